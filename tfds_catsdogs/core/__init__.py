@@ -1,0 +1,1 @@
+"""What every builder shares: files, pictures, labels, splits and the stored dataset."""

@@ -1,0 +1,69 @@
+"""A seeded, stratified split that depends on content, not on names, order or machine."""
+
+import collections
+import hashlib
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+
+DEFAULT_FRACTIONS = {"train": 0.8, "test": 0.2}
+
+
+def assign(
+    strata: Sequence[str], groups: Sequence[str], fractions: Mapping[str, float], seed: int
+) -> list[str]:
+    """The split of each item. Items with the same entry in `groups` stay together.
+
+    Each stratum is ranked by a hash and cut at the fractions, so one more item shifts each cut
+    by at most one place.
+    """
+    sizes: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+    for stratum, group in zip(strata, groups, strict=True):
+        sizes[stratum][group] += 1
+    placed: dict[str, str] = {}
+    for stratum in sorted(sizes):
+        size = sizes[stratum]
+        cuts = _cuts(size.total(), list(fractions.values()))
+        free = sorted(
+            (group for group in size if group not in placed),
+            key=lambda group: hashlib.sha256(f"{seed}:{group}".encode()).digest(),
+        )
+        filled = 0
+        for split, cut in zip(fractions, cuts, strict=True):
+            # A group that spans strata was placed with an earlier one.
+            filled += sum(count for group, count in size.items() if placed.get(group) == split)
+            taken = free if split == list(fractions)[-1] else _take(free, size, cut - filled)
+            filled += sum(size[group] for group in taken)
+            placed.update(dict.fromkeys(taken, split))
+            free = [group for group in free if group not in placed]
+    return [placed[group] for group in groups]
+
+
+def _cuts(count: int, fractions: list[float]) -> list[int]:
+    cuts = [math.floor(share * count + 0.5 + 1e-9) for share in itertools.accumulate(fractions)]
+    if len(cuts) == 2 and count >= 2:
+        cuts[0] = min(max(cuts[0], 1), count - 1)  # Still within one, and neither side is empty.
+    return cuts
+
+
+def _take(ranked: list[str], size: Mapping[str, int], room: int) -> list[str]:
+    """The first groups that fit, topped up as near to `room` as their sizes allow."""
+    taken, passed = [], []
+    for group in ranked:
+        if size[group] <= room:
+            taken.append(group)
+            room -= size[group]
+        else:
+            passed.append(group)
+    if room <= 0 or not passed:
+        return taken
+    smallest = min(passed, key=lambda group: size[group])
+    excess = size[smallest] - room
+    returned = set()
+    for group in reversed(taken):
+        if size[group] <= excess:
+            returned.add(group)
+            excess -= size[group]
+    if excess >= room:
+        return taken
+    return [group for group in taken if group not in returned] + [smallest]
