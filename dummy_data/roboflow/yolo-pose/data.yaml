@@ -1,0 +1,5 @@
+train: ../train/images
+val: ../valid/images
+kpt_shape: [3, 3]
+nc: 2
+names: ['cat', 'dog']

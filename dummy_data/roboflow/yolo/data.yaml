@@ -1,0 +1,4 @@
+train: ../train/images
+val: ../valid/images
+nc: 2
+names: ['cat', 'dog']

@@ -1,0 +1,1 @@
+"""Class folders, labels in file names, and labels in a CSV."""
