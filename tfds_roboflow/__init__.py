@@ -1,0 +1,28 @@
+"""Roboflow exports as TFDS datasets. Importing this package registers `roboflow_local`."""
+
+from tfds_catsdogs import (
+    DatasetError,
+    class_weights,
+    keras_dataset,
+    load_data,
+    numpy_batches,
+    prepare,
+    publish,
+    register_catalog,
+    report,
+    to_numpy,
+)
+from tfds_roboflow import tfds_roboflow_dataset_builder as _builder  # noqa: F401
+
+__all__ = [
+    "DatasetError",
+    "class_weights",
+    "keras_dataset",
+    "load_data",
+    "numpy_batches",
+    "prepare",
+    "publish",
+    "register_catalog",
+    "report",
+    "to_numpy",
+]

@@ -1,0 +1,172 @@
+"""What the formats share: how they report a match, and how annotations find their pictures."""
+
+import collections
+import posixpath
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfds_catsdogs.core import names, text
+from tfds_catsdogs.core.errors import DatasetError, Fault
+from tfds_catsdogs.core.samples import Box, Sample, Size
+from tfds_catsdogs.core.text import Row
+from tfds_catsdogs.core.tree import PictureIndex, Tree
+
+
+class Match(NamedTuple):
+    found: Sequence[str] = ()
+    """Files that point to the format."""
+    lacks: str = ""
+    """What keeps them from being a whole export; empty for a match."""
+    is_telling: bool = True
+    """False when class folders might hold such files just as well."""
+
+
+def match(tree: Tree, whole: Sequence[str], near: Sequence[str], lacks: str) -> Match:
+    """A match if `whole` has files and there are pictures; else a near match of `near`."""
+    if whole:
+        return Match(whole, "" if tree.pictures else "the pictures")
+    return Match(near, lacks)
+
+
+def required(tree: Tree, found: Match, title: str) -> Sequence[str]:
+    """The files of a format that the user named, or why there are none."""
+    if not found.found:
+        raise DatasetError(
+            f"{tree.title} has no {title} files (found: {tree.contents()}). Check format=."
+        )
+    return found.found
+
+
+def tables_with(tree: Tree, is_anchor: Callable[[list[str]], bool]) -> list[str]:
+    return [
+        path
+        for path in tree.with_suffix(".csv")
+        if text.table(text.glance(tree, path), path, is_anchor, whole=False)[1] >= 0
+    ]
+
+
+def read_table(
+    tree: Tree, path: str, is_header: Callable[[list[str]], bool], columns: str
+) -> tuple[list[str], list[Row]]:
+    """The header and the rows below it. A file with nothing in it has neither."""
+    rows, at = text.table(text.read_text(tree, path), path, is_header)
+    if rows and at < 0:
+        raise Fault(f"it has no header with {columns}", path, rows[0].line)
+    return (rows[at].cells, rows[at + 1 :]) if rows else ([], [])
+
+
+class Collector:
+    """Makes one sample for each picture, however many rows or files speak of it."""
+
+    def __init__(self, tree: Tree, pictures: Iterable[str] | None = None) -> None:
+        self._tree = tree
+        self._pictures = list(tree.pictures if pictures is None else pictures)
+        self._indexes: dict[tuple[str, str | None], PictureIndex] = {}
+        self._samples: dict[str, Sample] = {}
+
+    def index_for(self, path: str) -> PictureIndex:
+        """The pictures that an annotation file can mean: those beside it, else of its split."""
+        folder, split = posixpath.dirname(path), split_of_annotations(path)
+        if (folder, split) not in self._indexes:
+            below = [p for p in self._pictures if not folder or p.startswith(folder + "/")]
+            pool = below or self._pictures
+            of_split = [p for p in pool if names.split_of_folder(p) == split] if split else []
+            # A split whose pictures are gone must not borrow another split's.
+            unsplit = [p for p in pool if not split or not names.split_of_folder(p)]
+            self._indexes[folder, split] = PictureIndex(of_split or unsplit)
+        return self._indexes[folder, split]
+
+    def named(self, path: str, reference: str) -> Sample:
+        """The sample for the picture that the annotation file at `path` calls `reference`."""
+        picture = self.index_for(path).find(reference, posixpath.dirname(path))
+        return self.at(picture, split_of_annotations(path))
+
+    def at(self, picture: str, split: str | None = None) -> Sample:
+        if picture not in self._samples:
+            split = names.split_of_folder(picture) or split
+            self._samples[picture] = Sample(picture, self._tree.files[picture], split)
+        return self._samples[picture]
+
+    def add_unlisted(self, path: str) -> None:
+        """For formats that have no way to list a picture without objects."""
+        for picture in self.index_for(path).paths:
+            if posixpath.dirname(picture) == posixpath.dirname(path) or names.split_of_folder(
+                picture
+            ):
+                self.at(picture, split_of_annotations(path))
+
+    def discard(self, picture: str, reason: str) -> None:
+        self._samples.pop(picture, None)
+        self._tree.ledger.skip(picture, reason)
+
+    def samples(self) -> list[Sample]:
+        return [self._samples[picture] for picture in sorted(self._samples)]
+
+
+def split_of_annotations(path: str) -> str | None:
+    return names.split_of_folder(path) or names.split_in_file_name(path)
+
+
+def pairing_key(path: str, folders: set[str]) -> str:
+    """What a picture and its own annotation file share, whichever of `folders` each lies in."""
+    *parents, _ = names.fold(path).split("/")
+    return "/".join(
+        [*(part for part in parents if part not in folders), names.fold(names.stem(path))]
+    )
+
+
+def pair_up(pictures: Iterable[str], folders: set[str]) -> dict[str, list[str]]:
+    paired = collections.defaultdict(list)
+    for picture in pictures:
+        paired[pairing_key(picture, folders)].append(picture)
+    return dict(paired)
+
+
+def name_lines(tree: Tree, path: str) -> list[str]:
+    """A class list with one name a line."""
+    content = text.read_text(tree, path)
+    listed = [line for _, line in text.lines(content)]
+    if len(listed) != len(content.strip().split("\n")) and listed:
+        tree.ledger.repair(path, "blank lines between the class names were not counted as classes")
+    return names.class_list(listed)
+
+
+def class_at(class_names: Sequence[str], cell: object) -> str:
+    number = text.whole_number(cell)
+    if not 0 <= number < len(class_names):
+        raise Fault(f"the class id {number} is unknown; there are {len(class_names)} classes")
+    return class_names[number]
+
+
+def class_called(cell: str) -> str:
+    if not (name := names.class_name(cell)):
+        raise Fault("the class name is empty")
+    return name
+
+
+def box_of(cells: Sequence[Any]) -> Box:
+    if len(cells) != 4:
+        raise Fault(f"a box has {len(cells)} numbers, not 4")
+    first, second, third, fourth = map(text.number, cells)
+    return first, second, third, fourth
+
+
+def points_of(cells: Any, width: int = 2) -> np.ndarray:
+    if not isinstance(cells, list) or len(cells) % width:
+        raise Fault(f"the points are not a list in groups of {width}")
+    return np.array([text.number(cell) for cell in cells]).reshape(-1, width)
+
+
+def declared_size(height: object, width: object) -> Size | None:
+    """Tools write 0, or nothing, when they do not know the size."""
+    if not (text.is_number(height) and text.is_number(width)):
+        return None
+    size = round(text.number(height)), round(text.number(width))
+    return size if min(size) > 0 and max(size) < 2**31 else None
+
+
+def merged_classes(first: list[str], second: Iterable[str]) -> list[str]:
+    """One list for all splits. Each split's ids are resolved by its own list beforehand."""
+    return list(dict.fromkeys([*first, *second]))

@@ -1,0 +1,46 @@
+"""CreateML JSON: boxes by centre and size, in pixels."""
+
+from tfds_catsdogs.core import documents, text
+from tfds_catsdogs.core.documents import field, text_field
+from tfds_catsdogs.core.errors import Fault
+from tfds_catsdogs.core.options import BuildConfig
+from tfds_catsdogs.core.samples import Annotation, Origin, Scan, Task, from_centre
+from tfds_catsdogs.core.tree import Tree
+from tfds_roboflow.formats import common
+from tfds_roboflow.formats.common import Collector, Match
+
+
+def detect(tree: Tree) -> Match:
+    # Stray copies of the file occur, so Roboflow's own name wins.
+    found = tree.with_name("_annotations.createml.json") or [
+        path
+        for path in tree.with_suffix(".json")
+        if (start := text.glance(tree, path)).lstrip().startswith("[") and '"coordinates"' in start
+    ]
+    return common.match(tree, found, [], "")
+
+
+def read(tree: Tree, config: BuildConfig) -> Scan:
+    collector = Collector(tree)
+    for path in common.required(tree, detect(tree), "CreateML"):
+        entries = documents.read_json(tree, path)
+        if not isinstance(entries, list):
+            raise Fault("it is not CreateML, which is a list of pictures", path)
+        for number, entry in enumerate(entries, 1):
+            with tree.ledger.guard(path, about=f"entry {number}"):
+                has_long_key = field(entry, "imagefilename", default=None)
+                reference = text_field(entry, "imagefilename" if has_long_key else "image")
+                listed = field(entry, "annotation", list, None) or field(
+                    entry, "annotations", list, []
+                )
+                sample = collector.named(path, reference)
+                for position, item in enumerate(listed, 1):
+                    origin = Origin(path, item=f"entry {number}, object {position}")
+                    with tree.ledger.guard(path, losing="object", about=origin.item):
+                        place = field(item, "coordinates", dict)
+                        box = common.box_of(
+                            [field(place, key) for key in ("x", "y", "width", "height")]
+                        )
+                        label = common.class_called(text_field(item, "label"))
+                        sample.objects.append(Annotation(label, origin, from_centre(*box)))
+    return Scan(collector.samples(), Task.DETECTION, "createml")

@@ -1,0 +1,52 @@
+"""Darknet: YOLO rows beside each picture, and a text file of class names."""
+
+import functools
+import posixpath
+
+from tfds_catsdogs.core.errors import DatasetError
+from tfds_catsdogs.core.labels import task_of_objects
+from tfds_catsdogs.core.options import BuildConfig
+from tfds_catsdogs.core.samples import Scan
+from tfds_catsdogs.core.tree import Tree
+from tfds_roboflow.formats import common, yolo_rows
+from tfds_roboflow.formats.common import Match
+
+
+def _class_files(tree: Tree) -> list[str]:
+    return (
+        tree.with_name("_darknet.labels")
+        or tree.with_suffix(".names")
+        or tree.with_name("classes.txt")
+    )
+
+
+def detect(tree: Tree) -> Match:
+    own = tree.with_name("_darknet.labels")
+    labels = list(yolo_rows.label_files(tree))
+    if own:
+        return Match(own, "" if labels else "pictures with a .txt file of the same name")
+    if tree.with_suffix(".yaml", ".yml") or not yolo_rows.hold_rows(tree, labels):
+        return Match()
+    if lists := _class_files(tree):
+        return Match(lists)
+    beside = [path for path in labels if not yolo_rows.in_labels_folder(path)]
+    return Match(
+        beside,
+        "_darknet.labels, which names the classes (or pass format='darknet' and class_names)",
+    )
+
+
+def read(tree: Tree, config: BuildConfig) -> Scan:
+    common.required(tree, detect(tree), "Darknet")
+    paths = sorted(
+        _class_files(tree), key=lambda path: common.split_of_annotations(path) != "train"
+    )
+    lists = {posixpath.dirname(path): common.name_lines(tree, path) for path in paths}
+    if not lists and not config.class_names:
+        raise DatasetError(
+            f"{tree.title} has no _darknet.labels. Add it, or give class_names in id order."
+        )
+    usual = next(iter(lists.values()), list(config.class_names or ()))
+    samples = yolo_rows.read_samples(tree, lambda path: lists.get(posixpath.dirname(path), usual))
+    class_names = functools.reduce(common.merged_classes, lists.values(), usual)
+    return Scan(samples, task_of_objects(samples, tree.ledger), "darknet", class_names)

@@ -1,0 +1,53 @@
+"""Keras text: a line for each picture, with `xmin,ymin,xmax,ymax,class` groups."""
+
+import functools
+import posixpath
+import re
+
+from tfds_catsdogs.core import images, text
+from tfds_catsdogs.core.errors import DatasetError, Fault
+from tfds_catsdogs.core.options import BuildConfig
+from tfds_catsdogs.core.samples import Annotation, Origin, Scan, Task
+from tfds_catsdogs.core.tree import Tree
+from tfds_roboflow.formats import common
+from tfds_roboflow.formats.common import Collector, Match
+
+# File names may hold spaces, so the name ends at its last picture suffix.
+_LINE = re.compile(
+    rf"""["']?(.*(?:{"|".join(map(re.escape, sorted(images.SUFFIXES)))}))["']?(?:\s+(.*))?""", re.I
+)
+
+
+def detect(tree: Tree) -> Match:
+    found = tree.with_name("_annotations.txt")
+    if found and not tree.with_name("_classes.txt"):
+        return Match(found, "_classes.txt, which names the classes")
+    return common.match(tree, found, tree.with_name("_classes.txt"), "_annotations.txt")
+
+
+def read(tree: Tree, config: BuildConfig) -> Scan:
+    collector = Collector(tree)
+    class_files = sorted(
+        tree.with_name("_classes.txt"), key=lambda p: common.split_of_annotations(p) != "train"
+    )
+    lists = {posixpath.dirname(path): common.name_lines(tree, path) for path in class_files}
+    usual = next(iter(lists.values()), list(config.class_names or ()))
+    paths = common.required(tree, Match(tree.with_name("_annotations.txt")), "Keras text")
+    if not usual:
+        raise DatasetError(
+            f"{tree.title} has no classes in _classes.txt. Give class_names in id order."
+        )
+    for path in paths:
+        class_names = lists.get(posixpath.dirname(path), usual)
+        for line, content in text.lines(text.read_text(tree, path)):
+            with tree.ledger.guard(path, line):
+                if not (parts := _LINE.fullmatch(content)):
+                    raise Fault("it does not begin with a picture's name")
+                sample = collector.named(path, parts[1])
+                for group in re.sub(r"\s*[,;]\s*", ",", parts[2] or "").split():
+                    with tree.ledger.guard(path, line, losing="object"):
+                        *sides, number = group.split(",")
+                        box, label = common.box_of(sides), common.class_at(class_names, number)
+                        sample.objects.append(Annotation(label, Origin(path, line), box))
+    class_list = functools.reduce(common.merged_classes, lists.values(), usual)
+    return Scan(collector.samples(), Task.DETECTION, "keras", class_list)

@@ -1,0 +1,58 @@
+"""Multi-label CSV: a column of 0 and 1 for each class."""
+
+from tfds_catsdogs.core import names, text
+from tfds_catsdogs.core.errors import Fault
+from tfds_catsdogs.core.options import BuildConfig
+from tfds_catsdogs.core.samples import Scan, Task
+from tfds_catsdogs.core.tree import Tree
+from tfds_roboflow.formats import common
+from tfds_roboflow.formats.common import Collector, Match
+
+
+def _is_header(cells: list[str]) -> bool:
+    return len(cells) >= 2 and "filename" in map(text.column_key, cells)
+
+
+def detect(tree: Tree) -> Match:
+    own = tree.with_name("_classes.csv")
+    found = [path for path in common.tables_with(tree, _is_header) if path in own]
+    return common.match(tree, found and own, own, "a header of filename and the class names")
+
+
+def read(tree: Tree, config: BuildConfig) -> Scan:
+    collector = Collector(tree)
+    class_names: list[str] = []
+    paths = common.required(tree, detect(tree), "multi-label CSV")
+    for path in sorted(paths, key=lambda path: common.split_of_annotations(path) != "train"):
+        header, rows = common.read_table(tree, path, _is_header, "filename and the class names")
+        if not header:
+            continue
+        file_column = [text.column_key(title) for title in header].index("filename")
+        columns = [n for n, title in enumerate(header) if title and n != file_column]
+        titles = names.class_list(header[n] for n in columns)
+        class_names = common.merged_classes(class_names, titles)
+        seen: dict[str, tuple[str, ...]] = {}
+        for line, cells in rows:
+            with tree.ledger.guard(path, line):
+                if len(cells) > len(header):
+                    raise Fault(f"it has {len(cells)} cells, but the header has {len(header)}")
+                if len(cells) < len(header):
+                    tree.ledger.repair(path, "its last cells are empty, and were read as 0", line)
+                cells = cells + [""] * (len(header) - len(cells))
+                labels = tuple(
+                    title for n, title in zip(columns, titles, strict=True) if text.flag(cells[n])
+                )
+                sample = collector.named(path, cells[file_column])
+                if seen.setdefault(sample.name, labels) != labels:
+                    collector.discard(sample.name, f"{path} gives it different labels")
+                    raise Fault(f"{sample.name} is listed again, with other labels")
+                sample.labels = labels
+    samples = collector.samples()
+    single = all(len(sample.labels) == 1 for sample in samples)
+    if single:
+        tree.ledger.note(
+            "Every picture has exactly one class; task='multi_label' stores lists instead."
+        )
+    return Scan(
+        samples, Task.CLASSIFICATION if single else Task.MULTI_LABEL, "multiclass", class_names
+    )

@@ -1,0 +1,97 @@
+"""Pascal VOC: one XML file for each picture."""
+
+import posixpath
+
+import numpy as np
+
+from tfds_catsdogs.core import documents, names, text
+from tfds_catsdogs.core.documents import Element
+from tfds_catsdogs.core.errors import Fault
+from tfds_catsdogs.core.labels import task_of_objects
+from tfds_catsdogs.core.options import BuildConfig
+from tfds_catsdogs.core.samples import Annotation, Origin, Scan
+from tfds_catsdogs.core.tree import PictureIndex, Tree
+from tfds_roboflow.formats import common
+from tfds_roboflow.formats.common import Collector, Match
+
+_FOLDERS = {"annotations", "annotation", "annots", "xml", "xmls", "labels", "jpegimages", "images"}
+
+
+def detect(tree: Tree) -> Match:
+    paths = tree.with_suffix(".xml")
+    if not any("<annotation" in text.glance(tree, path, 4096).lower() for path in paths[:50]):
+        return Match(paths, "an <annotation> element in them", is_telling=False)
+    # A few XML files among many pictures are leftovers in class folders.
+    found = common.match(tree, paths, [], "")
+    return found._replace(is_telling=len(paths) * 2 >= len(tree.pictures))
+
+
+def read(tree: Tree, config: BuildConfig) -> Scan:
+    collector = Collector(tree)
+    paired = common.pair_up(tree.pictures, _FOLDERS)
+    index = PictureIndex(tree.pictures)
+    listed_splits = _image_sets(tree)
+    for path in common.required(tree, detect(tree), "Pascal VOC"):
+        # The file's own name is surer than <filename>, which goes stale when people rename.
+        pictures = paired.get(common.pairing_key(path, _FOLDERS), [])
+        sample = None
+        with tree.ledger.guard(path, losing="picture" if pictures else ""):
+            root = documents.read_xml(tree, path)
+            if root.tag != "annotation":
+                raise Fault("it is not a VOC annotation")
+            picture = pictures[0] if len(pictures) == 1 else _find(index, path, root)
+            sample = collector.at(picture, listed_splits.get(names.stem(picture)))
+            if sample.objects:
+                raise Fault(f"another file already annotates {picture}")
+            sample.declared_size = common.declared_size(
+                root.value("size", "height"), root.value("size", "width")
+            )
+            is_roboflow = "roboflow" in root.value("source", "database").lower()
+            for element in root.all("object"):
+                with tree.ledger.guard(path, element.line, losing="object"):
+                    sample.objects.append(_annotation(element, path, is_roboflow))
+        if sample is None and len(pictures) == 1:
+            collector.discard(pictures[0], f"its annotations in {path} are unusable")
+    samples = collector.samples()
+    return Scan(
+        samples, task_of_objects(samples, tree.ledger), "voc", unclaimed="it has no XML file"
+    )
+
+
+def _find(index: PictureIndex, path: str, root: Element) -> str:
+    given = root.value("filename")
+    picture = index.find(
+        given if given and index.candidates(given) else names.stem(path), posixpath.dirname(path)
+    )
+    if names.split_of_folder(path) not in (None, names.split_of_folder(picture)):
+        raise Fault(f"the picture {given!r} is missing from its split")
+    return picture
+
+
+def _image_sets(tree: Tree) -> dict[str, str]:
+    """The splits of the VOC challenge's own layout, by picture name."""
+    splits = {}
+    for name in ("trainval.txt", "train.txt", "val.txt", "test.txt"):
+        for path in tree.with_name(name):
+            if path.lower().endswith(f"imagesets/main/{name}"):
+                split = names.standard_split(names.stem(name))
+                splits.update({line: split for _, line in text.lines(text.read_text(tree, path))})
+    return splits
+
+
+def _annotation(element: Element, path: str, is_roboflow: bool) -> Annotation:
+    sides = [element.value("bndbox", side) for side in ("xmin", "ymin", "xmax", "ymax")]
+    if not all(sides):
+        raise Fault("the object has no whole <bndbox>")
+    left, top, right, bottom = common.box_of(sides)
+    # VOC counts pixels from 1 and includes the last; Roboflow adds 1 to every edge.
+    end = 1 if is_roboflow else 0
+    box = (left - 1, top - 1, right - end, bottom - end)
+    annotation = Annotation(
+        common.class_called(element.value("name")), Origin(path, element.line), box
+    )
+    for polygon in element.all("polygon"):
+        cells = [point.value() for point in polygon.children if point.tag[:1] in "xy"]
+        if len(cells) >= 6:
+            annotation.polygons += (np.asarray(common.points_of(cells)),)
+    return annotation

@@ -1,0 +1,100 @@
+"""The text file beside each picture that YOLO and Darknet share."""
+
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tfds_catsdogs.core import names, text
+from tfds_catsdogs.core.errors import Fault
+from tfds_catsdogs.core.messages import counted
+from tfds_catsdogs.core.samples import Annotation, Origin, Sample, from_centre, hull
+from tfds_catsdogs.core.tree import Tree
+from tfds_roboflow.formats import common
+
+_FOLDERS = {"images", "labels"}
+_ROW = re.compile(r"\s*\d+(\.0*)?([ \t]+-?[\d.,]+(e-?\d+)?){4,}\s*$", re.I | re.M)
+
+
+def label_files(tree: Tree) -> dict[str, list[str]]:
+    """The pictures of each text file that is named like some."""
+    pictures = common.pair_up(tree.pictures, _FOLDERS)
+    found = {
+        path: pictures.get(common.pairing_key(path, _FOLDERS)) for path in tree.with_suffix(".txt")
+    }
+    return {path: paired for path, paired in found.items() if paired}
+
+
+def hold_rows(tree: Tree, paths: Sequence[str]) -> bool:
+    """Tells boxes from the captions that also lie beside pictures."""
+    return any(_ROW.match(text.glance(tree, path, 4096)) for path in paths[:50])
+
+
+def in_labels_folder(path: str) -> bool:
+    return "labels" in path.lower().split("/")[:-1]
+
+
+def read_samples(
+    tree: Tree,
+    classes_for: Callable[[str], Sequence[str]],
+    keypoint_shape: tuple[int, int] | None = None,
+) -> list[Sample]:
+    collector = common.Collector(tree)
+    paired = label_files(tree)
+    folders = {posixpath.dirname(picture) for pictures in paired.values() for picture in pictures}
+    unpaired = {picture for picture in tree.pictures if posixpath.dirname(picture) in folders}
+    for path, pictures in paired.items():
+        unpaired.difference_update(pictures)
+        class_names = classes_for(path)
+        content = None
+        with tree.ledger.guard(path, losing="picture"):
+            if len(pictures) > 1:
+                raise Fault(f"it could belong to {' or '.join(pictures)}")
+            content = text.read_text(tree, path)
+        if content is None:
+            for picture in pictures:
+                collector.discard(picture, f"its labels in {path} are unusable")
+            continue
+        sample = collector.at(pictures[0])
+        for line, row in text.lines(content):
+            if not row.startswith("#"):
+                with tree.ledger.guard(path, line, losing="object"):
+                    sample.objects.append(
+                        _annotation(row, Origin(path, line), class_names, keypoint_shape)
+                    )
+    for picture in unpaired:
+        collector.at(picture)
+    if unpaired:
+        tree.ledger.note(
+            f"Kept {counted(len(unpaired), 'picture')} without a label file, as background."
+        )
+    for path in tree.with_suffix(".txt"):
+        if path not in paired and path not in tree.ledger.read and hold_rows(tree, [path]):
+            tree.ledger.fault(path, f"its picture {names.stem(path)!r} is missing from the source")
+    return collector.samples()
+
+
+def _annotation(
+    row: str, origin: Origin, class_names: Sequence[str], keypoint_shape: tuple[int, int] | None
+) -> Annotation:
+    # With spaces between the values, a comma inside one is a decimal mark.
+    first, *cells = re.split(r"[,;]?\s+|;" if re.search(r"[\s;]", row) else ",", row.rstrip(",;"))
+    annotation = Annotation(
+        common.class_at(class_names, first), origin, (0, 0, 0, 0), relative=True
+    )
+    if keypoint_shape and len(cells) == 4 + keypoint_shape[0] * keypoint_shape[1]:
+        points = common.points_of(cells[4:], keypoint_shape[1])
+        if keypoint_shape[1] == 2:
+            points = np.column_stack([points, 2 * (points > 0).any(axis=1)])
+        annotation.keypoints = points
+        cells = cells[:4]
+    if len(cells) == 4:
+        annotation.xyxy = from_centre(*common.box_of(cells))
+    elif not keypoint_shape and len(cells) >= 6 and len(cells) % 2 == 0:
+        annotation.polygons = (common.points_of(cells),)
+        annotation.xyxy = hull(annotation.polygons[0])
+    else:
+        kind = f"a pose of kpt_shape {list(keypoint_shape)}" if keypoint_shape else "a polygon"
+        raise Fault(f"{len(cells)} values after the class id make neither a box nor {kind}")
+    return annotation
