@@ -1,0 +1,1 @@
+"""Keras pipelines and NumPy arrays. TensorFlow is imported on first use."""

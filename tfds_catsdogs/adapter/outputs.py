@@ -1,0 +1,73 @@
+"""The last step: columns become the (images, targets) that a model takes."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfds_catsdogs.adapter.options import Reading
+
+_RANGES = {"unit": (0.0, 1.0), "centered": (-0.5, 0.5), "symmetric": (-1.0, 1.0)}
+_IMAGENET_MEAN = (0.485, 0.456, 0.406)
+_IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+
+
+def normalized(images: tf.Tensor, normalize: str | None) -> tf.Tensor:
+    """From pixels in 0..255: uint8, or float after augmentation."""
+    if normalize is None:
+        return images if images.dtype == tf.uint8 else tf.saturate_cast(images + 0.5, tf.uint8)
+    if normalize == "standardize":
+        return tf.image.per_image_standardization(tf.cast(images, tf.float32))
+    low, high = _RANGES.get(normalize, _RANGES["unit"])
+    if images.dtype == tf.uint8:
+        # One pass over the batch, where a cast and a multiply would make two.
+        scaled = tf.raw_ops.Dequantize(
+            input=tf.bitcast(images, tf.quint8), min_range=low, max_range=high
+        )
+    else:
+        scaled = images / 255 * (high - low) + low
+    return (scaled - _IMAGENET_MEAN) / _IMAGENET_DEVIATION if normalize == "imagenet" else scaled
+
+
+def encoded_labels(
+    columns: dict[str, tf.Tensor], reading: Reading, class_count: int
+) -> dict[str, tf.Tensor]:
+    """Puts per-picture labels in their final form, under "target"."""
+    columns = dict(columns)
+    if "multi_hot" in columns:
+        columns["target"] = columns.pop("multi_hot")
+    elif "label" in columns:
+        label = columns.pop("label")
+        if reading.label_mode == "binary":
+            label = tf.cast(label, tf.float32)[:, None]
+        elif reading.label_mode != "int":
+            label = tf.one_hot(label, class_count)
+        columns["target"] = label
+    return columns
+
+
+def targets(columns: dict[str, tf.Tensor], reading: Reading) -> Any:
+    if reading.label_mode == "mask":
+        return tf.cast(columns["mask"], tf.int32)
+    if reading.label_mode != "boxes":
+        return columns.get("target")
+    is_relative = reading.box_format.startswith("rel_")
+    height, width = (1, 1) if is_relative else columns["image"].shape[1:3]
+    top, left, bottom, right = tf.unstack(
+        columns["boxes"] * [height, width, height, width], axis=-1
+    )
+    x, y, wide, tall = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
+    sides = {
+        "yxyx": [top, left, bottom, right],
+        "xyxy": [left, top, right, bottom],
+        "xywh": [left, top, wide, tall],
+        "center_xywh": [x, y, wide, tall],
+        "center_yxhw": [y, x, tall, wide],
+    }[reading.box_format.removeprefix("rel_")]
+    present = columns["labels"][..., None] >= 0
+    result = {"boxes": tf.where(present, tf.stack(sides, -1), -1.0), "labels": columns["labels"]}
+    for key, units in (("keypoints", [width, height, 1]), ("corners", [width, height])):
+        if key in columns:
+            result[key] = tf.where(present[..., None], columns[key] * units, -1.0)
+    if "masks" in columns:
+        result["masks"] = columns["masks"] * tf.cast(present[..., None], tf.uint8)
+    return result

@@ -1,0 +1,59 @@
+"""Assembles the tf.data pipeline: decode or cache, shuffle, batch, augment, normalise."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tfds_catsdogs.adapter import decoding, outputs
+from tfds_catsdogs.adapter.cache import cached_columns
+from tfds_catsdogs.adapter.decoding import Columns, traced
+from tfds_catsdogs.adapter.options import Reading
+from tfds_catsdogs.core.stored import Stored
+
+
+def pipeline(
+    stored: Stored,
+    split: Any,
+    reading: Reading,
+    batch_size: int,
+    *,
+    shuffle: bool = False,
+    seed: int | None = None,
+    cache: Any = False,
+    augment: Any = None,
+    with_names: bool = False,
+) -> tf.data.Dataset:
+    augmenter = None
+    if augment is not None:
+        from tfds_catsdogs.adapter.augmentation import Augmenter  # Imports Keras.
+
+        augmenter = Augmenter(augment, reading)
+
+    @traced
+    def finish(columns: Columns) -> Any:
+        columns = outputs.encoded_labels(columns, reading, len(stored.class_names))
+        if augmenter:
+            columns = augmenter.apply_layers(columns)
+        images = outputs.normalized(columns["image"], reading.normalize)
+        targets = outputs.targets(columns, reading)
+        if augmenter:
+            images, targets = augmenter.apply_functions(images, targets)
+        parts = [part for part in (images, targets, columns.get("name")) if part is not None]
+        return tuple(parts) if len(parts) > 1 else images
+
+    # Layers draw from one stateful generator, which parallel batches would race for.
+    parallel = None if augmenter else tf.data.AUTOTUNE
+    table = cached_columns(stored, split, reading, cache)
+    if table is None:
+        batches = decoding.batches(
+            stored, split, reading, batch_size, shuffle=shuffle, seed=seed, with_names=with_names
+        )
+        return batches.map(finish, parallel).prefetch(tf.data.AUTOTUNE)
+
+    # Shuffling indices, not pictures, makes every epoch a full permutation at no cost.
+    count = stored.info.splits[split].num_examples
+    indices = tf.data.Dataset.range(count)
+    if shuffle:
+        indices = indices.shuffle(count, seed)
+    gather = traced(lambda rows: finish({key: tf.gather(table[key], rows) for key in table}))
+    return indices.batch(batch_size).map(gather, parallel).prefetch(2)

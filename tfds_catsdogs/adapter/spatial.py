@@ -1,0 +1,88 @@
+"""Resizes pictures as Keras does, and moves boxes, points and masks along with them."""
+
+import tensorflow as tf
+
+from tfds_catsdogs.adapter.options import Reading
+
+OBJECT_COLUMNS = ("labels", "boxes", "keypoints", "corners", "masks")
+
+
+class Fit:
+    """How one picture gets to the output size: stretched, cropped or padded."""
+
+    def __init__(self, pixels: tf.Tensor, reading: Reading) -> None:
+        self._reading = reading
+        self._inner = reading.size
+        self._target = tf.constant(reading.size, tf.float32)
+        self._source = tf.cast(tf.shape(pixels)[:2], tf.float32)
+        if reading.fit == "pad":
+            exact = self._source / tf.reduce_max(self._source / self._target)
+            self._inner = tf.cast(tf.maximum(exact, 1), tf.int32)
+            self._margin = tf.cast(tf.maximum(self._target - exact, 0) / 2, tf.int32)
+        self.image = self._resized(pixels, reading.interpolation, reading.channels)
+
+    def mask(self, ids: tf.Tensor) -> tf.Tensor:
+        return self._resized(ids, "nearest", 1)
+
+    def _window(self, size: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The start and size of the central crop."""
+        kept = tf.clip_by_value(tf.floor(size[::-1] * self._target / self._target[::-1]), 1, size)
+        return tf.floor((size - kept) / 2), kept
+
+    def _resized(self, pixels: tf.Tensor, method: str, channels: int) -> tf.Tensor:
+        if self._reading.fit == "crop":
+            # From its own size: a mask is at full size even when its picture was decoded smaller.
+            window = self._window(tf.cast(tf.shape(pixels)[:2], tf.float32))
+            start, kept = (tf.cast(part, tf.int32) for part in window)
+            pixels = pixels[start[0] : start[0] + kept[0], start[1] : start[1] + kept[1]]
+        pixels = tf.image.resize(pixels, self._inner, method)
+        if method == "bilinear":
+            pixels = tf.cast(pixels + 0.5, tf.uint8)
+        elif method != "nearest":
+            pixels = tf.saturate_cast(pixels + 0.5, tf.uint8)
+        if self._reading.fit == "pad":
+            top, left = self._margin[0], self._margin[1]
+            pixels = tf.image.pad_to_bounding_box(pixels, top, left, *self._reading.size)
+        pixels.set_shape((*self._reading.size, channels))
+        return pixels
+
+    def matrix(self) -> tf.Tensor:
+        """Takes relative (x, y, 1) in the source to the cropped or padded output."""
+        if self._reading.fit == "crop":
+            start, kept = self._window(self._source)
+            scale, shift = self._source / kept, -start / kept
+        else:
+            scale = tf.cast(self._inner, tf.float32) / self._target
+            shift = tf.cast(self._margin, tf.float32) / self._target
+        return tf.convert_to_tensor([[scale[1], 0, shift[1]], [0, scale[0], shift[0]], [0, 0, 1]])
+
+
+def _project(points: tf.Tensor, matrices: tf.Tensor) -> tf.Tensor:
+    homogeneous = tf.concat([points, tf.ones_like(points[..., :1])], -1)
+    moved = tf.einsum("bij,bnkj->bnki", matrices, homogeneous)
+    return moved[..., :2] / moved[..., 2:]
+
+
+def move_objects(columns: dict[str, tf.Tensor], matrices: tf.Tensor) -> dict[str, tf.Tensor]:
+    """Moves a batch's objects by one matrix for each picture; those that leave it become padding."""
+    objects = {key: columns[key] for key in OBJECT_COLUMNS if key in columns}
+    outline = objects.get("corners")
+    if outline is None:
+        outline = tf.gather(objects["boxes"], [[1, 0], [3, 0], [3, 2], [1, 2]], axis=2)
+    outline = _project(outline, matrices)
+    if "corners" in objects:
+        objects["corners"] = outline
+    low = tf.clip_by_value(tf.reduce_min(outline, axis=2), 0, 1)
+    high = tf.clip_by_value(tf.reduce_max(outline, axis=2), 0, 1)
+    objects["boxes"] = tf.concat([low[..., ::-1], high[..., ::-1]], -1)
+    if "keypoints" in objects:
+        points = _project(objects["keypoints"][..., :2], matrices)
+        inside = tf.reduce_all((points >= -1e-4) & (points <= 1 + 1e-4), axis=-1, keepdims=True)
+        visibility = objects["keypoints"][..., 2:] * tf.cast(inside, tf.float32)
+        objects["keypoints"] = tf.concat([points, visibility], -1)
+    present = (objects["labels"] >= 0) & tf.reduce_all(high - low > 1e-5, axis=-1)
+    objects["labels"] = tf.where(present, objects["labels"], -1)
+    count = present.shape[1]
+    order = tf.argsort(tf.range(count) + tf.where(present, 0, count), axis=1)
+    moved = {key: tf.gather(values, order, batch_dims=1) for key, values in objects.items()}
+    return {**columns, **{key: tf.ensure_shape(moved[key], objects[key].shape) for key in moved}}
