@@ -1,0 +1,5 @@
+import sys
+
+from tfds_catsdogs.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Catalog entries that stock TFDS opens, with their pages and checksums."""

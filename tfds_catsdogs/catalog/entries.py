@@ -1,0 +1,48 @@
+"""What a catalog directory holds: `<name>/<version>/`."""
+
+import pathlib
+import re
+import urllib.parse
+
+import tensorflow_datasets as tfds
+
+from tfds_catsdogs.core.stored import Stored
+
+VERSION_PATTERN = re.compile(r"(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)")
+CHECKSUM_FILE = "SHA256SUMS"
+
+
+def versions_of(folder: pathlib.Path) -> list[str]:
+    """Oldest first."""
+    found = [p.name for p in folder.glob("*") if p.is_dir() and VERSION_PATTERN.fullmatch(p.name)]
+    return sorted(found, key=lambda version: [int(part) for part in version.split(".")])
+
+
+def published_names(catalog: pathlib.Path) -> list[str]:
+    return sorted(
+        {path.parent.parent.name for path in catalog.glob(f"[!.]*/[0-9]*/{CHECKSUM_FILE}")}
+    )
+
+
+class Entry:
+    """One version, as its pages show it."""
+
+    def __init__(self, folder: pathlib.Path) -> None:
+        self.stored = Stored(tfds.builder_from_directory(folder))
+        info = self.stored.info
+        self.manifest = self.stored.manifest
+        self.name, self.version = info.name, str(info.version)
+        self.paragraphs = [" ".join(part.split()) for part in info.description.split("\n\n")]
+        self.homepage = next(iter(info.as_proto.location.urls), "")
+        is_web = re.match("https?://", self.homepage)
+        self.link = urllib.parse.quote(self.homepage, safe=":/?#&=%+@,;") if is_web else ""
+        self.license = info.redistribution_info.license
+        self.citation = info.citation
+        self.size = int(info.dataset_size)
+        self.examples = info.splits.total_num_examples
+        self.features = repr(info.features)
+        self.supervised_keys = repr(info.supervised_keys)
+        function = "data_source" if info.file_format.value == "array_record" else "load"
+        self.load_call = (
+            f'tfds.{function}("{self.name}:{self.version}", data_dir="path/to/catalog")'
+        )

@@ -1,0 +1,63 @@
+"""The static site: a page for each version, one for each dataset, and the index."""
+
+import contextlib
+import pathlib
+
+from etils import epath
+
+from tfds_catsdogs.catalog.entries import Entry, published_names, versions_of
+from tfds_catsdogs.core.messages import notice
+from tfds_catsdogs.core.store import write_atomically
+from tfds_catsdogs.reporting import drawing
+from tfds_catsdogs.reporting.templating import MARK, render
+
+_KINDS = ("html", "md")
+
+
+def write_version_pages(entry: Entry, folder: pathlib.Path, versions: list[str]) -> None:
+    drawing.grid(drawing.sample_tiles(entry.stored)).save(folder / "examples.png")
+    for kind in _KINDS:
+        page = render(
+            f"entry.{kind}",
+            entry=entry,
+            manifest=entry.manifest,
+            versions=versions,
+            up="../../",
+            files="",
+        )
+        (folder / f"index.{kind}").write_text(page, "utf-8")
+
+
+def write_index(catalog: pathlib.Path) -> None:
+    """Derived wholly from the versions on disk, so an interrupted publish is mended by the next."""
+    entries = []
+    for name in published_names(catalog):
+        versions = versions_of(catalog / name)
+        try:
+            entries.append(entry := Entry(catalog / name / versions[-1]))
+        except Exception as error:  # One damaged entry must not block the others.
+            notice(f"{name} is left out of the index: {error}. Run `tfds-catsdogs verify`.")
+            continue
+        for kind in _KINDS:
+            page = render(
+                f"entry.{kind}",
+                entry=entry,
+                manifest=entry.manifest,
+                versions=versions,
+                up="../",
+                files=f"{entry.version}/",
+            )
+            _replace_own(catalog / name / f"index.{kind}", page)
+    for kind in _KINDS:
+        _replace_own(catalog / f"index.{kind}", render(f"catalog.{kind}", entries=entries))
+
+
+def _replace_own(path: pathlib.Path, page: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        present = path.read_text("utf-8", "replace")
+        if present == page:
+            return
+        if not present.startswith(MARK):
+            notice(f"{path} is not ours, so it was left as it is.")
+            return
+    write_atomically(epath.Path(path), page)

@@ -1,0 +1,207 @@
+"""Puts a prepared dataset into a catalog, under the user's own name."""
+
+import hashlib
+import json
+import os
+import pathlib
+import re
+import shutil
+from typing import Any
+
+import filelock
+import tensorflow_datasets as tfds
+
+from tfds_catsdogs.catalog import checksums, croissant, pages
+from tfds_catsdogs.catalog.entries import VERSION_PATTERN, Entry, versions_of
+from tfds_catsdogs.core import tfds_private
+from tfds_catsdogs.core.errors import DatasetError
+from tfds_catsdogs.core.files import failure_text, scheme
+from tfds_catsdogs.core.messages import counted, notice
+from tfds_catsdogs.core.samples import Credit
+from tfds_catsdogs.core.store import LEDGER_FILE, MANIFEST_KEY, read_manifest
+from tfds_catsdogs.core.stored import Stored
+from tfds_catsdogs.preparing import open_dataset
+
+UNKNOWN_LICENCE = "Unknown. Ask the publisher before you share or reuse this dataset."
+_STAGING = ".publishing"
+
+
+def publish(
+    builder: Any,
+    name: str,
+    catalog: str | os.PathLike[str],
+    version: str | None = None,
+    *,
+    description: str | None = None,
+    homepage: str | None = None,
+    license: str | None = None,
+    citation: str | None = None,
+    **build_options: Any,
+) -> pathlib.Path:
+    """Publishes a dataset that stock TFDS opens with `tfds.load(name, data_dir=catalog)`.
+
+    A published version never changes: the same data again does nothing, and other data gets the
+    next version. Returns the version's folder.
+    """
+    _check_request(name, os.fspath(catalog), version)
+    stored = open_dataset(builder, build_options)
+    root = pathlib.Path(catalog).expanduser().absolute()
+    options = {
+        "description": description,
+        "homepage": homepage,
+        "license": license,
+        "citation": citation,
+    }
+    given = {key: value for key, value in options.items() if value}
+    digest = _content_digest(stored)
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(root / ".publish.lock"):
+            shutil.rmtree(root / _STAGING, ignore_errors=True)  # From a killed publisher.
+            target, given = _choose_target(root / name, version, digest, given)
+            is_new = not target.exists()
+            try:
+                if is_new:
+                    _write_entry(stored, root / _STAGING, target, given, digest)
+                    target.parent.mkdir(exist_ok=True)
+                    (root / _STAGING).rename(target)
+            finally:
+                shutil.rmtree(root / _STAGING, ignore_errors=True)
+            pages.write_index(root)
+    except OSError as error:
+        raise DatasetError(
+            f"{root} cannot be written: {failure_text(error)}. Published versions are untouched. "
+            "Free some space, or choose another catalog."
+        ) from error
+    notice(
+        f"{name} {target.name} is {'now' if is_new else 'already'} published. Open it with:\n"
+        f"  tfds.load({name!r}, data_dir={str(root)!r})"
+    )
+    return target
+
+
+def register_catalog(namespace: str, catalog: str | os.PathLike[str]) -> None:
+    """Makes `tfds.load("<namespace>:<name>")` open the catalog's entries, in this process."""
+    if not re.fullmatch(r"[\w-]+", namespace) or namespace == "huggingface":
+        raise DatasetError(
+            f"The namespace {namespace!r} is not valid. Use a word such as 'myteam'."
+        )
+    folder = tfds.core.Path(catalog).expanduser()
+    if not folder.is_dir():
+        raise DatasetError(f"The catalog {folder} does not exist. Give its directory.")
+    tfds_private.add_namespace(namespace, os.fspath(folder.resolve()))
+
+
+def _check_request(name: str, catalog: str, version: str | None) -> None:
+    if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+        raise DatasetError(
+            f"name={name!r} is not a TFDS name. Use lower-case letters, digits and _, as in 'my_pets'."
+        )
+    if name == "downloads" or tfds_private.is_tfds_dataset(name):
+        raise DatasetError(
+            f"TFDS already uses the name {name!r}, and would load that. Try 'my_{name}'."
+        )
+    if version is not None and not VERSION_PATTERN.fullmatch(str(version)):
+        raise DatasetError(f"version={version!r} is not valid. Give three numbers, as in '1.0.0'.")
+    if scheme(catalog):
+        raise DatasetError(
+            f"{catalog} cannot be written atomically. Publish to a local folder, then copy it there."
+        )
+
+
+def _content_digest(stored: Stored) -> str:
+    """The same for the same examples, however they were sharded or serialised."""
+    about = [stored.info.file_format.value, repr(stored.info.features), stored.class_names]
+    digest = hashlib.sha256(json.dumps(about).encode())
+    for split in stored.splits:
+        digest.update(split.encode())
+        examples = map(tfds_private.Example.FromString, stored.serialized(split))
+        for part in sorted(
+            hashlib.sha256(e.SerializeToString(deterministic=True)).digest() for e in examples
+        ):
+            digest.update(part)
+    return digest.hexdigest()
+
+
+def _choose_target(
+    folder: pathlib.Path, version: str | None, digest: str, given: dict[str, str]
+) -> tuple[pathlib.Path, dict[str, str]]:
+    """The version's folder, which exists if there is nothing to do, and the options to record."""
+    versions = versions_of(folder)
+    if not versions:
+        return folder / str(version or "1.0.0"), given
+    previous = str(version) if str(version) in versions else versions[-1]
+    published = (read_manifest(tfds.core.Path(folder / previous)) or {}).get("published")
+    if not published:
+        raise DatasetError(
+            f"{folder / previous} was not published by tfds-catsdogs. Use another name."
+        )
+    same_data = published["digest"] == digest
+    # Other data may come from elsewhere, so it inherits no licence or credit.
+    merged = {**published["options"], **given} if same_data else given
+    if same_data and merged == published["options"] and version in (None, previous):
+        return folder / previous, merged
+    if previous == str(version):
+        raise DatasetError(
+            f"{folder.name} {version} already exists with {'another description' if same_data else 'other data'}, "
+            "and a published version never changes. Leave version out to get the next one."
+        )
+    major, minor, patch = map(int, previous.split("."))
+    following = f"{major}.{minor}.{patch + 1}" if same_data else f"{major + 1}.0.0"
+    return folder / str(version or following), merged
+
+
+def _write_entry(
+    stored: Stored, staging: pathlib.Path, target: pathlib.Path, given: dict[str, str], digest: str
+) -> None:
+    staging.mkdir()
+    name, version = target.parent.name, target.name
+    shards = {}
+    for split in stored.splits:
+        paths = stored.info.splits[split].filepaths
+        for number, path in enumerate(paths):
+            shard = f"{name}-{split}.{stored.info.file_format.file_suffix}-{number:05}-of-{len(paths):05}"
+            with path.open("rb") as source, (staging / shard).open("wb") as copy:
+                shutil.copyfileobj(source, copy, 1 << 20)
+            shards[shard] = checksums.file_digest(staging / shard)
+    stored.info.features.save_config(os.fspath(staging))
+    (staging / LEDGER_FILE).write_text(json.dumps(stored.files()))
+    manifest = {**stored.manifest, "files": {}, "published": {"digest": digest, "options": given}}
+    (staging / "metadata.json").write_text(json.dumps({MANIFEST_KEY: manifest}))
+    info = _info(stored, name, version, given)
+    (staging / "dataset_info.json").write_text(json.dumps(info, indent=2, sort_keys=True))
+    (staging / "LICENSE").write_text(info["redistributionInfo"]["license"], "utf-8")
+
+    entry = Entry(staging)
+    pages.write_version_pages(entry, staging, [*versions_of(target.parent), version])
+    (staging / "croissant.json").write_text(croissant.metadata(entry, shards), "utf-8")
+    checksums.write(staging, shards)
+
+
+def _info(stored: Stored, name: str, version: str, given: dict[str, str]) -> dict[str, Any]:
+    """`dataset_info.json`, with only the fields that describe the data."""
+    built = json.loads(stored.info.as_json)
+    earlier = stored.manifest.get("published", {}).get("options", {})
+    given = {**earlier, **given}
+    credit = stored.manifest["credit"]
+    total = counted(stored.info.splits.total_num_examples, "picture")
+    usual = f"{total} in {counted(len(stored.class_names), 'class')}, for {stored.task.replace('_', ' ')}."
+    paragraphs = [given.get("description", usual), Credit(**credit).description()]
+    homepage = given.get("homepage") or credit["url"]
+    own_citation = f"@misc{{{name},\n  title = {{{name}}},\n  note = {{Version {version}}}\n}}"
+    citations = [given.get("citation"), Credit(**credit).citation()]
+    return {
+        "name": name,
+        "version": version,
+        "description": "\n\n".join(filter(None, paragraphs)),
+        "citation": "\n\n".join(filter(None, citations)) or own_citation,
+        "redistributionInfo": {
+            "license": given.get("license") or credit["license"] or UNKNOWN_LICENCE
+        },
+        "location": {"urls": [homepage] if homepage else []},
+        "fileFormat": built["fileFormat"],
+        "supervisedKeys": built["supervisedKeys"],
+        "splits": [
+            {k: v for k, v in split.items() if k != "filepathTemplate"} for split in built["splits"]
+        ],
+    }

@@ -1,0 +1,1 @@
+"""The `tfds-catsdogs` command: arguments and printing."""

@@ -1,0 +1,137 @@
+"""The command line's grammar. It imports nothing heavy, so that `--help` is quick."""
+
+import argparse
+from typing import Any
+
+FAILURE_KINDS = [
+    "leaks", "duplicates", "label_conflicts", "missing_classes", "imbalance", "blank", "dark",
+    "blurred", "odd_sizes", "skipped", "repaired",
+]  # fmt: skip
+
+_MANY = {"nargs": "+", "action": "extend"}
+_SWITCH = {"action": "store_const", "const": True}
+_EITHER = {"action": argparse.BooleanOptionalAction}
+
+BUILD_FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
+    "build options": [
+        ("class-names", "which classes, in which order", {**_MANY, "metavar": "NAME"}),
+        ("splits", "for a source without splits: train=0.8,test=0.2", {**_MANY, "metavar": "NAME=SHARE"}),
+        ("seed", "of the split", {"type": int}),
+        ("image-size", "store resized: 128, 96x128 or 96 128 (height first)", {**_MANY, "metavar": "N"}),
+        ("color-mode", "rgb or grayscale", {}),
+        ("storage", "encoded or raw", {}),
+        ("on-error", "skip or raise", {}),
+        ("duplicates", "keep, group or drop", {}),
+        ("group-by", "keep names with the same match on one side", {"metavar": "PATTERN"}),
+        ("fast-decode", "decode large JPEGs at a smaller scale when resizing", _EITHER),
+        ("limits", "such as max_pixels=5e8", {**_MANY, "metavar": "NAME=VALUE"}),
+        ("file-format", "tfrecord, array_record or parquet", {}),
+        ("num-shards", "files for each split", {"type": int}),
+        ("overwrite", "rebuild even if nothing has changed", _SWITCH),
+        ("beam-options", "build with Beam: runner=...,name=value", {"metavar": "OPTIONS"}),
+    ],
+    "class folders": [
+        ("labels", "where they are: folders, names or csv", {}),
+        ("label-column", "the CSV's column of labels", {}),
+    ],
+    "Roboflow exports": [
+        ("task", "such as detection or instance_segmentation", {}),
+        ("label-from", "largest_object or object_crops", {}),
+        ("annotation-frame", "under EXIF rotation: upright or stored", {}),
+    ],
+    "TFRecords": [
+        ("image-key", "the key of the pictures", {}),
+        ("label-key", "the key of the labels; '' for none", {}),
+        ("shape", "of raw pixels: 28x28x3", {**_MANY, "metavar": "N"}),
+        ("dtype", "of raw bytes, such as float32", {}),
+        ("channels-first", "whether raw pixels are stored plane by plane", _EITHER),
+        ("channel-order", "rgb or bgr", {}),
+        ("value-range", "black and white, such as -1 1; or per_image", {**_MANY, "metavar": "V"}),
+        ("salvage", "keep the intact records of a damaged file", _SWITCH),
+    ],
+}  # fmt: skip
+
+
+def parser() -> argparse.ArgumentParser:
+    main = argparse.ArgumentParser(
+        prog="tfds-catsdogs",
+        description="Turns class folders, Roboflow exports and TFRecords into TFDS datasets.",
+    )
+    commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        if name != "verify":
+            sub.add_argument("--data-dir", "--data_dir", help="default: TFDS's own directory")
+        return sub
+
+    def with_source(name: str, summary: str) -> argparse.ArgumentParser:
+        sub = command(name, summary)
+        sub.add_argument(
+            "source",
+            nargs="*",
+            help="folder, archive, record files or a built dataset's name; default: the sample",
+        )
+        for title, flags in BUILD_FLAGS.items():
+            group = sub.add_argument_group(title)
+            for flag, explanation, details in flags:
+                group.add_argument(f"--{flag}", help=explanation, **details)
+            if title.startswith("Roboflow"):
+                # `export` needs --format for what it writes.
+                spellings = ["--source-format"] + ["--format"] * (name != "export")
+                group.add_argument(*spellings, help="such as coco or yolo; default: recognised")
+        return sub
+
+    with_source("build", "Build a dataset, unless it is up to date.")
+    inspect = with_source("inspect", "Show a summary, and draw a grid of labelled pictures.")
+    inspect.add_argument("-o", "--output", "--out", metavar="PNG", help="default: <name>-grid.png")
+
+    export = with_source("export", "Write a dataset out as .npz, class folders or TFRecords.")
+    export.add_argument(
+        "-o",
+        "--output",
+        "--out",
+        metavar="PATH",
+        help="a new file or folder; or give it after the source",
+    )
+    export.add_argument(
+        "--format", choices=["npz", "folders", "tfrecord"], help="default: by the output's name"
+    )
+    export.add_argument("--split", action="append", help="default: all")
+    export.add_argument("--raw", action="store_true", help="TFRecords hold raw pixels, not JPEG")
+    export.add_argument("--label-mode", default="auto", help="for npz, as in keras_dataset")
+
+    report = with_source("report", "Find duplicates, leaks, label conflicts and poor pictures.")
+    report.add_argument(
+        "--json",
+        nargs="?",
+        const="-",
+        metavar="FILE",
+        help="write the data; alone, to standard output",
+    )
+    report.add_argument(
+        "--html", "-o", "--output", metavar="FILE", help="write a self-contained page"
+    )
+    report.add_argument(
+        "--fail-on",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="KIND",
+        help=f"exit with 1 on any of: {', '.join(FAILURE_KINDS)}",
+    )
+
+    publish = with_source("publish", "Put a dataset into a catalog that stock TFDS opens.")
+    publish.add_argument("--name", required=True)
+    publish.add_argument("--catalog", required=True, metavar="DIR")
+    for option in ("version", "description", "homepage", "citation"):
+        publish.add_argument(f"--{option}")
+    publish.add_argument("--license", "--licence")
+
+    verify = command("verify", "Check the checksums of a catalog.")
+    verify.add_argument("catalog", help="a catalog, or one dataset or version in it")
+    command("list", "List the built datasets, and how to load each.")
+    clean = command("clean", "Delete disk caches and leftovers, and any builds that you name.")
+    clean.add_argument("target", nargs="*", help="a built dataset's name, or its source")
+    clean.add_argument("--all", action="store_true", help="delete every build of tfds-catsdogs")
+    return main

@@ -1,0 +1,40 @@
+"""Turns parsed flags into the library's options."""
+
+import argparse
+import json
+import re
+from typing import Any
+
+from tfds_catsdogs.cli.arguments import BUILD_FLAGS
+from tfds_catsdogs.core.errors import DatasetError
+
+
+def build_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    keys = [flag.replace("-", "_") for flags in BUILD_FLAGS.values() for flag, _, _ in flags]
+    given = {key: getattr(arguments, key) for key in keys} | {"format": arguments.source_format}
+    options = {key: value for key, value in given.items() if value is not None}
+    for key in options.keys() & {"image_size", "shape", "value_range"}:
+        options[key] = ",".join(options[key])
+    if options.get("image_size", "").isdigit():
+        options["image_size"] = [int(options["image_size"])] * 2
+    if len(options.get("class_names", ())) == 1:
+        options["class_names"] = options["class_names"][0].split(",")
+    for key in options.keys() & {"splits", "limits"}:
+        options[key] = _mapping(key, ",".join(options[key]))
+    if "beam_options" in options:
+        options["beam_options"] = re.split(r"[,\s]+", options["beam_options"].strip())
+    return options
+
+
+def _mapping(flag: str, text: str) -> dict[str, float]:
+    try:
+        if text.startswith("{"):
+            return json.loads(text)
+        pairs = (re.split("[=:]", part) for part in text.split(","))
+        return {name.strip(): float(value) for name, value in pairs}
+    except ValueError:
+        raise DatasetError(f"--{flag} {text} is not valid. Give name=number,name=number.") from None
+
+
+def source_of(given: list[str]) -> str | list[str] | None:
+    return given[0] if len(given) == 1 else given or None

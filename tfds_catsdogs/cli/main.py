@@ -1,0 +1,32 @@
+"""The entry point of `tfds-catsdogs`."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from tfds_catsdogs.cli.arguments import parser
+from tfds_catsdogs.core.errors import DatasetError
+from tfds_catsdogs.core.messages import notice
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exits with 0, with 1 when a check fails, and with 2 for a mistake in the input."""
+    arguments = parser().parse_args(argv)
+    # TensorFlow reads these as it starts; the second stops a notice that ignores the first.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        from tfds_catsdogs.cli import commands
+
+        return commands.run(arguments)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (DatasetError, OSError) as error:
+        notice(f"error: {error}")
+        return 2
+    except KeyboardInterrupt:
+        notice("Interrupted. Any earlier build is untouched.")
+        return 130

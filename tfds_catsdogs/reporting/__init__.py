@@ -1,0 +1,1 @@
+"""What is wrong in a dataset: data first, then text and a page rendered from it."""

@@ -1,0 +1,75 @@
+"""Measures one picture: its signature, and whether it is blank, very dark or blurred."""
+
+import dataclasses
+import hashlib
+
+import numpy as np
+from PIL import Image
+
+from tfds_catsdogs.core import similarity
+from tfds_catsdogs.core.samples import Size
+from tfds_catsdogs.core.stored import StoredExample
+
+_SIDE = 128
+_BLANK_SPREAD = 8
+_DARK_LEVEL = 40
+_BLURRED_BELOW = 0.3
+
+
+@dataclasses.dataclass(slots=True)
+class Measured:
+    name: str
+    split: str
+    labels: list[int]
+    size: Size
+    digest: str
+    signature: bytes
+    flaw: str | None
+    """ "blank", "dark" or "blurred"."""
+    boxes: np.ndarray | None
+
+
+def measure(split: str, example: StoredExample) -> Measured:
+    image = example.image(at_least=similarity.DECODE_AT_LEAST)
+    return Measured(
+        name=example.name,
+        split=split,
+        labels=example.labels(),
+        size=example.size(),
+        digest=hashlib.sha256(example.data).hexdigest(),
+        signature=similarity.signature(image),
+        flaw=flaw_of(image),
+        boxes=example.object_values("bbox"),
+    )
+
+
+def flaw_of(image: Image.Image) -> str | None:
+    """Judged at about the size that a classifier sees."""
+    grey = image.convert("L")
+    grey.thumbnail((_SIDE, _SIDE), Image.Resampling.BOX, reducing_gap=None)
+    levels = np.cumsum(grey.histogram()) / (grey.width * grey.height)
+    darkest, bright, brightest = np.searchsorted(levels, [0.001, 0.99, 0.999])
+    if brightest - darkest < _BLANK_SPREAD:
+        return "blank"
+    if bright < _DARK_LEVEL:
+        return "dark"
+    if min(grey.size) >= 32 and sharpness(np.asarray(grey, np.float32)) < _BLURRED_BELOW:
+        return "blurred"
+    return None
+
+
+def sharpness(grey: np.ndarray) -> float:
+    """The strongest bends over the strongest slopes, which contrast does not change.
+
+    Only the strongest count, so a sharp subject on a soft background is sharp.
+    """
+    bends = slopes = 0.0
+    for values in (grey, grey.T):
+        bends += _strongest(values[2:] - 2 * values[1:-1] + values[:-2])
+        slopes += _strongest(values[2:] - values[:-2])
+    return bends / max(slopes, 1e-6)
+
+
+def _strongest(values: np.ndarray) -> float:
+    cut = values.size - values.size // 100 - 1
+    return float(np.partition(np.abs(values).ravel(), cut)[cut:].mean())

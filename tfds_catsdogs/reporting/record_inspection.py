@@ -1,0 +1,76 @@
+"""Describes record files without building anything."""
+
+import collections
+import dataclasses
+import tempfile
+
+from tfds_catsdogs.core import images
+from tfds_catsdogs.core.errors import DatasetError, Fault
+from tfds_catsdogs.core.labels import classes_in
+from tfds_catsdogs.core.ledger import Ledger
+from tfds_catsdogs.core.limits import Limits
+from tfds_catsdogs.core.listing import list_source
+from tfds_catsdogs.core.messages import counted, some
+from tfds_catsdogs.core.samples import Sample, Scan
+from tfds_catsdogs.core.summary import columns
+from tfds_catsdogs.core.tree import Tree
+from tfds_catsdogs.records import reader
+from tfds_catsdogs.records.options import RecordConfig
+from tfds_catsdogs.records.survey import survey
+from tfds_catsdogs.reporting import drawing
+
+_TILES = 12
+_MOST_CLASSES = 30
+
+
+@dataclasses.dataclass
+class Inspection:
+    lines: list[str]
+    tiles: list[drawing.Tile]
+
+
+def inspect_records(config: RecordConfig) -> Inspection:
+    assert config.source is not None
+    with tempfile.TemporaryDirectory() as scratch:
+        tree = Tree(list_source(config.source), Limits.of(config.limits), Ledger(), scratch)
+        found = survey(tree, salvage=config.salvage)
+        lines = [f"{some(found.paths, 3)}: {counted(len(found.records), 'record')}", "Keys:"]
+        lines += found.describe_keys().split("\n")
+        try:
+            scan = reader.read(tree, config, found)
+        except DatasetError as error:
+            reason = str(error).partition(" The records hold:")[0]
+            return Inspection([*lines, f"No layout could be inferred. {reason}"], [])
+        lines += ["Layout:", *(f"  {note}" for note in tree.ledger.notes)]
+        counts = collections.Counter(name for s in scan.samples for name in classes_in(s))
+        rows = [(name, counts[name]) for name in scan.class_names or () if counts[name]]
+        if rows:
+            lines += ["Label counts:", *(f"  {row}" for row in columns(rows[:_MOST_CLASSES]))]
+            lines += [f"  and {len(rows) - _MOST_CLASSES} more"] * (len(rows) > _MOST_CLASSES)
+        tiles = []
+        for sample in scan.samples[:: max(1, len(scan.samples) // _TILES)][:_TILES]:
+            try:
+                tiles.append(_tile(sample, scan, tree.limits))
+            except Fault as fault:
+                tree.ledger.skip(sample.name, fault.cause)
+        lines += [f"Bad: {entry['path']}: {entry['reason']}" for entry in tree.ledger.skipped[:10]]
+        return Inspection(lines, tiles)
+
+
+def _tile(sample: Sample, scan: Scan, limits: Limits) -> drawing.Tile:
+    picture = images.decode(sample.picture.load(), limits)
+    image = drawing.thumbnail(picture)
+    for item in sample.objects:
+        width, height = (1, 1) if item.relative else picture.size
+        left, top, right, bottom = (
+            min(max(v / unit, 0), 1) for v, unit in zip(item.xyxy, [width, height] * 2, strict=True)
+        )
+        label = (scan.class_names or []).index(item.label)
+        drawing.draw_box(
+            image,
+            (top, left, bottom, right),
+            label,
+            item.label if len(sample.objects) <= _TILES else "",
+        )
+    title = ", ".join(dict.fromkeys(classes_in(sample))) or "(unlabelled)"
+    return drawing.Tile(image, title, f"{picture.width}x{picture.height} · {sample.name}")
