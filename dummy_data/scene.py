@@ -254,7 +254,10 @@ WRITERS: dict[str, Callable[[], Files]] = {
     ),
 }
 
-README = "# Drawn pets > v1\nhttps://example.com/drawn-pets\n\nProvided by the tfds-catsdogs generator\nLicense: Apache-2.0\n"
+README = (
+    "# Drawn pets > v1\nhttps://example.com/drawn-pets\n\nProvided by the tfds-catsdogs "
+    "generator\nLicense: Apache-2.0\n"
+)
 
 
 def write(name: str, folder: pathlib.Path) -> None:

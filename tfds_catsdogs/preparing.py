@@ -14,7 +14,7 @@ from tfds_catsdogs.core.builder import LocalBuilder, data_root, list_without_out
 from tfds_catsdogs.core.errors import DatasetError, SourceNotFoundError
 from tfds_catsdogs.core.ledger import Ledger
 from tfds_catsdogs.core.limits import Limits
-from tfds_catsdogs.core.listing import Source
+from tfds_catsdogs.core.listing import Listing, Source
 from tfds_catsdogs.core.options import checked_source
 from tfds_catsdogs.core.runners import pipeline_options
 from tfds_catsdogs.core.store import Store, read_json
@@ -65,23 +65,26 @@ def prepare(
     if overwrite:
         config.download_mode = tfds.GenerateMode.REUSE_CACHE_IF_EXISTS
     kind: type[LocalBuilder] = CatsdogsLocal
+    listing = None
     if source is not None:
         options["source"] = checked_source(source)
-        kind = choose_builder(options["source"], root, options, file_format)
+        kind, listing = choose_builder(options["source"], root, options, file_format)
     builder = kind(data_dir=root, file_format=file_format, **options)
+    builder._listing = listing
     builder.download_and_prepare(download_config=config)
     return builder
 
 
 def choose_builder(
     source: Source, root: str, options: dict[str, Any], file_format: str | None = None
-) -> type[LocalBuilder]:
+) -> tuple[type[LocalBuilder], Listing | None]:
+    """The builder for a source, and the listing if choosing it took one."""
     kinds = list(builder_classes().values())
     unknown = {kind: options.keys() - set(kind.builder_config_cls.option_names()) for kind in kinds}
     able = [kind for kind in kinds if not unknown[kind]]
     if len(able) <= 1:
         # With none, the nearest builder's constructor names the bad option.
-        return min(kinds, key=lambda kind: len(unknown[kind]))
+        return min(kinds, key=lambda kind: len(unknown[kind])), None
     stores = {
         kind: Store(os.path.join(root, kind.name, config.derived_name(file_format)))
         for kind in able
@@ -92,16 +95,16 @@ def choose_builder(
         listing = list_without_output(source, root)
     except SourceNotFoundError:
         if built:
-            return built[0]
+            return built[0], None
         raise
     if len(built) == 1:
         # Recognising an archive would mean reading it again.
         config = built[0].builder_config_cls.of(options)
         request = freshness.Request(source, config.options())
         if freshness.is_fresh(stores[built[0]], request, listing):
-            return built[0]
+            return built[0], listing
     tree = Tree(listing, Limits.of(options.get("limits")), Ledger())
-    return max(able, key=lambda kind: kind._recognise(tree))
+    return max(able, key=lambda kind: kind._recognise(tree)), listing
 
 
 def open_dataset(dataset: Any, options: dict[str, Any]) -> Stored:

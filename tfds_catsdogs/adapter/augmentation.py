@@ -4,7 +4,6 @@ Keras's own box support differs from layer to layer, and it has none for points.
 layer's random transformation is also applied to a grid of coordinates, which reveals its matrix.
 """
 
-import copy
 import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -80,7 +79,8 @@ class Augmenter:
         )
         if self._is_spatial and not is_understood:
             notice(
-                f"augment: {getattr(step, '__name__', name)} gets the pictures alone, so it must not "
+                f"augment: {getattr(step, '__name__', name)} gets the pictures alone, so it must "
+                "not "
                 "move anything. A callable of (images, targets) can move both."
             )
 
@@ -125,6 +125,14 @@ def _with_known_shape(result: tf.Tensor, original: tf.Tensor) -> tf.Tensor:
     return tf.ensure_shape(result, original.shape)
 
 
+def _with_settings(layer: Any, settings: dict[str, Any]) -> Any:
+    """A shallow twin. `copy.copy` would rebuild the layer, and make new variables."""
+    twin = object.__new__(type(layer))
+    vars(twin).update(vars(layer), **settings)
+    twin.dtype_policy = "float32"  # Half precision would blur the coordinates.
+    return twin
+
+
 def _warp(layer: Any, columns: Columns) -> Columns:
     images = columns["image"]
     layer.backend.set_backend("tensorflow")  # As the layer itself does inside tf.data.
@@ -132,10 +140,7 @@ def _warp(layer: Any, columns: Columns) -> Columns:
         transformation = layer.get_random_transformation(images, training=True)
 
         def apply(values: tf.Tensor, **settings: Any) -> tf.Tensor:
-            twin = copy.copy(layer) if settings else layer
-            vars(twin).update(settings)
-            if settings:  # Half precision would blur the coordinates.
-                twin.dtype_policy = "float32"
+            twin = _with_settings(layer, settings) if settings else layer
             moved = twin.transform_images(
                 tf.cast(values, tf.float32), transformation, training=True
             )

@@ -17,9 +17,10 @@ from tfds_catsdogs.core.stored import Stored
 
 Columns = dict[str, tf.Tensor]
 
-_SHUFFLE_BYTES = 256 << 20
+_SHUFFLE_BYTES = 32 << 20
 _READ_BUFFER = 256 << 10
-SCALED_FROM_PIXELS = 1_000_000
+_FLOAT_RESIZE_UP_TO_PIXELS = 300_000
+_SCALED_FROM_PIXELS = 1_000_000
 # A scaled decode keeps at least this many source pixels for each output pixel, each way.
 _SCALE_MARGIN = 1.5
 
@@ -53,7 +54,7 @@ def records(stored: Stored, split: Any, shuffle: bool, seed: int | None) -> tf.d
         )
     if shuffle:
         record_bytes = stored.info.dataset_size / stored.info.splits.total_num_examples
-        dataset = dataset.shuffle(max(64, min(count, int(_SHUFFLE_BYTES / record_bytes))), seed)
+        dataset = dataset.shuffle(max(256, min(count, int(_SHUFFLE_BYTES / record_bytes))), seed)
     return dataset.apply(tf.data.experimental.assert_cardinality(count))
 
 
@@ -113,7 +114,11 @@ class _Decoder:
 
     def example(self, serialized: tf.Tensor) -> Columns:
         parsed = tf.io.parse_single_example(serialized, self._spec)
-        fit = spatial.Fit(self._pixels(parsed["image"]), self._reading)
+        pixels = self._pixels(parsed["image"])
+        is_small = self._stored.manifest["max_pixels"] < _FLOAT_RESIZE_UP_TO_PIXELS
+        if is_small and self._reading.interpolation == "bilinear":
+            pixels = tf.cast(pixels, tf.float32)  # Only the float kernel is vectorised.
+        fit = spatial.Fit(pixels, self._reading)
         columns = {"image": fit.image, **self._plain_columns(parsed)}
         mode = self._reading.label_mode
         if mode is None or "label" in columns:
@@ -151,14 +156,14 @@ class _Decoder:
 
         if (
             not self._reading.fast_decode
-            or self._stored.manifest["max_pixels"] < SCALED_FROM_PIXELS
+            or self._stored.manifest["max_pixels"] < _SCALED_FROM_PIXELS
         ):
             return decode(1)
 
         def halvings() -> tf.Tensor:
             size = tf.cast(tf.io.extract_jpeg_shape(data)[:2], tf.float32)
             spare = tf.reduce_min(size / self._reading.size) / _SCALE_MARGIN
-            is_large = tf.reduce_prod(size) >= SCALED_FROM_PIXELS
+            is_large = tf.reduce_prod(size) >= _SCALED_FROM_PIXELS
             return tf.reduce_sum(tf.cast(is_large & (spare >= [2.0, 4.0, 8.0]), tf.int32))
 
         branch = tf.cond(tf.io.is_jpeg(data), halvings, lambda: 0)

@@ -49,7 +49,7 @@ class Reading:
 
 
 def opened(dataset: Any, image_size: Any, build_options: dict[str, Any]) -> Stored:
-    """`image_size` sizes what is read; it reaches the build only for raw storage, which needs it."""
+    """`image_size` sizes what is read; only raw storage needs it in the build too."""
     if build_options.get("storage") == "raw":
         build_options = {**build_options, "image_size": image_size}
     return open_dataset(dataset, build_options)
@@ -141,7 +141,8 @@ def _checked_label_mode(stored: Stored, split: Any, mode: str | None) -> str | N
         notice(f"{split} has {counted(empty, 'unlabelled picture')}, whose label is -1.")
     elif mode in _ONE_LABEL and (mixed or empty):
         raise DatasetError(
-            f"One label for each picture is not possible: in {split}, {mixed} pictures hold several "
+            f"One label for each picture is not possible: in {split}, {mixed} pictures hold "
+            "several "
             f"classes and {empty} hold none. "
             + (ONE_LABEL_CHOICES if task.has_objects else "Use label_mode='multi_hot'.")
         )

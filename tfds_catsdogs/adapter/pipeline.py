@@ -8,6 +8,7 @@ from tfds_catsdogs.adapter import decoding, outputs
 from tfds_catsdogs.adapter.cache import cached_columns
 from tfds_catsdogs.adapter.decoding import Columns, traced
 from tfds_catsdogs.adapter.options import Reading
+from tfds_catsdogs.core.parallel import core_count
 from tfds_catsdogs.core.stored import Stored
 
 
@@ -56,4 +57,8 @@ def pipeline(
     if shuffle:
         indices = indices.shuffle(count, seed)
     gather = traced(lambda rows: finish({key: tf.gather(table[key], rows) for key in table}))
-    return indices.batch(batch_size).map(gather, parallel).prefetch(2)
+    dataset = indices.batch(batch_size).map(gather, None if augmenter else core_count()).prefetch(2)
+    # There is nothing to tune, and starting the tuner costs as much as a short epoch.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.with_options(options)

@@ -64,7 +64,7 @@ def _project(points: tf.Tensor, matrices: tf.Tensor) -> tf.Tensor:
 
 
 def move_objects(columns: dict[str, tf.Tensor], matrices: tf.Tensor) -> dict[str, tf.Tensor]:
-    """Moves a batch's objects by one matrix for each picture; those that leave it become padding."""
+    """Moves a batch's objects by each picture's matrix; those that leave it become padding."""
     objects = {key: columns[key] for key in OBJECT_COLUMNS if key in columns}
     outline = objects.get("corners")
     if outline is None:

@@ -95,7 +95,8 @@ def register_catalog(namespace: str, catalog: str | os.PathLike[str]) -> None:
 def _check_request(name: str, catalog: str, version: str | None) -> None:
     if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
         raise DatasetError(
-            f"name={name!r} is not a TFDS name. Use lower-case letters, digits and _, as in 'my_pets'."
+            f"name={name!r} is not a TFDS name. Use lower-case letters, digits and _, as in "
+            "'my_pets'."
         )
     if name == "downloads" or tfds_private.is_tfds_dataset(name):
         raise DatasetError(
@@ -105,7 +106,8 @@ def _check_request(name: str, catalog: str, version: str | None) -> None:
         raise DatasetError(f"version={version!r} is not valid. Give three numbers, as in '1.0.0'.")
     if scheme(catalog):
         raise DatasetError(
-            f"{catalog} cannot be written atomically. Publish to a local folder, then copy it there."
+            f"{catalog} cannot be written atomically. Publish to a local folder, then copy it "
+            "there."
         )
 
 
@@ -143,7 +145,8 @@ def _choose_target(
         return folder / previous, merged
     if previous == str(version):
         raise DatasetError(
-            f"{folder.name} {version} already exists with {'another description' if same_data else 'other data'}, "
+            f"{folder.name} {version} already exists with "
+            f"{'another description' if same_data else 'other data'}, "
             "and a published version never changes. Leave version out to get the next one."
         )
     major, minor, patch = map(int, previous.split("."))
@@ -160,7 +163,10 @@ def _write_entry(
     for split in stored.splits:
         paths = stored.info.splits[split].filepaths
         for number, path in enumerate(paths):
-            shard = f"{name}-{split}.{stored.info.file_format.file_suffix}-{number:05}-of-{len(paths):05}"
+            shard = (
+                f"{name}-{split}.{stored.info.file_format.file_suffix}-{number:05}-of-{len(paths):05}"
+                f"{name}-{split}.{stored.info.file_format.file_suffix}-{number:05}-of-{len(paths):05}"
+            )
             with path.open("rb") as source, (staging / shard).open("wb") as copy:
                 shutil.copyfileobj(source, copy, 1 << 20)
             shards[shard] = checksums.file_digest(staging / shard)
@@ -185,7 +191,10 @@ def _info(stored: Stored, name: str, version: str, given: dict[str, str]) -> dic
     given = {**earlier, **given}
     credit = stored.manifest["credit"]
     total = counted(stored.info.splits.total_num_examples, "picture")
-    usual = f"{total} in {counted(len(stored.class_names), 'class')}, for {stored.task.replace('_', ' ')}."
+    usual = (
+        f"{total} in {counted(len(stored.class_names), 'class')}, for "
+        f"{stored.task.replace('_', ' ')}."
+    )
     paragraphs = [given.get("description", usual), Credit(**credit).description()]
     homepage = given.get("homepage") or credit["url"]
     own_citation = f"@misc{{{name},\n  title = {{{name}}},\n  note = {{Version {version}}}\n}}"

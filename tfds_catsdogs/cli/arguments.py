@@ -4,9 +4,18 @@ import argparse
 from typing import Any
 
 FAILURE_KINDS = [
-    "leaks", "duplicates", "label_conflicts", "missing_classes", "imbalance", "blank", "dark",
-    "blurred", "odd_sizes", "skipped", "repaired",
-]  # fmt: skip
+    "leaks",
+    "duplicates",
+    "label_conflicts",
+    "missing_classes",
+    "imbalance",
+    "blank",
+    "dark",
+    "blurred",
+    "odd_sizes",
+    "skipped",
+    "repaired",
+]
 
 _MANY = {"nargs": "+", "action": "extend"}
 _SWITCH = {"action": "store_const", "const": True}
@@ -15,9 +24,17 @@ _EITHER = {"action": argparse.BooleanOptionalAction}
 BUILD_FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
     "build options": [
         ("class-names", "which classes, in which order", {**_MANY, "metavar": "NAME"}),
-        ("splits", "for a source without splits: train=0.8,test=0.2", {**_MANY, "metavar": "NAME=SHARE"}),
+        (
+            "splits",
+            "for a source without splits: train=0.8,test=0.2",
+            {**_MANY, "metavar": "NAME=SHARE"},
+        ),
         ("seed", "of the split", {"type": int}),
-        ("image-size", "store resized: 128, 96x128 or 96 128 (height first)", {**_MANY, "metavar": "N"}),
+        (
+            "image-size",
+            "store resized: 128, 96x128 or 96 128 (height first)",
+            {**_MANY, "metavar": "N"},
+        ),
         ("color-mode", "rgb or grayscale", {}),
         ("storage", "encoded or raw", {}),
         ("on-error", "skip or raise", {}),
@@ -49,7 +66,7 @@ BUILD_FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("value-range", "black and white, such as -1 1; or per_image", {**_MANY, "metavar": "V"}),
         ("salvage", "keep the intact records of a damaged file", _SWITCH),
     ],
-}  # fmt: skip
+}
 
 
 def parser() -> argparse.ArgumentParser:

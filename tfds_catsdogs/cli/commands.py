@@ -119,11 +119,10 @@ def _are_records(source: Any, data_dir: str | None, options: dict[str, Any]) -> 
         return False
     known["source"] = checked_source(source)
     try:
-        return (
-            preparing.choose_builder(known["source"], data_root(data_dir), known) is TfrecordLocal
-        )
+        kind, _ = preparing.choose_builder(known["source"], data_root(data_dir), known)
     except SourceNotFoundError:
         return False  # It may be the name of a built dataset.
+    return kind is TfrecordLocal
 
 
 def _export(arguments: argparse.Namespace) -> None:
@@ -225,7 +224,8 @@ def _list(arguments: argparse.Namespace) -> None:
             f"{split} {part['examples']:,}" for split, part in manifest["splits"].items()
         )
         _say(
-            f"{store.name}: {manifest['task']}; {splits}; {size_text(sum(manifest['files'].values()))}",
+            f"{store.name}: {manifest['task']}; {splits}; "
+            f"{size_text(sum(manifest['files'].values()))}",
             f"  source: {'the bundled sample' if origin and origin['is_sample'] else source}",
             f"  {summary.load_call(store)}",
         )

@@ -70,6 +70,9 @@ class LocalBuilder(ReplaceableBuilder):
         self._file_format = _format_name(file_format)
         self._opened_id: str | None = None
         self._build: Build | None = None
+        self._splits_to_write: list[str] = []
+        self._listing: Listing | None = None
+        """From `prepare`, which has just listed the source; used once."""
         config = self._make_config(config, options)
         super().__init__(data_dir=self._root, config=config, version=version)
         self._remember_for_pickling(file_format=self._file_format)
@@ -137,14 +140,11 @@ class LocalBuilder(ReplaceableBuilder):
         listing = self._list_or_open_last(request, may_open=not overwrite)
         if listing is None or (not overwrite and self._open_if_fresh(request, listing)):
             return
-        with self._write_errors(), self._store.locked():
+        with self._write_errors(), self._store.locked() as waited:
             self._store.recover()
             # Another process may have built it, or the source changed, while this one waited.
-            listing = (
-                list_without_output(request.source, self._root)
-                if self._store.manifest()
-                else listing
-            )
+            if waited:
+                listing = list_without_output(request.source, self._root)
             if overwrite or not self._open_if_fresh(request, listing):
                 self._rebuild(request, listing, config, permissions)
 
@@ -195,8 +195,9 @@ class LocalBuilder(ReplaceableBuilder):
         )
 
     def _list_or_open_last(self, request: Request, *, may_open: bool) -> Listing | None:
+        listing, self._listing = self._listing, None
         try:
-            return list_without_output(request.source, self._root)
+            return listing or list_without_output(request.source, self._root)
         except SourceNotFoundError:
             origin = self._store.origin()
             if not (may_open and origin and request.matches(origin) and self._store.is_whole()):
@@ -303,7 +304,12 @@ class LocalBuilder(ReplaceableBuilder):
                 "smallest split. Ask for fewer shards."
             )
         self._build = build
-        self._write_shards(info, folder, build_id, config)
+        written = []
+        for splits in build.runner.passes(list(build.plan.splits)):
+            self._splits_to_write = splits
+            self._write_shards(info, folder, build_id, config)
+            written += info.splits.values()
+        info.set_splits(tfds.core.SplitDict(written))
         (folder / LEDGER_FILE).write_text(json.dumps(build.ledger.as_json()))
         info.write_to_directory(folder)
         # TFDS's own tools rewrite these two, so their sizes prove nothing.
@@ -315,7 +321,7 @@ class LocalBuilder(ReplaceableBuilder):
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
         assert self._build is not None
         splits = self._build.plan.splits
-        return {split: self._generate_examples(items) for split, items in splits.items()}
+        return {split: self._generate_examples(splits[split]) for split in self._splits_to_write}
 
     def _generate_examples(self, items: list[Item]) -> Any:
         assert self._build is not None

@@ -116,7 +116,8 @@ class Schema:
         if self.raw:
             return np.asarray(image).reshape(*size, self.channels)
         large = size[0] * size[1] > _LOSSLESS_UP_TO_PIXELS
-        lossy = item.facts.kind in _LOSSY_KINDS and (large or size != item.facts.size)
+        resized = self.image_size not in (None, item.facts.size)
+        lossy = item.facts.kind in _LOSSY_KINDS and (large or resized)
         return images.encode(image, lossy=lossy)
 
     def _mask(self, file: Picture, item: Item, size: Size) -> bytes:

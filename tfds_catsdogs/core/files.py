@@ -84,7 +84,11 @@ class File:
                 # One ranged request; an opened remote file would read far ahead.
                 start, length = self.offset or 0, min(count, self.size)
                 remote = remote_filesystem(self.location)
-                return remote.cat_file(self.location, start, start + length) if length else b""
+                end = start + length
+                return remote.cat_file(self.location, start=start, end=end) if length else b""
+            if self.member is None and self.offset is None and count > self.size:
+                with open(self.location, "rb", buffering=0) as whole:
+                    return whole.readall()
             with self.open() as stream:
                 return stream.read(count)
         except READ_ERRORS as error:

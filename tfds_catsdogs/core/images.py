@@ -39,6 +39,7 @@ MOST_DECODABLE_PIXELS = (2**29 - 1) // 3
 
 _ORIENTATION_TAG = 0x0112
 _END_OF_JPEG = b"\xff\xd9"
+_END_OF_PNG = b"\0\0\0\0IEND\xaeB`\x82"
 _HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
 _BMP_HEADER_SIZES = (12, 40, 52, 56, 64, 108, 124)
 _HUGE_PIXELS = 60_000_000
@@ -164,8 +165,7 @@ def _jpeg_repairs(data: bytes, image: Image.Image) -> list[str]:
     if "extraneous bytes" in complaint:
         # libjpeg stops at its first warning, which may hide real damage further on.
         complaint = _jpeg_complaint(_without_header_strays(data), cmyk=cmyk) or complaint
-    harmless = "extraneous bytes" in complaint and "marker 0xd9" in complaint
-    harmless = harmless or ("extraneous bytes" in complaint and _ends_properly(data))
+    harmless = "extraneous bytes" in complaint and _ends_properly(data)
     if not harmless and ("Corrupt JPEG data" in complaint or "Premature end" in complaint):
         raise Fault(f"the JPEG is truncated or damaged ({complaint})")
     image.draft(image.mode, (1, 1))
@@ -200,9 +200,11 @@ def _other_repairs(data: bytes, image: Image.Image) -> list[str]:
     try:
         # `load` ignores checksums, on which TensorFlow's decoder fails.
         _open(data, "PNG").verify()
+        if data.rfind(_END_OF_PNG) < 0:
+            raise EOFError
     except SyntaxError as error:
         raise Fault(f"the PNG is damaged ({error})") from error
-    except OSError:
+    except (OSError, EOFError):
         repairs.append("missing end marker added")
     if image.mode in ("L", "RGB") and (depth := data[24]) != 8:
         repairs.append(f"{depth}-bit pixels made 8-bit")
@@ -225,7 +227,7 @@ def _register(kind: str) -> None:
         import pillow_heif
 
         pillow_heif.register_heif_opener()
-    elif kind == "WEBP" or kind == "AVIF" or kind == "TIFF":
+    elif kind in ("WEBP", "AVIF", "TIFF"):
         Image.init()
     Image.preinit()
 

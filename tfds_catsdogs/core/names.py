@@ -52,7 +52,8 @@ def stem(path: str) -> str:
 
 
 def suffix(path: str) -> str:
-    return posixpath.splitext(path)[1].lower()
+    start, dot, end = path.rpartition("/")[2].rpartition(".")
+    return f".{end.lower()}" if start and dot else ""
 
 
 def split_named(folder: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from etils import epath
@@ -10,20 +10,24 @@ from etils import epath
 from tfds_catsdogs.core.checking import Checker, Facts
 from tfds_catsdogs.core.errors import DatasetError
 from tfds_catsdogs.core.examples import Schema
-from tfds_catsdogs.core.files import File, scheme
+from tfds_catsdogs.core.files import scheme
 from tfds_catsdogs.core.items import Item
 from tfds_catsdogs.core.messages import progress
 from tfds_catsdogs.core.parallel import chunks, thread_map
-from tfds_catsdogs.core.samples import Picture, Sample
+from tfds_catsdogs.core.samples import Sample
 
 _REMOTE_THREADS = 16
-_IN_PROCESS_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
+_DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
 
 
 class LocalRunner:
     def __init__(self, source: str) -> None:
         # Remote reads wait on the network, not on a core.
         self._threads = _REMOTE_THREADS if scheme(source) else None
+
+    def passes(self, splits: list[str]) -> list[list[str]]:
+        """The splits to write in each run of TFDS's generation."""
+        return [splits]
 
     def check(self, checker: Checker, samples: Sequence[Sample]) -> list[Facts]:
         files = ((sample.picture, sample.mask) for sample in samples)
@@ -71,9 +75,15 @@ class BeamRunner:
         self.download_config = copy.copy(download_config)
         options = self.download_config.beam_options = pipeline_options(download_config.beam_options)
         standard = options.view_as(_beam().options.pipeline_options.StandardOptions)
-        # Beam's own default would download a program, and Beam has no short name for this runner.
-        if download_config.beam_runner is None and standard.runner in (None, "FnApiRunner"):
-            standard.runner = _IN_PROCESS_RUNNER
+        if download_config.beam_runner is None and standard.runner is None:
+            standard.runner = "FnApiRunner"  # Beam's own default would download a program.
+        elif standard.runner == "DaskRunner":
+            standard.runner = _DASK_RUNNER  # Beam knows no short name for it.
+        self._is_dask = "DaskRunner" in f"{standard.runner} {download_config.beam_runner}"
+
+    def passes(self, splits: list[str]) -> list[list[str]]:
+        """The Dask runner computes only a pipeline's last branch, so each split gets its own."""
+        return [[split] for split in splits] if self._is_dask else [splits]
 
     def check(self, checker: Checker, samples: Sequence[Sample]) -> list[Facts]:
         beam = _beam()
@@ -98,13 +108,12 @@ class BeamRunner:
         return "List" >> beam.Create(batches) | "Read" >> beam.FlatMap(work)
 
 
-def _check_batch(
-    checker: Checker, scratch: str, batch: tuple[int, list[tuple[Picture, File | None]]]
-) -> None:
+# Beam derives coders from annotations, and fails on ours; hence `Any`.
+def _check_batch(checker: Checker, scratch: str, batch: Any) -> None:
     number, files = batch
     text = "\n".join(checker(pair).to_json() for pair in files)
     (epath.Path(scratch) / f"facts-{number}").write_text(text)
 
 
-def _example_batch(schema: Schema, items: Iterable[Item]) -> Iterator[tuple[str, dict[str, Any]]]:
+def _example_batch(schema: Schema, items: Any) -> Iterator[Any]:
     yield from map(schema.example, items)

@@ -83,14 +83,18 @@ def find_copies(
         return groups
     table = table[structured]
     thumbnails, tints = table[:, :-2].reshape(-1, SIDE, SIDE), table[:, -2:].astype(int) - 128
-    searches = [
-        (_candidates(thumbnails), _DETAIL_MATCH),
-        (_hinted([names[item] for item in items]), _DETAIL_MATCH_WITH_HINT),
-    ]
-    for candidates, threshold in searches:
+    hinted = _hinted([names[item] for item in items])
+    for candidates in (_candidates(thumbnails), hinted):
         for block in _blocks(candidates):
-            first, second, turn = block.T
-            same = _detail_match(thumbnails[first], thumbnails[second], turn) >= threshold
+            first, second, turns = block.T
+            turned = thumbnails[first]
+            for turn in range(1, 8):
+                turned[turns == turn] = _turned(turned[turns == turn], turn)
+            match = _detail_match(turned, thumbnails[second])
+            # Roboflow's augmentations crop, tilt and blot, so a shared name lowers the bar.
+            same = match >= (_DETAIL_MATCH_WITH_HINT if candidates is hinted else _DETAIL_MATCH)
+            if candidates is not hinted:
+                same[same] = _agree_everywhere(turned[same], thumbnails[second[same]])
             same &= _tints_agree(tints[first], tints[second])
             for one, other in zip(items[first[same]], items[second[same]], strict=True):
                 groups.join(int(one), int(other))
@@ -168,11 +172,8 @@ def _hinted(names: Sequence[str]) -> np.ndarray:
     return np.array(rows, int).reshape(-1, 3)
 
 
-def _detail_match(first: np.ndarray, second: np.ndarray, turns: np.ndarray) -> np.ndarray:
+def _detail_match(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """How well the edges agree, away from highlights that brightening has clipped."""
-    first = first.copy()
-    for turn in range(1, 8):
-        first[turns == turn] = _turned(first[turns == turn], turn)
     # White in both is background, whose outline counts; white in one is clipping.
     usable = ~((np.maximum(first, second) >= 245) & (np.minimum(first, second) < 235))
     across, down = usable[:, :, 1:] & usable[:, :, :-1], usable[:, 1:] & usable[:, :-1]
@@ -189,6 +190,19 @@ def _detail_match(first: np.ndarray, second: np.ndarray, turns: np.ndarray) -> n
 
     match = np.einsum("ij,ij->i", edges(first), edges(second))
     return np.where(usable.mean(axis=(1, 2)) >= 0.3, match, 0)
+
+
+def _agree_everywhere(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """One tone curve must explain every spot: a chessboard with another piece is no copy."""
+    pair = np.stack([first, second]).reshape(2, len(first), SIDE * SIDE) / 255
+    darker, brighter = np.where((pair[0].mean(1) < pair[1].mean(1))[:, None], pair, pair[::-1])
+    powers = darker[..., None] ** np.arange(4)
+    across = powers.transpose(0, 2, 1)
+    curve = np.linalg.solve(across @ powers + 1e-9 * np.eye(4), across @ brighter[..., None])
+    worst = np.abs((powers @ curve)[..., 0] - brighter).max(axis=1)
+    # Resampling errs more where contrast is high, and brightening clips single colours.
+    gain = brighter.mean(1) / np.maximum(darker.mean(1), 1e-3) - 1
+    return worst <= 0.06 + 0.45 * brighter.std(1) + 0.3 * np.minimum(gain, 1)
 
 
 def _tints_agree(first: np.ndarray, second: np.ndarray) -> np.ndarray:

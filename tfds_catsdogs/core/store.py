@@ -90,14 +90,15 @@ class Store:
         return self.manifest() is not None and not (self.origin() or {}).get("is_sample")
 
     @contextlib.contextmanager
-    def locked(self, *, wait: bool = True) -> Iterator[None]:
-        """Excludes other builders of this config. The system frees the lock of a killed one."""
+    def locked(self, *, wait: bool = True) -> Iterator[bool]:
+        """Excludes other builders, and says whether it had to wait. A killed one frees the lock."""
         locks = self.folder.parent / ".config"
         locks.mkdir(parents=True, exist_ok=True)
         if scheme(os.fspath(locks)):
-            yield  # Object stores have no locks.
+            yield False  # Object stores have no locks.
             return
         lock = filelock.FileLock(os.fspath(locks / f"{self.folder.name}.lock"))
+        waited = False
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout:
@@ -105,8 +106,9 @@ class Store:
                 raise
             notice(f"Waiting for another process that is building {self.name}.")
             lock.acquire()
+            waited = True
         try:
-            yield
+            yield waited
         finally:
             lock.release()
 

@@ -85,7 +85,14 @@ class Stored:
     def serialized(self, split: Any) -> Iterator[bytes]:
         """The stored records, in order."""
         parts = self.instructions(split)
-        if self.info.file_format != tfds.core.FileFormat.TFRECORD:
+        if self.info.file_format == tfds.core.FileFormat.PARQUET:
+            # TFDS's own Parquet source ignores slices, and loads whole files.
+            for part in parts:
+                yield from itertools.islice(
+                    _parquet_rows(part.filename), part.skip, part.skip + part.take
+                )
+            return
+        if self.info.file_format == tfds.core.FileFormat.ARRAY_RECORD:
             raw = tfds.decode.DeserializeMethod.RAW_BYTES
             yield from self.builder.as_data_source(split, deserialize_method=raw) if parts else ()
             return
@@ -103,6 +110,14 @@ class Stored:
 
     def examples(self, split: Any) -> Iterator["StoredExample"]:
         return (StoredExample(self, data) for data in self.serialized(split))
+
+
+def _parquet_rows(path: str) -> Iterator[bytes]:
+    from pyarrow import parquet
+
+    with tfds.core.Path(path).open("rb") as file:
+        for batch in parquet.ParquetFile(file).iter_batches(64):
+            yield from batch.column(0).to_pylist()
 
 
 class StoredExample:

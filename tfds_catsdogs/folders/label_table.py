@@ -4,7 +4,7 @@ import dataclasses
 import posixpath
 from collections.abc import Iterator
 
-from tfds_catsdogs.core import names, text
+from tfds_catsdogs.core import images, names, text
 from tfds_catsdogs.core.errors import DatasetError, Fault
 from tfds_catsdogs.core.messages import some
 from tfds_catsdogs.core.text import Row
@@ -49,7 +49,8 @@ def find_tables(tree: Tree, index: PictureIndex) -> list[LabelTable]:
 
 
 def _names_a_picture(cells: list[str], index: PictureIndex) -> bool:
-    return len(cells) >= 2 and any(index.candidates(cell) for cell in cells if cell)
+    is_header = text.column_key(cells[0]) in _FILE_COLUMNS and not index.candidates(cells[0])
+    return len(cells) >= 2 and not is_header and any(map(index.candidates, filter(None, cells)))
 
 
 def _with_header(path: str, rows: list[Row], first: int, index: PictureIndex) -> LabelTable:
@@ -62,20 +63,14 @@ def _with_header(path: str, rows: list[Row], first: int, index: PictureIndex) ->
     header = rows[at].cells if at is not None else [f"column {n + 1}" for n in range(width)]
     body = rows[first:] if at is None else rows[at + 1 :]
 
-    def suitability(column: int) -> tuple[bool, int]:
+    def suitability(column: int) -> tuple[bool, bool, int]:
+        """Row numbers and numeric labels also match pictures that are named by number."""
         cells = {row.cells[column] for row in body[:500] if column < len(row.cells)}
-        found = sum(bool(index.candidates(cell)) for cell in cells)
-        # Row numbers and numeric labels also match pictures that are named by number.
+        found = [cell for cell in cells if index.candidates(cell)]
         title = text.column_key(header[column]) if column < len(header) else ""
-        named = title in _FILE_COLUMNS and (title not in ("id", "name") or not has_suffix)
-        return bool(found) and (
-            named
-            or any(names.suffix(c) and index.candidates(c) and not text.is_number(c) for c in cells)
-        ), found
+        has_suffix = any(names.suffix(cell) in images.SUFFIXES for cell in found)
+        return has_suffix, bool(found) and title in _FILE_COLUMNS, len(found)
 
-    has_suffix = any(
-        names.suffix(c) and not text.is_number(c) and index.candidates(c) for c in rows[first].cells
-    )
     return LabelTable(path, header, body, max(range(width), key=suitability))
 
 

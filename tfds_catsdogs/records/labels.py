@@ -114,7 +114,8 @@ def find_label_keys(
         best = [key for key in best if not is_text(key)] or best
         if len(best) > 1:
             raise DatasetError(
-                f"{some(survey.paths, 2)}: {some(best)} could each hold the labels. Choose one with "
+                f"{some(survey.paths, 2)}: {some(best)} could each hold the labels. Choose one "
+                "with "
                 f"label_key=, or label_key='' for none. The records hold:\n{survey.describe_keys()}"
             )
         key = best[0]
@@ -183,7 +184,8 @@ def name_ids(
         first = int(0 not in ids and top == len(class_names))
         if top - first >= len(class_names):
             raise DatasetError(
-                f"The records use labels up to {top}, but class_names has {len(class_names)} names. "
+                f"The records use labels up to {top}, but class_names has {len(class_names)} "
+                "names. "
                 "Give one name for each id, in order."
             )
         if first:
@@ -195,7 +197,8 @@ def name_ids(
         )
     if ids and min(ids) > 0 and not count:
         ledger.note(
-            f"Labels start at {min(ids)} and nothing names them, so they were kept as they are, and "
+            f"Labels start at {min(ids)} and nothing names them, so they were kept as they are, "
+            "and "
             "class 0 is empty. class_names= or a label map would number them from 0."
         )
     return {number: str(number) for number in range(top + 1)}

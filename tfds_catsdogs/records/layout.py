@@ -155,7 +155,8 @@ def infer_layout(tree: Tree, survey: Survey, config: RecordConfig) -> PixelLayou
     layout = _with_whole_pass(tree, survey, layout, config, [content for content, _ in arrays])
     found = {shape for c, f in arrays if (shape := _known_shape(layout, c, f))}
     tree.ledger.note(
-        f"Pictures are {arrays[0][0].dtype} values in {key!r}, read as {config.channel_order.upper()} "
+        f"Pictures are {arrays[0][0].dtype} values in {key!r}, read as "
+        f"{config.channel_order.upper()} "
         f"with {some(sorted(found), 2)} and value_range={layout.value_range!r}."
     )
     return layout

@@ -19,6 +19,7 @@ _LEAST_CERTAINTY = 5.0
 # Without a stored size, it must also beat guessing each value from an unrelated one.
 _LEAST_SMOOTHNESS = 0.25
 _SEAM = 2.0
+_TALLEST_ASPECT = 16
 
 
 class Shape(NamedTuple):
@@ -54,8 +55,8 @@ def candidates(count: int) -> list[Shape]:
 
 def infer(pictures: Sequence[np.ndarray], shapes: Sequence[Shape]) -> Inference:
     """Ranks `shapes` for flat pictures of one length. If undecided, the given order is kept."""
-    if len(shapes) < 2:
-        return Inference(list(shapes), False)
+    if not shapes:
+        return Inference([], False)
     # Repeats of one picture are no further evidence.
     flat = np.stack(list({p.tobytes(): p for p in pictures}.values())).astype(np.float32)
     flat = np.nan_to_num(flat, posinf=0, neginf=0)
@@ -73,7 +74,9 @@ def infer(pictures: Sequence[np.ndarray], shapes: Sequence[Shape]) -> Inference:
     unrelated = _bits(flat[rows, places] - flat[rows, random.permutation(places)])
     if costs[best].mean() > unrelated.mean() - _LEAST_SMOOTHNESS:
         return Inference(list(shapes), False)
-    rivals = [shape for shape in ranked[1:] if not _beats(costs[best], costs[shape])]
+    if _is_strip(best):
+        return Inference(ranked, False)
+    rivals = [s for s in ranked[1:] if not _is_strip(s) and not _beats(costs[best], costs[s])]
     if len(rivals) == 1 and (pair := _planes_and_stack(best, rivals[0])):
         # Unrelated planes read the same as one tall grey picture, but for the seams between them.
         seams = _seam_strength(flat, pair[0])
@@ -81,6 +84,11 @@ def infer(pictures: Sequence[np.ndarray], shapes: Sequence[Shape]) -> Inference:
             winner, loser = pair if seams > _SEAM else pair[::-1]
             return Inference([winner, loser, *ranked[2:]], True)
     return Inference(ranked, not rivals)
+
+
+def _is_strip(shape: Shape) -> bool:
+    """In a strip the pixel "above" is a few to the left, which predicts well in any picture."""
+    return shape.height > _TALLEST_ASPECT * shape.width
 
 
 def _bits(errors: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from tfds_catsdogs.core.stored import StoredExample
 _SIDE = 128
 _BLANK_SPREAD = 8
 _DARK_LEVEL = 40
-_BLURRED_BELOW = 0.3
+_BLURRED_BELOW = 0.42
 
 
 @dataclasses.dataclass(slots=True)

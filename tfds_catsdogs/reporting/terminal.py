@@ -6,10 +6,18 @@ from tfds_catsdogs.core.messages import counted, printable
 
 # Key, title, and what to do about it.
 CHECKS = [
-    ("leaks", "Leaks between splits", "They inflate test scores. Build with duplicates='drop' or 'group'."),
+    (
+        "leaks",
+        "Leaks between splits",
+        "They inflate test scores. Build with duplicates='drop' or 'group'.",
+    ),
     ("label_conflicts", "Label conflicts", "One picture has different labels. Correct the source."),
     ("duplicates", "Duplicates", "Build with duplicates='drop' to keep one of each."),
-    ("shared_names", "Shared Roboflow names", "Perhaps one source picture in two splits. Look at them."),
+    (
+        "shared_names",
+        "Shared Roboflow names",
+        "Perhaps one source picture in two splits. Look at them.",
+    ),
     ("missing_classes", "Classes missing from a split", "They cannot be learnt, or scored, there."),
     ("imbalance", "Class imbalance", "Pass class_weights(builder) to fit."),
     ("blank", "Blank pictures", "Remove them from the source."),
@@ -19,7 +27,7 @@ CHECKS = [
     ("skipped", "Skipped", "These are not in the dataset."),
     ("repaired", "Repaired", "These were stored in a corrected form."),
     ("ignored", "Ignored", "These are not part of the layout."),
-]  # fmt: skip
+]
 _SHOWN = 3
 
 
@@ -42,9 +50,11 @@ def entries(report: dict[str, Any], key: str) -> list[str]:
 def box_lines(boxes: dict[str, Any]) -> list[str]:
     count, area, aspect = boxes["per_image"], boxes["relative_area"], boxes["aspect_ratio"]
     return [
-        f"{counted(boxes['count'], 'box')}; {count['min']:g} to {count['max']:g} a picture, median {count['median']:g}",
+        f"{counted(boxes['count'], 'box')}; {count['min']:g} to {count['max']:g} a picture, "
+        f"median {count['median']:g}",
         f"area {area['min']:.2%} to {area['max']:.2%} of the picture, median {area['median']:.2%}",
-        f"width over height {aspect['min']:.2f} to {aspect['max']:.2f}, median {aspect['median']:.2f}",
+        f"width over height {aspect['min']:.2f} to {aspect['max']:.2f}, median "
+        f"{aspect['median']:.2f}",
         f"pictures with no object: {boxes['images_without_objects']}; with a tiny box: "
         f"{len(boxes['tiny'])}; with a repeated box: {len(boxes['repeated'])}",
     ]
