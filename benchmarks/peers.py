@@ -1,0 +1,144 @@
+"""The other ways to read a folder, each with its best ordinary settings."""
+
+import io
+import pathlib
+
+import keras
+import numpy as np
+import tensorflow as tf
+import tensorflow_datasets as tfds
+from PIL import Image
+
+AUTOTUNE = tf.data.AUTOTUNE
+BATCH = 32
+SHUFFLE_BUFFER = 1000
+
+
+def _files(folder):
+    classes = sorted(path for path in pathlib.Path(folder).iterdir() if path.is_dir())
+    return [
+        (path, label) for label, parent in enumerate(classes) for path in sorted(parent.iterdir())
+    ]
+
+
+def _finish(pairs, side):
+    """Resizes and scales decoded (image, label) pairs, then batches."""
+    resized = pairs.map(lambda x, y: (tf.image.resize(x, (side, side)), y), AUTOTUNE)
+    return resized.batch(BATCH).map(lambda x, y: (x * (1 / 255), y), AUTOTUNE).prefetch(AUTOTUNE)
+
+
+def _decode(data, label):
+    return tf.io.decode_jpeg(data, 3), label
+
+
+def keras_loader(folder, side, batch_size=BATCH):
+    dataset = keras.utils.image_dataset_from_directory(
+        folder, image_size=(side, side), batch_size=batch_size, verbose=False
+    )
+    return dataset.map(lambda x, y: (x * (1 / 255), y), AUTOTUNE).prefetch(AUTOTUNE)
+
+
+def keras_cached(folder, side):
+    """Caches pictures, so that every epoch has new batches, as ours does."""
+    cached = keras_loader(folder, side, None).cache()
+    return cached.shuffle(len(cached)).batch(BATCH).prefetch(AUTOTUNE)
+
+
+def keras_cached_batches(folder, side):
+    """The tutorials' way: the same batches for ever, only in a new order. It copies nothing."""
+    return keras_loader(folder, side).cache().shuffle(SHUFFLE_BUFFER).prefetch(AUTOTUNE)
+
+
+def image_folder(folder, side, scratch):
+    root = scratch / f"image-folder-{side}"
+    if not root.exists():
+        root.mkdir()
+        (root / "train").symlink_to(folder, target_is_directory=True)
+    pairs = tfds.ImageFolder(str(root)).as_dataset("train", shuffle_files=True, as_supervised=True)
+    return _finish(pairs, side)
+
+
+class StockBuilder(tfds.core.GeneratorBasedBuilder):
+    VERSION = tfds.core.Version("1.0.0")
+
+    def __init__(self, folder, *, checked, **arguments):
+        self.files, self.checked = _files(folder), checked
+        super().__init__(**arguments)
+
+    def _info(self):
+        label = tfds.features.ClassLabel(num_classes=self.files[-1][1] + 1)
+        features = tfds.features.FeaturesDict({"image": tfds.features.Image(), "label": label})
+        return tfds.core.DatasetInfo(
+            builder=self, features=features, supervised_keys=("image", "label")
+        )
+
+    def _split_generators(self, dl_manager):
+        return {"train": self._generate_examples()}
+
+    def _generate_examples(self):
+        for number, (path, label) in enumerate(self.files):
+            data = path.read_bytes()
+            if self.checked:
+                Image.open(io.BytesIO(data)).load()
+            yield number, {"image": data, "label": label}
+
+
+def stock_build(folder, data_dir, *, checked):
+    builder = StockBuilder(folder, checked=checked, data_dir=data_dir)
+    builder.download_and_prepare(
+        download_config=tfds.download.DownloadConfig(try_download_gcs=False)
+    )
+    return builder
+
+
+def stock_tfds(folder, side, scratch):
+    builder = stock_build(folder, scratch / "stock", checked=False)
+    encoded = builder.as_dataset(
+        "train", as_supervised=True, decoders={"image": tfds.decode.SkipDecoding()}
+    )
+    return _finish(encoded.shuffle(SHUFFLE_BUFFER).map(_decode, AUTOTUNE), side)
+
+
+def hand_written(folder, side, scratch):
+    path = scratch / "hand.tfrecord"
+    if not path.exists():
+        with tf.io.TFRecordWriter(str(path)) as writer:
+            for file, label in _files(folder):
+                example = tf.train.Example()
+                example.features.feature["image"].bytes_list.value.append(file.read_bytes())
+                example.features.feature["label"].int64_list.value.append(label)
+                writer.write(example.SerializeToString())
+    spec = {
+        "image": tf.io.FixedLenFeature((), tf.string),
+        "label": tf.io.FixedLenFeature((), tf.int64),
+    }
+
+    def parse(record):
+        example = tf.io.parse_single_example(record, spec)
+        return _decode(example["image"], example["label"])
+
+    return _finish(
+        tf.data.TFRecordDataset(str(path)).shuffle(SHUFFLE_BUFFER).map(parse, AUTOTUNE), side
+    )
+
+
+class HuggingFace:
+    """Decodes on two threads, which its streaming mode offers."""
+
+    def __init__(self, folder, side, scratch):
+        import datasets
+
+        datasets.disable_progress_bars()
+        self.side = side
+        found = datasets.load_dataset(
+            "imagefolder", data_dir=str(folder), cache_dir=str(scratch / "hf"), split="train"
+        )
+        self.dataset = found.shuffle().to_iterable_dataset().decode(num_threads=2)
+
+    def __iter__(self):
+        for batch in self.dataset.iter(BATCH):
+            images = [
+                image.convert("RGB").resize((self.side,) * 2, Image.Resampling.BILINEAR)
+                for image in batch["image"]
+            ]
+            yield np.stack(images) * np.float32(1 / 255), np.array(batch["label"])
