@@ -14,6 +14,8 @@ from tests.helpers import (
     DUMMY,
     ROOT,
     command,
+    edit,
+    export,
     run,
     snapshot,
     write,
@@ -62,6 +64,9 @@ def test_stock_tfds_opens_every_task_after_zipping(tmp_path, catalog, data_dir, 
     builders = {
         f"my_{name.replace('-', '_')}": prepare(DUMMY / "roboflow" / name) for name in TASKS
     }
+    stale = export("coco", tmp_path)
+    edit(stale / "train/_annotations.coco.json", "nobody_jpg.rf.03", f"{tmp_path}/lost")
+    builders["stale_paths"] = prepare(stale)
     builders["raw_pets"] = prepare(pets, storage="raw", image_size=(8, 8), num_shards=2)
     for name, builder in builders.items():
         publish(builder, name=name, catalog=catalog)

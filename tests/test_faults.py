@@ -103,7 +103,8 @@ def test_two_builds_at_once_both_succeed(tmp_path):
     code = """import sys, tfds_catsdogs
 print(flush=True), input()
 builder = tfds_catsdogs.prepare(sys.argv[1], file_format="array_record")
-print(len(list(builder.as_data_source("train"))), builder.info.metadata["tfds_catsdogs"]["build_id"])"""
+build_id = builder.info.metadata["tfds_catsdogs"]["build_id"]
+print(len(list(builder.as_data_source("train"))), build_id)"""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     builds = [subprocess.Popen([sys.executable, "-c", code, source], **pipes) for _ in range(2)]
     for build in builds:

@@ -12,6 +12,7 @@ from tests.helpers import (
     examples,
     labels,
     listed,
+    notes,
     picture,
     plain,
     snapshot,
@@ -134,6 +135,24 @@ def test_every_file_is_accounted_for(pets):
     assert snapshot(pets) == before
 
 
+@pytest.mark.parametrize(
+    ("paths", "stray"),
+    [
+        (["train/cat/1.jpg", "train/dog/1.jpg"], "predict/1.jpg"),
+        ([f"images/{c}_{n}.jpg" for c in ("cat", "dog") for n in "12"], "annotations/maps/1.png"),
+    ],
+)
+def test_a_folder_beside_the_data_is_no_class(tmp_path, paths, stray):
+    builder = prepare(write(tmp_path / "s", [*paths, stray]))
+    assert builder.info.features["label"].names == ["cat", "dog"]
+    assert list(listed(builder, "ignored")) == [stray]
+
+
+def test_classes_that_differ_only_in_case_are_pointed_out(tmp_path):
+    files = {"a.jpg": None, "b.jpg": None, "t.csv": "file,label\na.jpg,cat\nb.jpg,Cat"}
+    assert "letter case" in notes(prepare(write(tmp_path / "s", files)))
+
+
 def test_links(pets, tmp_path):
     (pets / "bird").symlink_to(write(tmp_path / "birds", ["1.jpg"]))
     for link, target in {
@@ -178,7 +197,8 @@ TABLES = {
     "numbered ids": "id,file,class\n1,3.jpg,1\n2,1.jpg,0\n3,2.jpg,1",
     "label first": "label,image_id\n0,1\n1,2\n1,3",
     "one-hot": "image,0,1\n1.jpg,1,0\n2.jpg,0,1\n3.jpg,0,1",
-    "excel": '\ufeffsep=;\r\nMy labels;\r\n;\r\nFile Name;Label\r\n"C:\\x\\images\\1.JPG";"0"\r\n\r\n2.jpg;1\r\n3.jpg;1\r\n',
+    "excel": "\ufeffsep=;\r\nMy labels;\r\n;\r\nFile Name;Label\r\n"
+    '"C:\\x\\images\\1.JPG";"0"\r\n\r\n2.jpg;1\r\n3.jpg;1\r\n',
     "utf-16": "file\tlabel\n1.jpg\t0\n2.jpg\t1\n3.jpg\t1".encode("utf-16"),
 }
 

@@ -19,7 +19,7 @@ from tests.helpers import (
     write,
 )
 from tfds_catsdogs import prepare
-from tfds_catsdogs.core import images
+from tfds_catsdogs.core import examining, images
 from tfds_catsdogs.core.errors import Fault
 from tfds_catsdogs.core.limits import Limits
 
@@ -188,7 +188,7 @@ def test_damage_gives_a_fault_or_a_picture_that_tensorflow_reads(name, changes, 
     data = bytes(data[: int(kept * len(data))])
     limits = Limits(max_pixels=1e6)
     try:
-        examined = images.examine(data, limits)
+        examined = examining.examine(data, limits)
     except Fault:
         return
     decoded = images.decode(data, limits)

@@ -59,11 +59,12 @@ def test_every_format_has_a_fixture():
 
 
 @pytest.mark.parametrize("name", WITH_BOXES)
-def test_all_formats_give_the_same_examples(name, tmp_path):
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+def test_all_formats_give_the_same_examples(name, kind, tmp_path):
     source = export(name, tmp_path / "wrapper")
     if name != "tfrecord":
         (source / "README.dataset.txt").unlink()
-    builder = prepare(shutil.make_archive(tmp_path / "download", "zip", tmp_path / "wrapper"))
+    builder = prepare(shutil.make_archive(tmp_path / "download", kind, tmp_path / "wrapper"))
     assert builder.name == "roboflow_local"
     assert_scene_boxes(builder)
     assert not listed(builder, "skipped") | listed(builder, "ignored")

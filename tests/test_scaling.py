@@ -58,7 +58,7 @@ def assert_beam_matches(source, tmp_path, monkeypatch, flags):
     local = prepare(source, tmp_path / "local", duplicates="group")
     with monkeypatch.context() as driver:
         # The workers are other processes, so only the driver loses these.
-        driver.setattr(checking.images, "examine", None)
+        driver.setattr(checking.examining, "examine", None)
         driver.setattr(checking.images, "encode", None)
         by_beam = prepare(source, duplicates="group", beam_options=flags)
     assert_same_build(by_beam, local)

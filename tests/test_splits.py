@@ -1,4 +1,5 @@
 import collections
+import hashlib
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -58,12 +59,10 @@ def test_pairs_of_copies_keep_the_fractions(singles, pairs, seed):
 
 
 def test_the_split_is_the_same_on_every_machine():
-    import hashlib
-
     keys = list("abcdefghij")
-    last_two = sorted(keys, key=lambda key: hashlib.sha256(f"0:{key}".encode()).digest())[8:]
+    first_two = sorted(keys, key=lambda key: hashlib.sha256(f"0:{key}".encode()).digest())[:2]
     made = assign(["x"] * 10, keys, {"train": 0.8, "test": 0.2}, 0)
-    assert {key for key, split in zip(keys, made, strict=True) if split == "test"} == set(last_two)
+    assert {key for key, split in zip(keys, made, strict=True) if split == "test"} == set(first_two)
 
 
 def test_identical_files_stay_on_one_side(pets):

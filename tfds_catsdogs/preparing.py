@@ -10,11 +10,12 @@ from typing import Any
 import tensorflow_datasets as tfds
 
 from tfds_catsdogs.core import freshness
-from tfds_catsdogs.core.builder import LocalBuilder, data_root, list_without_output
+from tfds_catsdogs.core.builder import LocalBuilder
 from tfds_catsdogs.core.errors import DatasetError, SourceNotFoundError
 from tfds_catsdogs.core.ledger import Ledger
 from tfds_catsdogs.core.limits import Limits
 from tfds_catsdogs.core.listing import Listing, Source
+from tfds_catsdogs.core.locations import data_root, list_without_output
 from tfds_catsdogs.core.options import checked_source
 from tfds_catsdogs.core.runners import pipeline_options
 from tfds_catsdogs.core.store import Store, read_json

@@ -17,6 +17,7 @@ class FolderConfig(BuildConfig):
 
     def check(self) -> None:
         super().check()
+        self.labels = "auto" if self.labels == "inferred" else self.labels  # Keras's word.
         choice("labels", self.labels, ["auto", "folders", "names", "csv"])
 
 

@@ -159,19 +159,17 @@ def _write_entry(
 ) -> None:
     staging.mkdir()
     name, version = target.parent.name, target.name
+    suffix = stored.info.file_format.file_suffix
     shards = {}
     for split in stored.splits:
         paths = stored.info.splits[split].filepaths
         for number, path in enumerate(paths):
-            shard = (
-                f"{name}-{split}.{stored.info.file_format.file_suffix}-{number:05}-of-{len(paths):05}"
-                f"{name}-{split}.{stored.info.file_format.file_suffix}-{number:05}-of-{len(paths):05}"
-            )
+            shard = f"{name}-{split}.{suffix}-{number:05}-of-{len(paths):05}"
             with path.open("rb") as source, (staging / shard).open("wb") as copy:
                 shutil.copyfileobj(source, copy, 1 << 20)
             shards[shard] = checksums.file_digest(staging / shard)
     stored.info.features.save_config(os.fspath(staging))
-    (staging / LEDGER_FILE).write_text(json.dumps(stored.files()))
+    (staging / LEDGER_FILE).write_text(json.dumps(_without_local_paths(stored.files())))
     manifest = {**stored.manifest, "files": {}, "published": {"digest": digest, "options": given}}
     (staging / "metadata.json").write_text(json.dumps({MANIFEST_KEY: manifest}))
     info = _info(stored, name, version, given)
@@ -182,6 +180,14 @@ def _write_entry(
     pages.write_version_pages(entry, staging, [*versions_of(target.parent), version])
     (staging / "croissant.json").write_text(croissant.metadata(entry, shards), "utf-8")
     checksums.write(staging, shards)
+
+
+def _without_local_paths(files: dict[str, Any]) -> dict[str, Any]:
+    """A reason may quote an absolute path from an annotation or an archive."""
+    for entry in files["skipped"] + files["repaired"] + files["ignored"]:
+        for key in ("path", "reason"):
+            entry[key] = re.sub(r"""(^|['"])(?:[A-Za-z]:)?/[^'"]*/""", r"\1", entry[key])
+    return files
 
 
 def _info(stored: Stored, name: str, version: str, given: dict[str, str]) -> dict[str, Any]:

@@ -18,9 +18,9 @@ from tfds_catsdogs.catalog.publishing import publish
 from tfds_catsdogs.cli.arguments import FAILURE_KINDS
 from tfds_catsdogs.cli.flags import build_options, source_of
 from tfds_catsdogs.core import freshness, messages, summary
-from tfds_catsdogs.core.builder import data_root
 from tfds_catsdogs.core.errors import DatasetError, SourceNotFoundError
 from tfds_catsdogs.core.listing import source_text
+from tfds_catsdogs.core.locations import data_root
 from tfds_catsdogs.core.messages import counted, notice, printable, size_text
 from tfds_catsdogs.core.options import checked_size, checked_source, choice
 from tfds_catsdogs.core.store import Store, stores_in

@@ -23,6 +23,7 @@ from tfds_catsdogs.core.files import (
     is_lfs_pointer,
     open_zip,
 )
+from tfds_catsdogs.core.images import SUFFIXES
 from tfds_catsdogs.core.limits import Limits
 from tfds_catsdogs.core.listing import LITTER, Listing
 
@@ -32,6 +33,8 @@ _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 _ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".rar", ".7z")
+_HEAD_BYTES = 1 << 16
+_ALL_HEADS_BYTES = 256 << 20
 _LINK = "a link or device inside an archive, which is not followed"
 
 
@@ -140,7 +143,8 @@ def _list_tar(
                 spool = stack.enter_context(open(os.path.join(scratch, "archive"), "wb"))
         archive = stack.enter_context(tarfile.open(fileobj=stream, mode="r:"))
         by_name: dict[str, File] = {}
-        unpacked = 0
+        members.heads = {} if opener and not spool else None
+        unpacked = remembered = 0
         for count, entry in enumerate(archive, 1):
             unpacked += entry.size + tarfile.BLOCKSIZE
             _check_count(name, count, limits)
@@ -158,6 +162,14 @@ def _list_tar(
                 shutil.copyfileobj(content, spool)
             elif opener or entry.issparse():
                 member = File(file.location, entry.size, member=entry.name)
+                is_wanted = remembered < _ALL_HEADS_BYTES and names.suffix(path) not in SUFFIXES
+                if (
+                    members.heads is not None
+                    and is_wanted
+                    and (start := archive.extractfile(entry))
+                ):
+                    members.heads[path] = start.read(_HEAD_BYTES)
+                    remembered += len(members.heads[path])
             else:
                 member = File(file.location, entry.size, entry.offset_data)
             members.files[path] = by_name[entry.name] = member

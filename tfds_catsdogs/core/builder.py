@@ -22,32 +22,21 @@ from tfds_catsdogs.core.items import Item
 from tfds_catsdogs.core.ledger import Ledger
 from tfds_catsdogs.core.limits import Limits
 from tfds_catsdogs.core.listing import Listing, Source, list_source, source_text
+from tfds_catsdogs.core.locations import (
+    data_root,
+    last_manual_source,
+    list_without_output,
+    sample_or_refusal,
+)
 from tfds_catsdogs.core.messages import notice
 from tfds_catsdogs.core.options import DEFAULT_CONFIG, BuildConfig, checked_source, choice
 from tfds_catsdogs.core.runners import BeamRunner, LocalRunner
 from tfds_catsdogs.core.samples import Scan
-from tfds_catsdogs.core.store import LEDGER_FILE, MANIFEST_KEY, VERSION, Store, stores_in
+from tfds_catsdogs.core.store import LEDGER_FILE, MANIFEST_KEY, VERSION, Store
 from tfds_catsdogs.core.tfds_private import LocalInfo, ReplaceableBuilder
 from tfds_catsdogs.core.tree import Tree
 
 _FILE_FORMATS = ["tfrecord", "array_record", "parquet"]
-_OWN_FOLDERS = ("catsdogs_local", "roboflow_local", "tfrecord_local", "downloads")
-
-
-def data_root(data_dir: Any) -> str:
-    """The data directory, refused at once if TFDS's writer could not write there."""
-    root = os.fspath(data_dir or tfds.core.constants.get_default_data_dir())
-    if scheme(root) not in (None, "gs"):
-        raise DatasetError(
-            f"data_dir={root!r} cannot be used: TensorFlow's writer supports only local paths "
-            "and gs://. Build into a local or mounted folder, then copy it there."
-        )
-    return root if scheme(root) else os.path.abspath(os.path.expanduser(root))
-
-
-def list_without_output(source: Source, root: str) -> Listing:
-    """A data directory inside the source must not count as part of it."""
-    return list_source(source, exclude=[root, *(os.path.join(root, name) for name in _OWN_FOLDERS)])
 
 
 class LocalBuilder(ReplaceableBuilder):
@@ -135,7 +124,8 @@ class LocalBuilder(ReplaceableBuilder):
         if request.is_sample:
             notice(
                 "No source was given, so this is the bundled sample of drawn cats and dogs. For "
-                "your own pictures pass builder_kwargs={'source': 'path/to/folder'}."
+                "your own pictures give their folder; in tfds.load, as builder_kwargs={'source': "
+                "...}."
             )
         listing = self._list_or_open_last(request, may_open=not overwrite)
         if listing is None or (not overwrite and self._open_if_fresh(request, listing)):
@@ -155,10 +145,12 @@ class LocalBuilder(ReplaceableBuilder):
             source = checked_source(config.manual_dir)
         if source is None and self._store.holds_users_data() and not self._store.origin():
             return None
-        source = source or self._last_manual_source() or self._manual_source(download_dir, config)
+        source = (
+            source or last_manual_source(self._store) or self._manual_source(download_dir, config)
+        )
         default_size = tfds.download.DownloadConfig().max_shard_size
         return Request(
-            source=source or self._sample(),
+            source=source or sample_or_refusal(self.name, self._root, self._SAMPLE),
             options=self.builder_config.options(),
             file_format=file_format or self._file_format,
             max_examples_per_split=config.max_examples_per_split,
@@ -169,30 +161,12 @@ class LocalBuilder(ReplaceableBuilder):
             is_sample=source is None,
         )
 
-    def _last_manual_source(self) -> Source | None:
-        declared = Store(self._store.folder.parent / DEFAULT_CONFIG)
-        is_variant = self._store.folder.name.startswith(DEFAULT_CONFIG)
-        for store in (self._store, declared) if is_variant else (self._store,):
-            if (origin := store.origin()) and not origin["is_sample"]:
-                return freshness.source_in(origin)
-        return None
-
     def _manual_source(self, download_dir: Any, config: Any) -> Source | None:
         """TFDS's standard manual directory, which may hold other datasets' downloads instead."""
         folder = self._standard_manual_dir(download_dir, config)
         if folder and self._recognise(Tree(list_source(folder), Limits(), Ledger())):
             return checked_source(folder)
         return None
-
-    def _sample(self) -> str:
-        builds = [store for store in stores_in(self._root) if store.holds_users_data()]
-        if self._SAMPLE and not builds:
-            return self._SAMPLE
-        calls = "".join(f"\n  {summary.load_call(store)}" for store in builds)
-        raise DatasetError(
-            f"{self.name} needs a source: pass builder_kwargs={{'source': ...}}, or manual_dir."
-            + (f" These are already built in {self._root}:{calls}" if builds else "")
-        )
 
     def _list_or_open_last(self, request: Request, *, may_open: bool) -> Listing | None:
         listing, self._listing = self._listing, None

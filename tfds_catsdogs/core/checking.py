@@ -7,7 +7,7 @@ import json
 
 import numpy as np
 
-from tfds_catsdogs.core import images, masks, similarity
+from tfds_catsdogs.core import examining, images, masks, similarity
 from tfds_catsdogs.core.errors import Fault
 from tfds_catsdogs.core.files import File
 from tfds_catsdogs.core.limits import Limits
@@ -84,7 +84,7 @@ class Checker:
             if data.shape[-1] == 4 and data[..., 3].min() < 255:
                 facts.repairs = ("transparency laid over white",)
         else:
-            examined = images.examine(data, self.limits)
+            examined = examining.examine(data, self.limits)
             facts.kind, facts.stored_size, facts.orientation, facts.is_grey, _ = examined
             facts.repairs = tuple(examined.repairs)
         if self.with_signature:

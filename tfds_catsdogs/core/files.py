@@ -104,7 +104,7 @@ class File:
 
     @contextlib.contextmanager
     def _open_tar_member(self, member: str) -> Iterator[IO[bytes]]:
-        """Slow, so only for a glance: a build unpacks the archive once instead."""
+        """Slow, but only sparse members need it: a build unpacks compressed archives once."""
         with open_location(self.location) as raw, tarfile.open(fileobj=raw) as archive:
             yield archive.extractfile(member) or io.BytesIO()
 

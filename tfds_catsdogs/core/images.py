@@ -1,15 +1,10 @@
-"""Recognises, checks and converts pictures.
-
-Only upright 8-bit RGB or grey JPEG and PNG decode the same in tf.data and in TFDS's NumPy path,
-so only those keep their bytes.
-"""
+"""Recognises, decodes and encodes pictures."""
 
 import contextlib
 import functools
 import io
 import threading
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 import simplejpeg
@@ -38,22 +33,11 @@ TURNS = {
 MOST_DECODABLE_PIXELS = (2**29 - 1) // 3
 
 _ORIENTATION_TAG = 0x0112
-_END_OF_JPEG = b"\xff\xd9"
-_END_OF_PNG = b"\0\0\0\0IEND\xaeB`\x82"
+END_OF_JPEG = b"\xff\xd9"
 _HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
 _BMP_HEADER_SIZES = (12, 40, 52, 56, 64, 108, 124)
-_HUGE_PIXELS = 60_000_000
+HUGE_PIXELS = 60_000_000
 _huge_picture = threading.RLock()
-
-
-class Examined(NamedTuple):
-    kind: str
-    stored_size: Size
-    """Before EXIF orientation."""
-    orientation: int
-    is_grey: bool
-    repairs: list[str]
-    """Why the bytes cannot be kept; empty when they can."""
 
 
 def sniff(head: bytes) -> str | None:
@@ -83,31 +67,7 @@ def upright_size(stored: Size, orientation: int) -> Size:
     return (stored[1], stored[0]) if orientation >= 5 else stored
 
 
-def examine(data: bytes, limits: Limits) -> Examined:
-    """Decodes the whole picture, and raises `Fault` if it is bad."""
-    kind = _kind_or_fault(data)
-    if kind == "JPEG" and (plain := _examine_plain_jpeg(data, limits)):
-        return plain
-    with opened(data, limits) as image:
-        orientation = _orientation(image)
-        size = (image.height, image.width)
-        repairs = _jpeg_repairs(data, image) if kind == "JPEG" else _other_repairs(data, image)
-        if kind == "TIFF":
-            # Pillow turns a TIFF itself, and may report its upright size from the start.
-            size = upright_size((image.height, image.width), orientation)
-        if orientation != 1:
-            repairs.append(f"turned upright (EXIF orientation {orientation})")
-        if image.has_transparency_data:
-            repairs.append("transparency laid over white")
-        elif image.mode not in ("L", "RGB"):
-            repairs.append(f"{_MODE_NAMES.get(image.mode, image.mode)} pixels made 8-bit")
-        return Examined(kind, size, orientation, image.mode == "L", repairs)
-
-
-_MODE_NAMES = {"P": "palette", "1": "1-bit", "I;16": "16-bit", "I": "32-bit", "F": "float"}
-
-
-def _kind_or_fault(data: bytes) -> str:
+def kind_or_fault(data: bytes) -> str:
     if kind := sniff(data):
         return kind
     if not data:
@@ -119,101 +79,9 @@ def _kind_or_fault(data: bytes) -> str:
     raise Fault("it is not a picture (JPEG, PNG, WebP, AVIF, HEIC, TIFF, BMP or GIF)")
 
 
-def _examine_plain_jpeg(data: bytes, limits: Limits) -> Examined | None:
-    """The common case, without Pillow's header parser, which holds the GIL."""
-    if _has_orientation_segment(data):
-        return None
-    try:
-        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
-    except (ValueError, KeyError):
-        return None
-    if colours not in ("YCbCr", "Gray") or height * width > min(limits.max_pixels, _HUGE_PIXELS):
-        return None
-    if _jpeg_complaint(data):
-        return None
-    return Examined("JPEG", (height, width), 1, colours == "Gray", [])
-
-
-def _has_orientation_segment(data: bytes) -> bool:
-    """Whether an APP1 segment (EXIF or XMP) comes before the pixels, or the header is odd."""
-    at = 2
-    while at + 4 <= len(data) and data[at] == 0xFF and data[at + 1] not in (0xE1, 0xFF):
-        if data[at + 1] == 0xDA:
-            return False
-        at += 2 + int.from_bytes(data[at + 2 : at + 4])
-    return True
-
-
-def _jpeg_complaint(data: bytes, *, cmyk: bool = False) -> str:
-    """What libjpeg would warn about. At 1/8 scale it still reads every coefficient."""
-    try:
-        simplejpeg.decode_jpeg(data, "CMYK" if cmyk else "GRAY", min_height=1, min_width=1)
-    except (ValueError, KeyError) as error:
-        return str(error)
-    return ""
-
-
-def _jpeg_repairs(data: bytes, image: Image.Image) -> list[str]:
-    cmyk = image.mode == "CMYK"
-    complaint = _jpeg_complaint(data, cmyk=cmyk)
-    if not complaint:
-        return []
-    if "Premature end of JPEG file" in complaint:
-        if _jpeg_complaint(data + _END_OF_JPEG, cmyk=cmyk):
-            raise Fault("the JPEG is truncated")
-        return ["missing end marker added"]
-    if "extraneous bytes" in complaint:
-        # libjpeg stops at its first warning, which may hide real damage further on.
-        complaint = _jpeg_complaint(_without_header_strays(data), cmyk=cmyk) or complaint
-    harmless = "extraneous bytes" in complaint and _ends_properly(data)
-    if not harmless and ("Corrupt JPEG data" in complaint or "Premature end" in complaint):
-        raise Fault(f"the JPEG is truncated or damaged ({complaint})")
-    image.draft(image.mode, (1, 1))
-    image.load()
-    return [f"{'stray bytes removed' if harmless else 'irregular JPEG rewritten'} ({complaint})"]
-
-
-def _ends_properly(data: bytes) -> bool:
-    return data.rfind(_END_OF_JPEG) > data.rfind(b"\xff\xda")
-
-
-def _without_header_strays(data: bytes) -> bytes:
-    parts, at = [data[:2]], 2
-    while (at := data.find(b"\xff", at)) >= 0 and at + 4 <= len(data):
-        if data[at + 1] in (0x00, 0xFF):
-            at += 1
-        elif data[at + 1] == 0xDA:
-            return b"".join([*parts, data[at:]])
-        else:
-            end = at + 2 + int.from_bytes(data[at + 2 : at + 4])
-            parts.append(data[at:end])
-            at = end
-    return data
-
-
-def _other_repairs(data: bytes, image: Image.Image) -> list[str]:
-    image.load()
-    if image.format != "PNG":
-        frames = " (first frame)" if getattr(image, "is_animated", False) else ""
-        return [f"converted from {image.format}{frames}"]
-    repairs = []
-    try:
-        # `load` ignores checksums, on which TensorFlow's decoder fails.
-        _open(data, "PNG").verify()
-        if data.rfind(_END_OF_PNG) < 0:
-            raise EOFError
-    except SyntaxError as error:
-        raise Fault(f"the PNG is damaged ({error})") from error
-    except (OSError, EOFError):
-        repairs.append("missing end marker added")
-    if image.mode in ("L", "RGB") and (depth := data[24]) != 8:
-        repairs.append(f"{depth}-bit pixels made 8-bit")
-    if getattr(image, "is_animated", False):
-        repairs.append("first frame of an animation kept")
-    return repairs
-
-
-def _orientation(image: Image.Image) -> int:
+def orientation_of(image: Image.Image) -> int:
+    if image.format == "PNG":
+        image.load()  # Else `getexif` would, and a damaged picture would pass for broken EXIF.
     try:
         orientation = image.getexif().get(_ORIENTATION_TAG)
     except Exception:  # Viewers show a picture with broken EXIF as it is stored.
@@ -232,7 +100,7 @@ def _register(kind: str) -> None:
     Image.preinit()
 
 
-def _open(data: bytes, kind: str) -> Image.Image:
+def open_as(data: bytes, kind: str) -> Image.Image:
     """Calls the one plugin directly: `Image.open` would apply Pillow's lower pixel limit."""
     _register(kind)
     return Image.OPEN[kind][0](io.BytesIO(data), "")
@@ -241,7 +109,7 @@ def _open(data: bytes, kind: str) -> Image.Image:
 @contextlib.contextmanager
 def _room_for(pixels: int) -> Iterator[None]:
     """Lets huge pictures through one at a time, past Pillow's own limit."""
-    if pixels < _HUGE_PIXELS:
+    if pixels < HUGE_PIXELS:
         yield
         return
     with _huge_picture:
@@ -255,9 +123,9 @@ def _room_for(pixels: int) -> Iterator[None]:
 @contextlib.contextmanager
 def opened(data: bytes, limits: Limits) -> Iterator[Image.Image]:
     """Opens a picture within the limits. Any decoding error in the block becomes a `Fault`."""
-    kind = _kind_or_fault(data)
+    kind = kind_or_fault(data)
     try:
-        image = _open(data, kind)
+        image = open_as(data, kind)
         pixels = image.width * image.height
         if pixels > limits.max_pixels:
             raise Fault(f"its {pixels:,} pixels are {limits.exceeded('max_pixels')}")
@@ -286,13 +154,13 @@ def decode(
     if isinstance(data, np.ndarray):
         image = _flatten(Image.fromarray(data[..., 0] if data.shape[-1] == 1 else data))
         return _resized(image, size)
-    if data.startswith(b"\xff\xd8") and not data.endswith(_END_OF_JPEG):
-        data += _END_OF_JPEG
+    if data.startswith(b"\xff\xd8") and not data.endswith(END_OF_JPEG):
+        data += END_OF_JPEG
     with opened(data, limits) as image:
         if at_least:
-            image.draft(image.mode, upright_size(at_least, _orientation(image))[::-1])
+            image.draft(image.mode, upright_size(at_least, orientation_of(image))[::-1])
         image.load()
-        orientation = _orientation(image)  # After `load`, so that a TIFF is not turned twice.
+        orientation = orientation_of(image)  # After `load`, so that a TIFF is not turned twice.
         image = _resized(_flatten(image), size and upright_size(size, orientation))
         return image.transpose(TURNS[orientation]) if orientation != 1 else image
 

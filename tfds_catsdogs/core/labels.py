@@ -75,6 +75,9 @@ def choose_classes(scan: Scan, wanted: Sequence[str] | None, ledger: Ledger) -> 
     found = scan.class_names
     if found is None:
         found = names.sorted_classes(name for s in scan.samples for name in classes_in(s))
+    spellings = collections.Counter(map(names.fold, found))
+    if wanted is None and (alike := [n for n in found if spellings[names.fold(n)] > 1]):
+        ledger.note(f"These differ only in letter case, and were kept apart: {some(alike)}.")
     if wanted is None or not found:
         return list(wanted or found)
     renamed = _match(wanted, found)

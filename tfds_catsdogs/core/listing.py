@@ -35,6 +35,8 @@ class Listing:
     folders: set[str] = dataclasses.field(default_factory=set)
     ignored: dict[str, str] = dataclasses.field(default_factory=dict)
     unreadable: dict[str, str] = dataclasses.field(default_factory=dict)
+    heads: dict[str, bytes] | None = None
+    """The starts of the files that are no pictures, where reading one again would be slow."""
     named: list[str] = dataclasses.field(default_factory=list)
     """The files that the user named; empty when the source is a folder."""
 

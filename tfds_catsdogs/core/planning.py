@@ -77,6 +77,9 @@ def make_plan(
             for item in members[most_per_split:]:
                 ledger.ignore(item.sample.name, "beyond max_examples_per_split")
             del members[most_per_split:]
+    for split, members in splits.items():
+        if task.has_objects and not any(item.classes for item in members):
+            ledger.note(f"No picture in {split} has an object. Are its annotations missing?")
     present = {name for item in items for name in item.classes}
     if absent := [name for name in class_names if name not in present]:
         ledger.note(f"These classes keep their ids but have no examples: {some(absent)}.")

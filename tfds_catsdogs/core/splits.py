@@ -20,6 +20,8 @@ def assign(
     sizes: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     for stratum, group in zip(strata, groups, strict=True):
         sizes[stratum][group] += 1
+    # Small splits choose first, while single items are still there to make up their count.
+    fractions = dict(sorted(fractions.items(), key=lambda pair: pair[1]))
     placed: dict[str, str] = {}
     for stratum in sorted(sizes):
         size = sizes[stratum]
@@ -40,9 +42,9 @@ def assign(
 
 
 def _cuts(count: int, fractions: list[float]) -> list[int]:
-    cuts = [math.floor(share * count + 0.5 + 1e-9) for share in itertools.accumulate(fractions)]
+    cuts = [math.floor(share * count + 0.5 - 1e-9) for share in itertools.accumulate(fractions)]
     if len(cuts) == 2 and count >= 2:
-        cuts[0] = min(max(cuts[0], 1), count - 1)  # Still within one, and neither side is empty.
+        cuts[0] = max(cuts[0], 1)  # Still within one, and neither side is empty.
     return cuts
 
 

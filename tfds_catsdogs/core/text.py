@@ -21,6 +21,7 @@ _MARKS = [
 ]
 _DELIMITERS = ",;\t|"
 _GLANCE_BYTES = 1 << 16
+FLAG_WORDS = {"true": True, "yes": True, "false": False, "no": False, "": False}
 
 
 class Row(NamedTuple):
@@ -123,8 +124,8 @@ def is_number(value: object) -> bool:
 def flag(cell: str) -> bool:
     """A cell of a column that marks one class."""
     word = cell.lower()
-    if word in ("true", "yes", "false", "no", ""):
-        return word in ("true", "yes")
+    if word in FLAG_WORDS:
+        return FLAG_WORDS[word]
     if not is_number(cell) or number(cell) not in (0, 1):
         raise Fault(f"{brief(cell)} is neither 0 nor 1")
     return bool(number(cell))

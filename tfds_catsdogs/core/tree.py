@@ -23,6 +23,7 @@ class Tree:
         self.files = dict(sorted(content.files.items()))
         self.folders = content.folders
         self.named = content.named
+        self._heads = content.heads
         self.limits = limits
         self.ledger = ledger
         self.scratch = scratch
@@ -40,13 +41,12 @@ class Tree:
     def _is_picture(self, path: str) -> bool:
         if names.suffix(path) in images.SUFFIXES:
             return True
-        file = self.files[path]
-        if file.member and not file.zip_stamp:
-            return False  # A glance at a compressed tar cannot afford a pass for each file.
         return images.sniff(self.head(path, 64)) is not None
 
     def head(self, path: str, count: int) -> bytes:
         """The first bytes, for recognising a file; none if it cannot be read."""
+        if self._heads is not None:
+            return self._heads.get(path, b"")[:count]
         try:
             return self.files[path].head(count)
         except Fault:

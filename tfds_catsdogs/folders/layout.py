@@ -6,9 +6,11 @@ import posixpath
 from collections.abc import Sequence
 
 from tfds_catsdogs.core import names
+from tfds_catsdogs.core.messages import some
 from tfds_catsdogs.core.tree import Tree
 
 _CONTAINERS = {"images", "image", "imgs", "img", "data", "photos", "pictures", "pics"}
+_EXTRAS = {"annotations", "masks", "labels", "thumbnails", "thumbs", "segmentations"}
 _NO_CLASS = {"unlabeled", "unlabelled", "unknown"}
 
 
@@ -57,7 +59,15 @@ def find_parts(tree: Tree, class_names: Sequence[str] | None) -> list[Part]:
                 merged = " and ".join(folder.name for name, folder in splits if name == split)
                 tree.ledger.note(f"The folders {merged} together make the {split} split.")
         return parts
-    return _splits_inside_classes(root) or [Part(None, root)]
+    if parts := _splits_inside_classes(root):
+        return parts
+    inner = {frozenset(child.children) for child in root.children.values()}
+    if len(root.children) > 1 and len(inner) == 1 and len(shared := inner.pop()) > 1:
+        tree.ledger.note(
+            f"The classes are {some(root.children)}, though each holds {some(sorted(shared))}. If "
+            "those are the classes, give one of the folders, or name them train and test."
+        )
+    return [Part(None, root)]
 
 
 def _folders(tree: Tree) -> Folder:
@@ -91,7 +101,7 @@ def _folders(tree: Tree) -> Folder:
 
 def _unwrap(folder: Folder, wanted: set[str]) -> Folder:
     """Steps through folders that only wrap another, as unpacking and downloading leave them."""
-    while child := folder.only_child:
+    while child := folder.only_child or _pictures_beside_extras(folder):
         if names.split_named(child.name) and not _split_folders(child, wanted, at_least=2):
             break
         if names.fold(child.name) in wanted:
@@ -102,6 +112,12 @@ def _unwrap(folder: Folder, wanted: set[str]) -> Folder:
             break
         folder = child
     return folder
+
+
+def _pictures_beside_extras(folder: Folder) -> Folder | None:
+    """`images` beside `annotations` is no class."""
+    rest = [child for name, child in folder.children.items() if name.lower() not in _EXTRAS]
+    return rest[0] if len(rest) == 1 and rest[0].name.lower() in _CONTAINERS else None
 
 
 def _split_folders(folder: Folder, wanted: set[str], at_least: int = 1) -> list[tuple[str, Folder]]:
@@ -120,7 +136,14 @@ def _split_folders(folder: Folder, wanted: set[str], at_least: int = 1) -> list[
     if len(found) == len(folder.children):
         # `test1`, `test2` and `test3`, with loose pictures, can only be classes.
         return found if nested or distinct > 1 or len(found) == 1 else []
-    return found if distinct > 1 and nested else []
+    others = [child for name, child in folder.children.items() if not names.split_named(name)]
+    classes = {name for _, child in found if not child.loose for name in child.children}
+    # One sorted split beside a folder such as `predict`, or beside more of the same classes.
+    is_lone_split = len(classes) > 1 and (
+        (len(others) == 1 and not others[0].children)
+        or any(len(classes & child.children.keys()) > 1 for child in others)
+    )
+    return found if nested and (distinct > 1 or is_lone_split) else []
 
 
 def _inside_split(folder: Folder, split: str) -> Folder:

@@ -60,7 +60,9 @@ class KeySummary:
         if self.encoded:
             return f"{text}, encoded pictures"
         if self.scalars:
-            text += f", such as {some(map(repr, sorted(self.scalars, key=str)[:3]))[:60]}"
+            first = sorted(self.scalars, key=str)[:3]
+            shown = (f"{v:.4g}" if isinstance(v, float) else repr(v)[:40] for v in first)
+            text += f", such as {some(shown)}"
         return text
 
 

@@ -102,8 +102,8 @@ def annotated(stored: Stored, example: StoredExample, side: int = SIDE) -> Image
             _draw_tag(image, left, top, label, tag)
         for x, y, visibility in () if keypoints is None else keypoints[number]:
             if visibility:
-                fill = colour(label) if visibility > 1 else None
-                pen.circle((x * image.width, y * image.height), 3, fill, "white")
+                fill = colour(label) if visibility > 1 else "white"
+                pen.circle((x * image.width, y * image.height), 4, fill, "black")
     return image
 
 

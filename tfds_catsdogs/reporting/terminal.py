@@ -70,7 +70,7 @@ def summary(report: dict[str, Any]) -> str:
             lines += [f"  {entry[:200]}" for entry in found[:_SHOWN]]
             lines += [f"  and {len(found) - _SHOWN} more"] * (len(found) > _SHOWN)
         else:
-            clean.append(title.lower())
+            clean.append(title[0].lower() + title[1:])
     if report["boxes"]:
         lines += ["Boxes:", *(f"  {line}" for line in box_lines(report["boxes"]))]
     if clean:

@@ -50,11 +50,11 @@ def tables_with(tree: Tree, is_anchor: Callable[[list[str]], bool]) -> list[str]
 def read_table(
     tree: Tree, path: str, is_header: Callable[[list[str]], bool], columns: str
 ) -> tuple[list[str], list[Row]]:
-    """The header and the rows below it. A file with nothing in it has neither."""
+    """The header and the rows below it."""
     rows, at = text.table(text.read_text(tree, path), path, is_header)
-    if rows and at < 0:
-        raise Fault(f"it has no header with {columns}", path, rows[0].line)
-    return (rows[at].cells, rows[at + 1 :]) if rows else ([], [])
+    if at < 0:
+        raise Fault(f"it has no header with {columns}", path)
+    return rows[at].cells, rows[at + 1 :]
 
 
 class Collector:
@@ -128,7 +128,9 @@ def name_lines(tree: Tree, path: str) -> list[str]:
     """A class list with one name a line."""
     content = text.read_text(tree, path)
     listed = [line for _, line in text.lines(content)]
-    if len(listed) != len(content.strip().split("\n")) and listed:
+    if not listed:
+        raise Fault("it names no class", path)
+    if len(listed) != len(content.strip().split("\n")):
         tree.ledger.repair(path, "blank lines between the class names were not counted as classes")
     return names.class_list(listed)
 

@@ -4,6 +4,7 @@ from tfds_catsdogs.core import names, text
 from tfds_catsdogs.core.errors import Fault
 from tfds_catsdogs.core.options import BuildConfig
 from tfds_catsdogs.core.samples import Scan, Task
+from tfds_catsdogs.core.text import Row
 from tfds_catsdogs.core.tree import Tree
 from tfds_roboflow.formats import common
 from tfds_roboflow.formats.common import Collector, Match
@@ -11,6 +12,11 @@ from tfds_roboflow.formats.common import Collector, Match
 
 def _is_header(cells: list[str]) -> bool:
     return len(cells) >= 2 and "filename" in map(text.column_key, cells)
+
+
+def _holds_remarks(rows: list[Row], column: int) -> bool:
+    cells = {row.cells[column].lower() for row in rows if column < len(row.cells)} - {""}
+    return bool(cells) and not any(text.is_number(c) or c in text.FLAG_WORDS for c in cells)
 
 
 def detect(tree: Tree) -> Match:
@@ -25,11 +31,18 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     paths = common.required(tree, detect(tree), "multi-label CSV")
     for path in sorted(paths, key=lambda path: common.split_of_annotations(path) != "train"):
         header, rows = common.read_table(tree, path, _is_header, "filename and the class names")
-        if not header:
-            continue
         file_column = [text.column_key(title) for title in header].index("filename")
         columns = [n for n, title in enumerate(header) if title and n != file_column]
-        titles = names.class_list(header[n] for n in columns)
+        for n in [n for n in columns if _holds_remarks(rows, n)]:
+            tree.ledger.note(
+                f"The column {header[n]!r} holds text, not 0 and 1, so it is no class."
+            )
+            columns.remove(n)
+        spelling = {names.fold(name): name for name in class_names}
+        titles = [
+            title if title in class_names else spelling.get(names.fold(title), title)
+            for title in names.class_list(header[n] for n in columns)
+        ]
         class_names = common.merged_classes(class_names, titles)
         seen: dict[str, tuple[str, ...]] = {}
         for line, cells in rows:
