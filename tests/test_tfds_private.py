@@ -20,6 +20,8 @@ def test_the_private_methods_have_the_expected_arguments():
         "_create_builder_config": ["builder_config", "version"],
         "_get_filename_template": ["split_name"],
         "_make_download_manager": ["download_dir", "download_config"],
+        "_generate_splits": ["dl_manager", "download_config"],
+        "_example_writer": [],
         "_download_and_prepare": ["dl_manager", "download_config"],
     }
     assert {
@@ -36,6 +38,15 @@ def test_stock_tfds_honours_the_build_id_in_shard_names(pets):
     stock = tfds.builder_from_directory(builder.data_dir)
     assert manifest(builder)["build_id"] in stock.info.splits["train"].filenames[0]
     assert len(examples(stock)) == 20
+
+
+def test_streamed_shards_equal_what_tfdss_shuffler_writes(pets, tmp_path, monkeypatch):
+    streamed = prepare(pets, num_shards=3)
+    monkeypatch.delattr(tfds_private.ReplaceableBuilder, "_generate_splits")
+    stock = prepare(pets, tmp_path / "stock", num_shards=3)
+    assert list(examples(streamed)) == list(examples(stock))
+    ours, theirs = (builder.info.splits["train"] for builder in (streamed, stock))
+    assert (ours.shard_lengths, ours.num_bytes) == (theirs.shard_lengths, theirs.num_bytes)
 
 
 def test_names_that_tfds_owns():

@@ -295,11 +295,13 @@ class LocalBuilder(ReplaceableBuilder):
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
         assert self._build is not None
         splits = self._build.plan.splits
-        return {split: self._generate_examples(splits[split]) for split in self._splits_to_write}
+        return {
+            split: self._generate_examples(split, splits[split]) for split in self._splits_to_write
+        }
 
-    def _generate_examples(self, items: list[Item]) -> Any:
+    def _generate_examples(self, split: str, items: list[Item]) -> Any:
         assert self._build is not None
-        return self._build.runner.examples(self._build.schema, items)
+        return self._build.runner.examples(self._build.schema, split, items)
 
     def as_dataset(self, *args: Any, **kwargs: Any) -> Any:
         self._require_current()

@@ -83,6 +83,13 @@ class Schema:
             and (self.channels == 3 or facts.is_grey)
         )
 
+    def estimated_bytes(self, item: Item) -> int:
+        """Near enough to choose the number of shards."""
+        if self.keeps_bytes(item):
+            return item.sample.picture.size
+        height, width = self.image_size or item.size
+        return max(1, height * width * self.channels // (1 if self.raw else 3))
+
     def example(self, item: Item) -> tuple[str, dict[str, Any]]:
         sample = item.sample
         size = self.image_size or item.size

@@ -15,6 +15,7 @@ from tfds_catsdogs.core.items import Item
 from tfds_catsdogs.core.messages import progress
 from tfds_catsdogs.core.parallel import chunks, thread_map
 from tfds_catsdogs.core.samples import Sample
+from tfds_catsdogs.core.tfds_private import OrderedExamples, shuffled
 
 _REMOTE_THREADS = 16
 _DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
@@ -34,14 +35,16 @@ class LocalRunner:
         facts = thread_map(checker, files, lambda pair: pair[0].size, self._threads)
         return list(progress(facts, "Checking pictures", len(samples), "pictures"))
 
-    def examples(self, schema: Schema, items: Sequence[Item]) -> Any:
+    def examples(self, schema: Schema, split: str, items: Sequence[Item]) -> Any:
+        items = shuffled(split, items, lambda item: item.sample.name)
         only_copies = not schema.task.endswith("segmentation") and all(
             map(schema.keeps_bytes, items)
         )
-        if only_copies and self._threads is None:
-            # Copying is bound by the GIL, so threads would only contend for it.
-            return map(schema.example, items)
-        return thread_map(schema.example, items, _item_weight, self._threads)
+        # Copying is bound by the GIL, so threads would only contend for it.
+        examples: Iterator[Any] = map(schema.example, items)
+        if self._threads or not only_copies:
+            examples = thread_map(schema.example, items, _item_weight, self._threads)
+        return OrderedExamples(examples, len(items), sum(map(schema.estimated_bytes, items)))
 
 
 def _item_weight(item: Item) -> int:
@@ -101,7 +104,7 @@ class BeamRunner:
             ) from error
         return [Facts.from_json(line) for text in texts for line in text.split("\n")]
 
-    def examples(self, schema: Schema, items: Sequence[Item]) -> Any:
+    def examples(self, schema: Schema, split: str, items: Sequence[Item]) -> Any:
         beam = _beam()
         batches = list(chunks(items, _item_weight))
         work = functools.partial(_example_batch, schema)

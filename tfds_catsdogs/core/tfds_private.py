@@ -1,14 +1,22 @@
 """Every use of TFDS's private parts, with its reason. tests/test_tfds_private.py guards them."""
 
 import contextlib
+import dataclasses
 import functools
+import itertools
 import os
-from typing import Any
+from collections.abc import Callable, Generator, Iterable, Iterator
+from typing import Any, TypeVar
 
 import tensorflow_datasets as tfds
 from etils import epath
-from tensorflow_datasets.core import naming, shuffle
+from tensorflow_datasets.core import example_serializer, hashing, naming
+from tensorflow_datasets.core.utils import shard_utils
 from tensorflow_datasets.proto import tf_example_pb2
+
+from tfds_catsdogs.core.messages import progress
+
+T = TypeVar("T")
 
 Example = tf_example_pb2.Example
 """`tf.train.Example`, without the seconds that importing TensorFlow takes."""
@@ -75,23 +83,60 @@ class ReplaceableBuilder(tfds.core.GeneratorBasedBuilder):
         held = self._held_info, self._data_dir
         self._held_info, self._data_dir, self._build_id = info, os.fspath(folder), build_id
         try:
-            _allow_shuffle_buckets()
             self._download_and_prepare(dl_manager=None, download_config=download_config)
         finally:
             self._held_info, self._data_dir = held
 
+    def _generate_splits(self, dl_manager: Any, download_config: Any) -> Any:
+        """Streams ordered examples into their shards.
 
-def _allow_shuffle_buckets() -> None:
-    """The shuffler's 1,000 bucket files pass the usual soft limit of 1,024 open files."""
-    with contextlib.suppress(ImportError, ValueError, OSError):
-        import resource
+        TFDS's shuffler would hold 1 GB of them, then write all to disk twice, which made large
+        builds twice as slow for each picture. Its serialiser, writer and shard sizes still apply.
+        """
+        splits = self._split_generators(dl_manager)
+        if not all(isinstance(examples, OrderedExamples) for examples in splits.values()):
+            return super()._generate_splits(dl_manager, download_config)
+        sharding = download_config.get_shard_config()
+        return [self._write_split(name, examples, sharding) for name, examples in splits.items()]
 
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = shuffle.BUCKETS_NUMBER + 1024
-        if 0 <= soft < wanted:
-            resource.setrlimit(
-                resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard)
-            )
+    def _write_split(self, name: str, split: "OrderedExamples", sharding: Any) -> Any:
+        features, template = self.info.features, self._get_filename_template(name)
+        serializer = example_serializer.ExampleSerializer(features.get_serialized_info())
+        sizes: list[int] = []
+
+        def records() -> Generator[tuple[str, bytes], None, None]:
+            for key, example in progress(split, f"Writing {name}", split.count, "examples"):
+                record = serializer.serialize_example(features.encode_example(example))
+                sizes.append(len(record))
+                yield key, record
+
+        shard_count = min(
+            split.count, sharding.get_number_shards(split.estimated_bytes, split.count)
+        )
+        ends = shard_utils.get_shard_boundaries(split.count, shard_count)
+        lengths = [int(end - start) for start, end in itertools.pairwise([0, *ends])]
+        with contextlib.closing(stream := records()):
+            for path, length in zip(template.sharded_filepaths(shard_count), lengths, strict=True):
+                self._example_writer().write(os.fspath(path), itertools.islice(stream, length))
+        return tfds.core.SplitInfo(name, lengths, sum(sizes), template)
+
+
+@dataclasses.dataclass
+class OrderedExamples:
+    """A split's examples, already in the order of `shuffled`."""
+
+    examples: Iterator[tuple[str, dict[str, Any]]]
+    count: int
+    estimated_bytes: int
+
+    def __iter__(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        return self.examples
+
+
+def shuffled(split: str, items: Iterable[T], key: Callable[[T], str]) -> list[T]:
+    """The order that TFDS's shuffler gives, so that local and Beam builds agree."""
+    hasher = hashing.Hasher(split)
+    return sorted(items, key=lambda item: hasher.hash_key(key(item)))
 
 
 @functools.cache
