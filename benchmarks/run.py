@@ -32,6 +32,7 @@ WHOLE = {"train": 1.0}
 KERAS = "Keras loader"
 CACHED = "Keras loader, .cache() of pictures"
 FIRST = "ours, first epoch"
+GROWTH_ROUNDS = 3
 
 
 @contextlib.contextmanager
@@ -228,27 +229,30 @@ def _coco(folder, originals, count):
 
 
 def growth(folder, scratch):
-    print(
-        "\nGrowth\n\n| Source | Build, s | Microseconds an item | Peak, MB | Opening again |\n"
-        "|---|--:|--:|--:|--:|"
-    )
     originals = sorted(folder.glob("*/*"))
-    cases = [
-        ("pictures", _class_folders, (10_000, 25_000, 100_000)),
-        ("COCO annotations", _coco, (10_000, 100_000)),
-    ]
-    for unit, write, counts in cases:
-        for count in counts:
-            write(scratch / "grow" / "source", originals, count)
+    cases = [(count, "pictures", _class_folders) for count in (10_000, 25_000, 100_000)]
+    cases += [(count, "COCO annotations", _coco) for count in (10_000, 100_000)]
+    results = {(count, unit): [] for count, unit, _ in cases}
+    for count, unit, write in cases:
+        write(scratch / f"{count} {unit}", originals, count)
+    for _ in range(GROWTH_ROUNDS):
+        for (count, unit), runs in results.items():
+            source = scratch / f"{count} {unit}"
             os.sync()
-            result = in_child("build", scratch / "grow" / "source", scratch / "grow" / "data")
-            shutil.rmtree(scratch / "grow")
-            print(
-                f"| {count:,} {unit} | {result['build']:.1f} | "
-                f"{result['build'] / count * 1e6:.0f} | "
-                f"{result['peak'] / 1e6:,.0f} | {result['open'] / result['build']:.1%} |",
-                flush=True,
-            )
+            for path in source.glob("*/*"):
+                path.read_bytes()  # Every size starts from a warm file cache.
+            runs.append(in_child("build", source, scratch / "grown"))
+            shutil.rmtree(scratch / "grown")
+    print("\nGrowth\n\n| Source | Microseconds an item | Peak, MB | Opening again |")
+    print("|---|--:|--:|--:|")
+    for (count, unit), runs in results.items():
+        each = [run["build"] / count * 1e6 for run in runs]
+        print(
+            f"| {count:,} {unit} | {statistics.median(each):.0f} "
+            f"({min(each):.0f} to {max(each):.0f}) | "
+            f"{max(run['peak'] for run in runs) / 1e6:,.0f} | "
+            f"{statistics.median(run['open'] / run['build'] for run in runs):.1%} |"
+        )
 
 
 def main():

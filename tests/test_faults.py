@@ -16,7 +16,7 @@ from tests.helpers import (
     write_classes,
 )
 from tfds_catsdogs import DatasetError, keras_dataset, prepare
-from tfds_catsdogs.core import store
+from tfds_catsdogs.core import building, store
 
 # Signals itself at the n-th change that it makes to the data directory.
 DYING = """
@@ -96,6 +96,18 @@ print(main(["build", sys.argv[1], "--overwrite"]))"""
     assert done.stdout.strip() == "2"
     assert "could not be written" in done.stderr
     assert snapshot(builder.data_path.parent) == before
+
+
+def test_a_picture_edited_between_the_check_and_the_write_is_never_stored(pets, monkeypatch):
+    plan = building.make_plan
+
+    def plan_then_damage(*arguments):
+        (pets / "cat/3.jpg").write_bytes((pets / "cat/3.jpg").read_bytes()[::-1])
+        return plan(*arguments)
+
+    monkeypatch.setattr(building, "make_plan", plan_then_damage)
+    with pytest.raises(DatasetError, match=r"cat/3\.jpg: it changed after it was checked"):
+        prepare(pets)
 
 
 def test_two_builds_at_once_both_succeed(tmp_path):

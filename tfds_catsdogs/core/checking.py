@@ -5,6 +5,7 @@ import dataclasses
 import hashlib
 import json
 
+import google_crc32c
 import numpy as np
 
 from tfds_catsdogs.core import examining, images, masks, similarity
@@ -17,6 +18,7 @@ from tfds_catsdogs.core.samples import Picture, Size
 @dataclasses.dataclass(slots=True)
 class Facts:
     digest: str = ""
+    checksum: int = 0
     fault: str = ""
     kind: str = "pixels"
     stored_size: Size = (0, 0)
@@ -24,7 +26,7 @@ class Facts:
     is_grey: bool = False
     repairs: tuple[str, ...] = ()
     signature: bytes = b""
-    mask_digest: str = ""
+    mask_checksum: int = 0
     mask_fault: str = ""
     mask_size: Size = (0, 0)
     mask_values: tuple[int, ...] = ()
@@ -44,10 +46,13 @@ class Facts:
         return cls(**fields)  # type: ignore[arg-type]
 
 
-def digest_of(data: bytes | np.ndarray) -> str:
-    if isinstance(data, np.ndarray):
-        data = repr(data.shape).encode() + data.tobytes()
-    return hashlib.sha256(data).hexdigest()
+def _content(data: bytes | np.ndarray) -> bytes:
+    return repr(data.shape).encode() + data.tobytes() if isinstance(data, np.ndarray) else data
+
+
+def checksum_of(data: bytes | np.ndarray) -> int:
+    """Enough to notice an edit between the two passes, at a tenth of a digest's cost."""
+    return google_crc32c.value(_content(data))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,7 +83,8 @@ class Checker:
     def _check_picture(self, picture: Picture, facts: Facts) -> None:
         self._check_size(picture)
         data = picture.load()
-        facts.digest = digest_of(data)
+        facts.digest = hashlib.sha256(_content(data)).hexdigest()
+        facts.checksum = checksum_of(data)
         if isinstance(data, np.ndarray):
             facts.stored_size = (data.shape[0], data.shape[1])
             if data.shape[-1] == 4 and data[..., 3].min() < 255:
@@ -94,7 +100,7 @@ class Checker:
     def _check_mask(self, mask: File, facts: Facts) -> None:
         self._check_size(mask)
         data = mask.load()
-        facts.mask_digest = digest_of(data)
+        facts.mask_checksum = checksum_of(data)
         ids = masks.read_ids(data, self.limits)
         facts.mask_size = (ids.shape[0], ids.shape[1])
         facts.mask_values = tuple(np.flatnonzero(np.bincount(ids.ravel())).tolist())

@@ -8,7 +8,7 @@ import tensorflow_datasets as tfds
 from PIL import Image
 
 from tfds_catsdogs.core import images, masks
-from tfds_catsdogs.core.checking import digest_of
+from tfds_catsdogs.core.checking import checksum_of
 from tfds_catsdogs.core.errors import DatasetError, Fault
 from tfds_catsdogs.core.items import Item
 from tfds_catsdogs.core.limits import Limits
@@ -108,7 +108,7 @@ class Schema:
         return sample.name, example
 
     def _image(self, item: Item, size: Size) -> Any:
-        data = _load_unchanged(item.sample.picture, item.facts.digest)
+        data = _load_unchanged(item.sample.picture, item.facts.checksum)
         if self.keeps_bytes(item):
             return data
         if item.crop:
@@ -128,7 +128,7 @@ class Schema:
         return images.encode(image, lossy=lossy)
 
     def _mask(self, file: Picture, item: Item, size: Size) -> bytes:
-        values = masks.read_ids(bytes(_load_unchanged(file, item.facts.mask_digest)), self.limits)
+        values = masks.read_ids(bytes(_load_unchanged(file, item.facts.mask_checksum)), self.limits)
         lookup = np.zeros(max(self.mask_ids) + 1, np.uint8)
         lookup[list(self.mask_ids)] = list(self.mask_ids.values())
         return masks.encode(masks.fitted(lookup[values], item.mask_turn, size))
@@ -150,8 +150,8 @@ class Schema:
         return parts
 
 
-def _load_unchanged(picture: Picture, digest: str) -> bytes | np.ndarray:
+def _load_unchanged(picture: Picture, checksum: int) -> bytes | np.ndarray:
     data = picture.load()
-    if digest_of(data) != digest:
+    if checksum_of(data) != checksum:
         raise Fault("it changed after it was checked")
     return data

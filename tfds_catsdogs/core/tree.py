@@ -52,11 +52,16 @@ class Tree:
         except Fault:
             return b""
 
+    @functools.cached_property
+    def _lower_names(self) -> list[tuple[str, str]]:
+        """Every format's detection searches these."""
+        return [(path, path.rpartition("/")[2].lower()) for path in self.files]
+
     def with_suffix(self, *suffixes: str) -> list[str]:
-        return [path for path in self.files if path.lower().endswith(suffixes)]
+        return [path for path, name in self._lower_names if name.endswith(suffixes)]
 
     def with_name(self, *file_names: str) -> list[str]:
-        return [path for path in self.files if posixpath.basename(path).lower() in file_names]
+        return [path for path, name in self._lower_names if name in file_names]
 
     def contents(self) -> str:
         """What was found, for a message about a source that makes no sense."""

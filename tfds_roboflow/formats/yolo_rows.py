@@ -19,10 +19,9 @@ _ROW = re.compile(r"\s*\d+(\.0*)?([ \t]+-?[\d.,]+(e-?\d+)?){4,}\s*$", re.I | re.
 
 def label_files(tree: Tree) -> dict[str, list[str]]:
     """The pictures of each text file that is named like some."""
-    pictures = common.pair_up(tree.pictures, _FOLDERS)
-    found = {
-        path: pictures.get(common.pairing_key(path, _FOLDERS)) for path in tree.with_suffix(".txt")
-    }
+    texts = tree.with_suffix(".txt")
+    pictures = common.pair_up(tree.pictures, _FOLDERS) if texts else {}
+    found = {path: pictures.get(common.pairing_key(path, _FOLDERS)) for path in texts}
     return {path: paired for path, paired in found.items() if paired}
 
 
