@@ -1,0 +1,90 @@
+"""The manual's snippets run, its links lead somewhere, and its tables are complete."""
+
+import dataclasses
+import inspect
+import re
+import shlex
+import shutil
+
+import pytest
+
+import tfds_catsdogs
+from tests.helpers import DUMMY, PROGRAMS, ROOT, command, run, write
+from tfds_catsdogs.core.limits import Limits
+from tfds_catsdogs.preparing import builder_classes
+from tfds_roboflow.formats import FORMATS
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.M | re.S)
+# `.ci/run` and the example's own test cover the set-up commands; benchmarks are not tests.
+NOT_RUN = ("python3 -m venv", "python benchmarks/", "pip install")
+EXPORTS = {
+    "boxes": "coco",
+    "classes": "folder",
+    "tags": "multiclass",
+    "polygons": "coco-polygons",
+    "poses": "yolo-pose",
+    "oriented": "yolo-oriented",
+    "masks": "mask",
+}
+
+
+def snippets(page):
+    blocks = BLOCK.findall(page.read_text("utf-8"))
+    return [(language, code) for language, code in blocks if not code.startswith(NOT_RUN)]
+
+
+@pytest.fixture
+def readers_folder(pets, tmp_path, monkeypatch):
+    """Holds every source that the pages name."""
+    for name, export in EXPORTS.items():
+        shutil.make_archive(tmp_path / name, "zip", DUMMY / "roboflow" / export)
+    shutil.copytree(DUMMY / "records", tmp_path, dirs_exist_ok=True)
+    write(tmp_path / "frames", [f"{c}/{c}{n // 2}_frame{n}.jpg" for c in "ab" for n in range(10)])
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", filter(snippets, PAGES), ids=lambda page: page.name)
+def test_snippets_run(page, readers_folder):
+    namespace = {}
+    for language, code in snippets(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+            continue
+        for line in code.splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            if program == "tfds-catsdogs":
+                assert command(*arguments) == 0, line
+            else:
+                run(PROGRAMS / program, *arguments)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for link in re.findall(r"\]\((?!https?:)(.*?)\)", page.read_text("utf-8")):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in {re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings}
+
+
+def undocumented(names, *pages):
+    text = "".join((ROOT / "docs" / page).read_text("utf-8") for page in pages)
+    return [name for name in names if not re.search(rf"`{name}\b", text)]
+
+
+def test_every_public_name_is_documented(sample):
+    assert not undocumented(tfds_catsdogs.__all__, "options.md")
+    for function in (tfds_catsdogs.prepare, tfds_catsdogs.keras_dataset):
+        parameters = inspect.signature(function).parameters.values()
+        names = [p.name for p in parameters if p.kind == p.KEYWORD_ONLY]
+        assert not undocumented(names, "options.md")
+    pages = {"roboflow_local": ["roboflow.md"], "tfrecord_local": ["tfrecords.md"]}
+    for name, kind in builder_classes().items():
+        options = kind.builder_config_cls.option_names()
+        assert not undocumented(options, "options.md", *pages.get(name, []))
+    assert not undocumented(FORMATS, "roboflow.md")
+    assert not undocumented([field.name for field in dataclasses.fields(Limits)], "folders.md")
+    assert not undocumented(tfds_catsdogs.report(sample), "report.md")
