@@ -4,6 +4,9 @@ python examples/train_cnn.py [SOURCE] [--logs DIR]
 """
 
 import argparse
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # TensorFlow's start-up chatter.
 
 import keras
 

@@ -52,10 +52,8 @@ def _item_weight(item: Item) -> int:
 
 
 def _beam() -> Any:
-    try:
-        import apache_beam
-    except ImportError as error:
-        raise DatasetError("Beam options need Beam. Run `pip install apache-beam`.") from error
+    import apache_beam  # It takes a second or two, which a plain build should not wait for.
+
     return apache_beam
 
 
