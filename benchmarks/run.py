@@ -10,6 +10,7 @@ import io
 import json
 import os
 import pathlib
+import random
 import resource
 import shutil
 import statistics
@@ -54,11 +55,11 @@ def epoch(dataset):
 
 
 def interleaved(works, rounds):
-    """Each round runs everything once, so that drift in the machine's speed cancels out."""
+    """Each round runs everything once, in a new order, so that drift and position cancel out."""
     seconds = {name: [] for name in works}
-    for _ in range(rounds + 1):
-        for name, work in works.items():
-            seconds[name].append(timed(work))
+    for number in range(rounds + 1):
+        for name in random.Random(number).sample(list(works), len(works)):
+            seconds[name].append(timed(works[name]))
     return {name: values[1:] for name, values in seconds.items()}  # The first round warms up.
 
 
@@ -259,7 +260,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--source", type=pathlib.Path, help="photos to crop; default: generated")
     parser.add_argument("--count", type=int, default=2400)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--child", nargs="+", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
