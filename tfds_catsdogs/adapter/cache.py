@@ -68,7 +68,7 @@ def cached_columns(
     if mode is False:
         return None
     batch_size = max(1, min(64, _FILL_BATCH_BYTES // (reading.size[0] * reading.size[1] * 3)))
-    batches = decoding.batches(stored, split, reading, batch_size).prefetch(2)
+    batches = decoding.untuned(decoding.batches(stored, split, reading, batch_size))
     table = _Table(batches.element_spec, stored.info.splits[split].num_examples)
     room = memory.available_bytes()
     if mode == "memory" and table.size > room:

@@ -12,6 +12,7 @@ import tensorflow_datasets as tfds
 
 from tfds_catsdogs.adapter import spatial
 from tfds_catsdogs.adapter.options import Reading
+from tfds_catsdogs.core.parallel import core_count
 from tfds_catsdogs.core.samples import Task
 from tfds_catsdogs.core.stored import Stored
 
@@ -28,6 +29,17 @@ _SCALE_MARGIN = 1.5
 def traced(function: Callable[..., Any]) -> Callable[..., Any]:
     """Our graph code needs no AutoGraph, which is slow to start and warns about lambdas."""
     return tf.autograph.experimental.do_not_convert(function)
+
+
+def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Prefetches, without tf.data's tuner.
+
+    The tuner sleeps for 10 ms, 20 ms, 40 ms and so on, and an epoch cannot end until it wakes,
+    which can double a short one. One call for each core leaves it nothing to tune.
+    """
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return dataset.prefetch(2).with_options(options)
 
 
 def records(stored: Stored, split: Any, shuffle: bool, seed: int | None) -> tf.data.Dataset:
@@ -72,8 +84,9 @@ def batches(
     dataset = records(stored, split, shuffle, seed)
     as_stored = stored.is_raw and stored.shape == (*reading.size, reading.channels)
     if as_stored and (stored.task == Task.CLASSIFICATION or reading.label_mode is None):
-        return dataset.batch(batch_size).map(traced(decoder.raw_batch), tf.data.AUTOTUNE)
-    return dataset.map(traced(decoder.example), tf.data.AUTOTUNE).batch(batch_size)
+        return dataset.batch(batch_size).map(traced(decoder.raw_batch), core_count())
+    # Results keep their order, so spare calls keep the cores busy behind one slow picture.
+    return dataset.map(traced(decoder.example), 2 * core_count()).batch(batch_size)
 
 
 class _Decoder:

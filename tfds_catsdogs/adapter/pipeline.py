@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tfds_catsdogs.adapter import decoding, outputs
 from tfds_catsdogs.adapter.cache import cached_columns
-from tfds_catsdogs.adapter.decoding import Columns, traced
+from tfds_catsdogs.adapter.decoding import Columns, traced, untuned
 from tfds_catsdogs.adapter.options import Reading
 from tfds_catsdogs.core.parallel import core_count
 from tfds_catsdogs.core.stored import Stored
@@ -43,13 +43,13 @@ def pipeline(
         return tuple(parts) if len(parts) > 1 else images
 
     # Layers draw from one stateful generator, which parallel batches would race for.
-    parallel = None if augmenter else tf.data.AUTOTUNE
+    parallel = None if augmenter else core_count()
     table = cached_columns(stored, split, reading, cache)
     if table is None:
         batches = decoding.batches(
             stored, split, reading, batch_size, shuffle=shuffle, seed=seed, with_names=with_names
         )
-        return batches.map(finish, parallel).prefetch(tf.data.AUTOTUNE)
+        return untuned(batches.map(finish, parallel))
 
     # Shuffling indices, not pictures, makes every epoch a full permutation at no cost.
     count = stored.info.splits[split].num_examples
@@ -57,8 +57,4 @@ def pipeline(
     if shuffle:
         indices = indices.shuffle(count, seed)
     gather = traced(lambda rows: finish({key: tf.gather(table[key], rows) for key in table}))
-    dataset = indices.batch(batch_size).map(gather, None if augmenter else core_count()).prefetch(2)
-    # There is nothing to tune, and starting the tuner costs as much as a short epoch.
-    options = tf.data.Options()
-    options.autotune.enabled = False
-    return dataset.with_options(options)
+    return untuned(indices.batch(batch_size).map(gather, parallel))
