@@ -44,7 +44,7 @@ def readers_folder(pets, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("page", filter(snippets, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(snippets, PAGES)), ids=lambda page: page.name)
 def test_snippets_run(page, readers_folder):
     namespace = {}
     for language, code in snippets(page):

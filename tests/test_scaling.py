@@ -70,7 +70,7 @@ def test_multi_process_runner(source, tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def cluster():
-    from distributed import LocalCluster
+    from distributed import LocalCluster, default_client
 
     with LocalCluster(
         n_workers=2,
@@ -78,9 +78,13 @@ def cluster():
         host="127.0.0.1",
         dashboard_address=None,
         worker_dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         memory_limit=0,
     ) as running:
         yield running
+        with contextlib.suppress(ValueError):  # Beam leaves a client open for each pipeline.
+            while True:
+                default_client().close()
 
 
 def test_dask_cluster(source, tmp_path, monkeypatch, cluster):

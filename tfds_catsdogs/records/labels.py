@@ -54,7 +54,9 @@ def raw_labels(features: Features, key: str | None) -> list[Label]:
     data = items[0]
     for dtype in ("<f8", "<f4"):  # A one-hot vector from `tobytes()`.
         vector = np.frombuffer(data, dtype) if len(data) % int(dtype[2]) == 0 else np.zeros(0)
-        if len(vector) > 1 and np.isin(vector, (0, 1)).all() and vector.any():
+        with np.errstate(invalid="ignore"):  # Other bytes may spell NaN.
+            is_binary = np.isin(vector, (0, 1)).all()
+        if len(vector) > 1 and is_binary and vector.any():
             return _whole(vector, key)
     if len(data) in (1, 2, 4, 8) and (number := int.from_bytes(data, "little")) < _MOST_CLASSES:
         return [number]
