@@ -14,18 +14,18 @@ from tfds_catsdogs.reporting.templating import MARK, render
 _KINDS = ("html", "md")
 
 
+def _entry_pages(entry: Entry, versions: list[str], *, up: str, files: str) -> dict[str, str]:
+    """By file name. `up` leads to the catalog's root, and `files` to the version's folder."""
+    values = {"entry": entry, "manifest": entry.manifest, "versions": versions}
+    return {
+        f"index.{kind}": render(f"entry.{kind}", up=up, files=files, **values) for kind in _KINDS
+    }
+
+
 def write_version_pages(entry: Entry, folder: pathlib.Path, versions: list[str]) -> None:
     drawing.grid(drawing.sample_tiles(entry.stored)).save(folder / "examples.png")
-    for kind in _KINDS:
-        page = render(
-            f"entry.{kind}",
-            entry=entry,
-            manifest=entry.manifest,
-            versions=versions,
-            up="../../",
-            files="",
-        )
-        (folder / f"index.{kind}").write_text(page, "utf-8")
+    for file, page in _entry_pages(entry, versions, up="../../", files="").items():
+        (folder / file).write_text(page, "utf-8")
 
 
 def write_index(catalog: pathlib.Path) -> None:
@@ -38,16 +38,9 @@ def write_index(catalog: pathlib.Path) -> None:
         except Exception as error:  # One damaged entry must not block the others.
             notice(f"{name} is left out of the index: {error}. Run `tfds-catsdogs verify`.")
             continue
-        for kind in _KINDS:
-            page = render(
-                f"entry.{kind}",
-                entry=entry,
-                manifest=entry.manifest,
-                versions=versions,
-                up="../",
-                files=f"{entry.version}/",
-            )
-            _replace_own(catalog / name / f"index.{kind}", page)
+        pages = _entry_pages(entry, versions, up="../", files=f"{entry.version}/")
+        for file, page in pages.items():
+            _replace_own(catalog / name / file, page)
     for kind in _KINDS:
         _replace_own(catalog / f"index.{kind}", render(f"catalog.{kind}", entries=entries))
 

@@ -83,8 +83,8 @@ class Checker:
     def _check_picture(self, picture: Picture, facts: Facts) -> None:
         self._check_size(picture)
         data = picture.load()
-        facts.digest = hashlib.sha256(_content(data)).hexdigest()
-        facts.checksum = checksum_of(data)
+        content = _content(data)
+        facts.digest, facts.checksum = hashlib.sha256(content).hexdigest(), checksum_of(content)
         if isinstance(data, np.ndarray):
             facts.stored_size = (data.shape[0], data.shape[1])
             if data.shape[-1] == 4 and data[..., 3].min() < 255:

@@ -77,7 +77,7 @@ def find_label_keys(
 ) -> LabelKeys:
     if wanted == "":
         return LabelKeys()
-    sample = survey.sample()
+    sample = survey.sample
     seen = {}
     for key in survey.keys.keys() - {image_key}:
         found = []

@@ -118,7 +118,7 @@ def _size_keys(survey: Survey) -> tuple[str, ...]:
 
 def infer_layout(tree: Tree, survey: Survey, config: RecordConfig) -> PixelLayout:
     key = find_image_key(survey, config)
-    sample = survey.sample()
+    sample = survey.sample
     layout = PixelLayout(
         key,
         size_keys=_size_keys(survey),

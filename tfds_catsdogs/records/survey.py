@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import hashlib
 from typing import Any
 
@@ -72,6 +73,7 @@ class Survey:
     records: list[RecordRef]
     keys: dict[str, KeySummary]
 
+    @functools.cached_property
     def sample(self) -> list[Features]:
         """Records from all over the source, since scripts often write class by class."""
         ranked = sorted(

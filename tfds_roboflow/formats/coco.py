@@ -35,10 +35,7 @@ def _looks_like_coco(tree: Tree, path: str) -> bool:
 
 def read(tree: Tree, config: BuildConfig) -> Scan:
     collector = Collector(tree)
-    paths = sorted(
-        common.required(tree, detect(tree), "COCO"),
-        key=lambda p: common.split_of_annotations(p) != "train",
-    )
+    paths = common.train_first(common.required(tree, detect(tree), "COCO"))
     class_ids: dict[str, float] = {}
     parents: set[str] = set()
     keypoint_names: list[str] = []

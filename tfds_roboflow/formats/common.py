@@ -1,6 +1,7 @@
 """What the formats share: how they report a match, and how annotations find their pictures."""
 
 import collections
+import functools
 import posixpath
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -109,6 +110,11 @@ def split_of_annotations(path: str) -> str | None:
     return names.split_of_folder(path) or names.split_in_file_name(path)
 
 
+def train_first(paths: Iterable[str]) -> list[str]:
+    """The train split's file sets the order of the classes."""
+    return sorted(paths, key=lambda path: split_of_annotations(path) != "train")
+
+
 def pairing_key(path: str, folders: set[str]) -> str:
     """What a picture and its own annotation file share, whichever of `folders` each lies in."""
     *parents, _ = names.fold(path).split("/")
@@ -133,6 +139,20 @@ def name_lines(tree: Tree, path: str) -> list[str]:
     if len(listed) != len(content.strip().split("\n")):
         tree.ledger.repair(path, "blank lines between the class names were not counted as classes")
     return names.class_list(listed)
+
+
+class ClassLists:
+    """One list of names for each folder, with the train split's serving the other folders."""
+
+    def __init__(self, tree: Tree, paths: Iterable[str], given: Sequence[str] | None) -> None:
+        self._lists = {posixpath.dirname(p): name_lines(tree, p) for p in train_first(paths)}
+        self.usual = next(iter(self._lists.values()), list(given or ()))
+
+    def beside(self, path: str) -> list[str]:
+        return self._lists.get(posixpath.dirname(path), self.usual)
+
+    def merged(self) -> list[str]:
+        return functools.reduce(merged_classes, self._lists.values(), self.usual)
 
 
 def class_at(class_names: Sequence[str], cell: object) -> str:

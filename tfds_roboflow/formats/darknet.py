@@ -1,8 +1,5 @@
 """Darknet: YOLO rows beside each picture, and a text file of class names."""
 
-import functools
-import posixpath
-
 from tfds_catsdogs.core.errors import DatasetError
 from tfds_catsdogs.core.labels import task_of_objects
 from tfds_catsdogs.core.options import BuildConfig
@@ -38,15 +35,10 @@ def detect(tree: Tree) -> Match:
 
 def read(tree: Tree, config: BuildConfig) -> Scan:
     common.required(tree, detect(tree), "Darknet")
-    paths = sorted(
-        _class_files(tree), key=lambda path: common.split_of_annotations(path) != "train"
-    )
-    lists = {posixpath.dirname(path): common.name_lines(tree, path) for path in paths}
-    if not lists and not config.class_names:
+    lists = common.ClassLists(tree, _class_files(tree), config.class_names)
+    if not lists.usual:
         raise DatasetError(
             f"{tree.title} has no _darknet.labels. Add it, or give class_names in id order."
         )
-    usual = next(iter(lists.values()), list(config.class_names or ()))
-    samples = yolo_rows.read_samples(tree, lambda path: lists.get(posixpath.dirname(path), usual))
-    class_names = functools.reduce(common.merged_classes, lists.values(), usual)
-    return Scan(samples, task_of_objects(samples, tree.ledger), "darknet", class_names)
+    samples = yolo_rows.read_samples(tree, lists.beside)
+    return Scan(samples, task_of_objects(samples, tree.ledger), "darknet", lists.merged())

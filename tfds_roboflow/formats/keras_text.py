@@ -1,7 +1,5 @@
 """Keras text: a line for each picture, with `xmin,ymin,xmax,ymax,class` groups."""
 
-import functools
-import posixpath
 import re
 
 from tfds_catsdogs.core import images, text
@@ -27,18 +25,14 @@ def detect(tree: Tree) -> Match:
 
 def read(tree: Tree, config: BuildConfig) -> Scan:
     collector = Collector(tree)
-    class_files = sorted(
-        tree.with_name("_classes.txt"), key=lambda p: common.split_of_annotations(p) != "train"
-    )
-    lists = {posixpath.dirname(path): common.name_lines(tree, path) for path in class_files}
-    usual = next(iter(lists.values()), list(config.class_names or ()))
+    lists = common.ClassLists(tree, tree.with_name("_classes.txt"), config.class_names)
     paths = common.required(tree, Match(tree.with_name("_annotations.txt")), "Keras text")
-    if not usual:
+    if not lists.usual:
         raise DatasetError(
             f"{tree.title} has no classes in _classes.txt. Give class_names in id order."
         )
     for path in paths:
-        class_names = lists.get(posixpath.dirname(path), usual)
+        class_names = lists.beside(path)
         for line, content in text.lines(text.read_text(tree, path)):
             with tree.ledger.guard(path, line):
                 if not (parts := _LINE.fullmatch(content)):
@@ -49,5 +43,4 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
                         *sides, number = group.split(",")
                         box, label = common.box_of(sides), common.class_at(class_names, number)
                         sample.objects.append(Annotation(label, Origin(path, line), box))
-    class_list = functools.reduce(common.merged_classes, lists.values(), usual)
-    return Scan(collector.samples(), Task.DETECTION, "keras", class_list)
+    return Scan(collector.samples(), Task.DETECTION, "keras", lists.merged())

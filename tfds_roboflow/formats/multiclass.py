@@ -29,7 +29,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     collector = Collector(tree)
     class_names: list[str] = []
     paths = common.required(tree, detect(tree), "multi-label CSV")
-    for path in sorted(paths, key=lambda path: common.split_of_annotations(path) != "train"):
+    for path in common.train_first(paths):
         header, rows = common.read_table(tree, path, _is_header, "filename and the class names")
         file_column = [text.column_key(title) for title in header].index("filename")
         columns = [n for n, title in enumerate(header) if title and n != file_column]
