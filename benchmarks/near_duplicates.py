@@ -15,7 +15,7 @@ import time
 from PIL import Image, ImageEnhance, ImageOps
 
 import tfds_catsdogs
-from tfds_catsdogs.core import similarity
+from tfds_catsdogs.imaging import similarity
 
 CHANGES = {
     "half size": lambda image: image.resize((image.width // 2, image.height // 2)),

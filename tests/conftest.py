@@ -1,5 +1,8 @@
 import os
+import shutil
 import socket
+import subprocess
+import sys
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
@@ -11,7 +14,8 @@ import tensorflow_datasets as tfds
 
 import tfds_catsdogs
 import tfds_roboflow  # noqa: F401 - registers its builder
-from tests.helpers import write_classes
+from tests.helpers import DUMMY, write, write_classes
+from tfds_catsdogs.cli.main import main
 
 hypothesis.settings.register_profile(
     "quick",
@@ -56,3 +60,47 @@ def pets(tmp_path):
 @pytest.fixture(scope="session")
 def sample(tmp_path_factory):
     return tfds_catsdogs.prepare(data_dir=tmp_path_factory.mktemp("sample"))
+
+
+@pytest.fixture
+def make_source(tmp_path):
+    """Writes a source from paths, or from paths with their content."""
+    return lambda files, name="source": write(tmp_path / name, files)
+
+
+@pytest.fixture
+def export():
+    """Copies the drawn scene in one format into a folder, free to be edited."""
+    return lambda name, folder: shutil.copytree(DUMMY / "roboflow" / name, folder / name)
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Runs `tfds-catsdogs` in this process, and returns its exit status."""
+    return lambda *arguments: main(list(map(str, arguments)))
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Runs a program, which must succeed."""
+
+    def run(*arguments, **options):
+        done = subprocess.run(list(map(str, arguments)), capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stderr[-3000:]
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def python(run):
+    return lambda code, *arguments, **options: run(
+        sys.executable, "-c", code, *arguments, **options
+    )
+
+
+def pytest_collection_modifyitems(items):
+    """Starting another process, which imports TensorFlow again, takes seconds."""
+    for item in items:
+        if "run" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)

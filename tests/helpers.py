@@ -1,11 +1,14 @@
-"""Makes sources, and reads datasets back through stock TFDS."""
+"""Pure functions that make sources, and read datasets back through stock TFDS.
+
+They also serve in parametrisation. Whatever needs set-up is a fixture in conftest.py.
+"""
 
 import io
 import json
 import pathlib
-import shutil
-import subprocess
+import struct
 import sys
+import tempfile
 import zlib
 
 import numpy as np
@@ -13,7 +16,10 @@ import pytest
 import tensorflow_datasets as tfds
 from PIL import Image
 
-from tfds_catsdogs.cli.main import main
+from tfds_catsdogs.build.runners import LocalRunner
+from tfds_catsdogs.build.stages import plan_build
+from tfds_catsdogs.preparing import builder_classes
+from tfds_catsdogs.source.listing import list_source
 
 ROOT = pathlib.Path(__file__).parent.parent
 DUMMY = ROOT / "dummy_data"
@@ -35,6 +41,43 @@ def encoded(image, kind="JPEG", **options):
     return buffer.getvalue()
 
 
+# How a camera stores an upright picture under each orientation, from the EXIF standard.
+STORED = {
+    2: np.fliplr,
+    3: lambda a: np.rot90(a, 2),
+    4: np.flipud,
+    5: lambda a: a.swapaxes(0, 1),
+    6: np.rot90,
+    7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
+    8: lambda a: np.rot90(a, -1),
+}
+
+
+def oriented(image, orientation, kind="JPEG", **options):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return encoded(
+        Image.fromarray(STORED[orientation](np.asarray(image))),
+        kind,
+        exif=exif.tobytes(),
+        **options,
+    )
+
+
+def _chunk(kind, data):
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+
+def png(width, height, depth, colour_type, rows):
+    header = struct.pack(">IIBBBBB", width, height, depth, colour_type, 0, 0, 0)
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + _chunk(b"IHDR", header)
+        + _chunk(b"IDAT", zlib.compress(rows))
+        + _chunk(b"IEND", b"")
+    )
+
+
 def write(root, files):
     """`files` maps paths to bytes or text; a list of paths, or None, gives distinct pictures."""
     for path, content in (files if isinstance(files, dict) else dict.fromkeys(files)).items():
@@ -47,11 +90,6 @@ def write(root, files):
 
 def write_classes(root, counts):
     return write(root, [f"{name}/{n}.jpg" for name, count in counts.items() for n in range(count)])
-
-
-def export(name, folder):
-    """A copy of the drawn scene in one format, free to be edited."""
-    return pathlib.Path(shutil.copytree(DUMMY / "roboflow" / name, folder / name))
 
 
 def edit(path, old, new):
@@ -104,15 +142,23 @@ def snapshot(folder):
     return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
-def command(*arguments):
-    return main([str(argument) for argument in arguments])
-
-
-def run(*arguments, **options):
-    done = subprocess.run(list(map(str, arguments)), capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stderr[-3000:]
-    return done
-
-
-def python(code, *arguments, **options):
-    return run(sys.executable, "-c", code, *arguments, **options)
+def planned(source, builder="roboflow_local", **options):
+    """All that a build would store, without writing shards."""
+    reader = builder_classes()[builder](source=source, **options)
+    with tempfile.TemporaryDirectory() as scratch:
+        build = plan_build(
+            reader._read,
+            list_source(str(source)),
+            reader.builder_config,
+            LocalRunner("", tfds.download.DownloadConfig()),
+            scratch,
+            None,
+        )
+        features = build.encoder.features()
+        made = {
+            split: [
+                plain(features.encode_example(build.encoder.example(item)[1])) for item in items
+            ]
+            for split, items in build.plan.items()
+        }
+    return build.scan.class_names, made, build.ledger.skipped

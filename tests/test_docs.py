@@ -9,9 +9,8 @@ import shutil
 import pytest
 
 import tfds_catsdogs
-from tests.helpers import DUMMY, PROGRAMS, ROOT, command, run, write
-from tfds_catsdogs.core.limits import Limits
-from tfds_catsdogs.preparing import builder_classes
+from tests.helpers import DUMMY, PROGRAMS, ROOT, write
+from tfds_catsdogs.base.limits import Limits
 from tfds_roboflow.formats import FORMATS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,15 +36,15 @@ def snippets(page):
 @pytest.fixture
 def readers_folder(pets, tmp_path, monkeypatch):
     """Holds every source that the pages name."""
-    for name, export in EXPORTS.items():
-        shutil.make_archive(tmp_path / name, "zip", DUMMY / "roboflow" / export)
+    for name, kind in EXPORTS.items():
+        shutil.make_archive(tmp_path / name, "zip", DUMMY / "roboflow" / kind)
     shutil.copytree(DUMMY / "records", tmp_path, dirs_exist_ok=True)
     write(tmp_path / "frames", [f"{c}/{c}{n // 2}_frame{n}.jpg" for c in "ab" for n in range(10)])
     monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize("page", list(filter(snippets, PAGES)), ids=lambda page: page.name)
-def test_snippets_run(page, readers_folder):
+def test_snippets_run(command, run, page, readers_folder):
     namespace = {}
     for language, code in snippets(page):
         if language == "python":
@@ -80,11 +79,7 @@ def test_every_public_name_is_documented(sample):
     for function in (tfds_catsdogs.prepare, tfds_catsdogs.keras_dataset):
         parameters = inspect.signature(function).parameters.values()
         names = [p.name for p in parameters if p.kind == p.KEYWORD_ONLY]
-        assert not undocumented(names, "options.md")
-    pages = {"roboflow_local": ["roboflow.md"], "tfrecord_local": ["tfrecords.md"]}
-    for name, kind in builder_classes().items():
-        options = kind.builder_config_cls.option_names()
-        assert not undocumented(options, "options.md", *pages.get(name, []))
+        assert not undocumented(names, "options.md", "roboflow.md", "tfrecords.md")
     assert not undocumented(FORMATS, "roboflow.md")
     assert not undocumented([field.name for field in dataclasses.fields(Limits)], "folders.md")
     assert not undocumented(tfds_catsdogs.report(sample), "report.md")

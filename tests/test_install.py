@@ -7,7 +7,7 @@ import tomllib
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tests.helpers import DUMMY, ROOT, python
+from tests.helpers import DUMMY, ROOT
 
 MAIN_JOBS = """
 import json, sys
@@ -50,7 +50,7 @@ def plainly_installed():
     return {name for name, _ in seen}
 
 
-def test_the_declared_dependencies_suffice(tmp_path, data_dir):
+def test_the_declared_dependencies_suffice(python, tmp_path, data_dir):
     plain = plainly_installed()
     absent = [
         module

@@ -1,27 +1,18 @@
 """Class folders and hand-written TFRecords as TFDS datasets, with a Keras and NumPy adapter.
 
-Importing this package registers `catsdogs_local` and `tfrecord_local`.
+Importing this package registers `catsdogs_local` and `tfrecord_local`, without loading TensorFlow.
+To silence its notices, warnings and progress bars:
+
+    logging.getLogger("tfds_catsdogs").setLevel(logging.ERROR)
 """
 
-import importlib
-import os
-import sys
-from typing import TYPE_CHECKING, Any
-
-from tfds_catsdogs.core.errors import DatasetError
-
-if TYPE_CHECKING:
-    from tfds_catsdogs._api import (
-        class_weights,
-        keras_dataset,
-        load_data,
-        numpy_batches,
-        prepare,
-        publish,
-        register_catalog,
-        report,
-        to_numpy,
-    )
+from tfds_catsdogs.adapter.arrays import load_data, numpy_batches, to_numpy
+from tfds_catsdogs.adapter.batches import keras_dataset
+from tfds_catsdogs.adapter.weights import class_weights
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.catalog.publishing import publish, register_catalog
+from tfds_catsdogs.preparing import prepare
+from tfds_catsdogs.reporting.findings import report
 
 __all__ = [
     "DatasetError",
@@ -35,20 +26,3 @@ __all__ = [
     "report",
     "to_numpy",
 ]
-
-
-def _load() -> None:
-    api = importlib.import_module("tfds_catsdogs._api")
-    globals().update({name: getattr(api, name) for name in __all__ if name != "DatasetError"})
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    _load()
-    return globals()[name]
-
-
-# Importing TFDS takes most of a second, which the command's `--help` should not wait for.
-if not os.path.basename("".join(getattr(sys, "argv", [])[:1])).startswith("tfds-catsdogs"):
-    _load()

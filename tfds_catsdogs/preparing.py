@@ -4,26 +4,31 @@ import functools
 import importlib.metadata
 import os
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias, Unpack, cast
 
 import tensorflow_datasets as tfds
 
-from tfds_catsdogs.core import freshness
-from tfds_catsdogs.core.builder import LocalBuilder
-from tfds_catsdogs.core.errors import DatasetError, SourceNotFoundError
-from tfds_catsdogs.core.ledger import Ledger
-from tfds_catsdogs.core.limits import Limits
-from tfds_catsdogs.core.listing import Listing, Source
-from tfds_catsdogs.core.locations import data_root, list_without_output
-from tfds_catsdogs.core.options import checked_source
-from tfds_catsdogs.core.runners import pipeline_options
-from tfds_catsdogs.core.store import Store, read_json
-from tfds_catsdogs.core.stored import Stored
-from tfds_catsdogs.core.tree import Tree
+from tfds_catsdogs.base.errors import DatasetError, SourceNotFoundError
+from tfds_catsdogs.base.ledger import Ledger
+from tfds_catsdogs.base.limits import Limits
+from tfds_catsdogs.base.manual import defaults_of, spelled_out
+from tfds_catsdogs.build.base_builder import LocalBuilder
+from tfds_catsdogs.build.runners import pipeline_options
+from tfds_catsdogs.model.config import checked_source
+from tfds_catsdogs.model.options import BuildOptions, OpenOptions, Path
 from tfds_catsdogs.records.records_dataset_builder import TfrecordLocal
+from tfds_catsdogs.source.tree import Tree
+from tfds_catsdogs.store.dataset import StoredDataset
+from tfds_catsdogs.store.directory import Directory, read_json
+from tfds_catsdogs.store.locations import data_root, list_without_output
 from tfds_catsdogs.tfds_catsdogs_dataset_builder import CatsdogsLocal
 
+Sources = Path | Sequence[Path]
+Dataset: TypeAlias = tfds.core.DatasetBuilder | Sources | None
+"""A builder, a source, the name of a built dataset, or its version folder."""
+
+_NOT_FOR_THE_CONFIG = ("beam_options", "overwrite", "num_shards", "file_format")
 _NAME = re.compile(r"([\w-]+:)?([A-Za-z]\w*)(/[\w+.-]+)?(:[\d*]+\.[\d*]+\.[\d*]+)?")
 
 
@@ -36,99 +41,120 @@ def builder_classes() -> dict[str, type[LocalBuilder]]:
     return {kind.name: kind for kind in (CatsdogsLocal, TfrecordLocal, *found)}
 
 
+@spelled_out
 def prepare(
-    source: Any = None,
-    data_dir: Any = None,
-    *,
-    beam_options: Sequence[str] | None = None,
-    overwrite: bool = False,
-    file_format: str | None = None,
-    num_shards: int | None = None,
-    **options: Any,
+    source: Sources | None = None, data_dir: Path | None = None, **options: Unpack[BuildOptions]
 ) -> tfds.core.DatasetBuilder:
     """Returns a prepared TFDS builder for `source`, building it if it is new or has changed.
 
     Args:
-      source: A folder, archive or TFRecord files. None acts as a bare `tfds.load` would.
+      source: A folder, an archive, or TFRecord files as a path, list or glob. None acts as a bare
+        `tfds.load` would.
       data_dir: Where datasets are stored. Default: TFDS's own directory.
-      beam_options: Beam flags; the pictures are then read and written by Beam's workers.
-      overwrite: Rebuild even if nothing has changed.
-      file_format: "tfrecord", "array_record" or "parquet".
-      num_shards: Files for each split. Default: TFDS decides.
-      **options: Build options; see docs/options.md.
+      **options
+
+    Raises:
+      DatasetError: With the file, the cause and the remedy.
+
+    Example:
+      >>> builder = prepare("pets/", splits={"train": 0.7, "validation": 0.1, "test": 0.2})
+      >>> builder.info.features["label"].names
+      ['cat', 'dog']
     """
-    root = data_root(data_dir)
-    config = tfds.download.DownloadConfig(num_shards=num_shards, try_download_gcs=False)
-    if num_shards is not None and (not isinstance(num_shards, int) or num_shards < 1):
-        raise DatasetError(f"num_shards={num_shards!r} is not valid. Give 1 or more.")
-    if beam_options is not None:
-        config.beam_options = pipeline_options(beam_options)
-    if overwrite:
-        config.download_mode = tfds.GenerateMode.REUSE_CACHE_IF_EXISTS
-    kind: type[LocalBuilder] = CatsdogsLocal
-    listing = None
-    if source is not None:
-        options["source"] = checked_source(source)
-        kind, listing = choose_builder(options["source"], root, options, file_format)
-    builder = kind(data_dir=root, file_format=file_format, **options)
-    builder._listing = listing
+    config = _download_config(options)
+    builders = candidates(source, data_dir, options)
+    if len(builders) > 1:
+        # Recognising an archive means reading it, so an existing build goes first.
+        built = [builder for builder in builders if builder._directory.manifest()]
+        if len(built) == 1 or (built and not _exists(built[0])):
+            for builder in built:
+                if builder._open_if_usable(config):
+                    return builder
+    builder = surest(builders)
     builder.download_and_prepare(download_config=config)
     return builder
 
 
-def choose_builder(
-    source: Source, root: str, options: dict[str, Any], file_format: str | None = None
-) -> tuple[type[LocalBuilder], Listing | None]:
-    """The builder for a source, and the listing if choosing it took one."""
-    kinds = list(builder_classes().values())
-    unknown = {kind: options.keys() - set(kind.builder_config_cls.option_names()) for kind in kinds}
-    able = [kind for kind in kinds if not unknown[kind]]
-    if len(able) <= 1:
-        # With none, the nearest builder's constructor names the bad option.
-        return min(kinds, key=lambda kind: len(unknown[kind])), None
-    stores = {
-        kind: Store(os.path.join(root, kind.name, config.derived_name(file_format)))
-        for kind in able
-        if (config := kind.builder_config_cls.of(options))
+def _download_config(options: BuildOptions) -> tfds.download.DownloadConfig:
+    shards, flags = options.get("num_shards"), options.get("beam_options")
+    if shards is not None and (not isinstance(shards, int) or shards < 1):
+        raise DatasetError(f"num_shards={shards!r} is not valid. Give 1 or more.")
+    config = tfds.download.DownloadConfig(num_shards=shards, try_download_gcs=False)
+    if flags is not None:
+        config.beam_options = pipeline_options(flags)
+    if options.get("overwrite"):
+        config.download_mode = tfds.GenerateMode.REUSE_CACHE_IF_EXISTS
+    return config
+
+
+def _without_defaults(options: Mapping[str, object]) -> dict[str, object]:
+    """Passing a default is the same as leaving it out."""
+    usual = defaults_of(OpenOptions)
+    return {
+        name: value
+        for name, value in options.items()
+        if name not in usual or type(value) is not type(usual[name]) or value != usual[name]
     }
-    built = [kind for kind in able if stores[kind].manifest()]
+
+
+def candidates(
+    source: Sources | None, data_dir: Path | None, options: BuildOptions
+) -> list[LocalBuilder]:
+    """A builder of each kind that takes these options."""
+    given = {k: v for k, v in _without_defaults(options).items() if k not in _NOT_FOR_THE_CONFIG}
+    kinds: list[type[LocalBuilder]] = [CatsdogsLocal]
+    if source is not None:
+        given["source"] = checked_source(source)
+        unknown = {
+            kind: given.keys() - set(kind.builder_config_cls.option_names())
+            for kind in builder_classes().values()
+        }
+        # With none, the nearest builder's constructor names the bad option.
+        nearest = min(unknown, key=lambda kind: len(unknown[kind]))
+        kinds = [kind for kind in unknown if not unknown[kind]] or [nearest]
+    given.update(data_dir=data_root(data_dir), file_format=options.get("file_format"))
+    return [kind(**given) for kind in kinds]  # type: ignore[arg-type]  # Configs validate them.
+
+
+def _exists(builder: LocalBuilder) -> bool:
     try:
-        listing = list_without_output(source, root)
+        list_without_output(builder.builder_config.source, builder._root)
     except SourceNotFoundError:
-        if built:
-            return built[0], None
-        raise
-    if len(built) == 1:
-        # Recognising an archive would mean reading it again.
-        config = built[0].builder_config_cls.of(options)
-        request = freshness.Request(source, config.options())
-        if freshness.is_fresh(stores[built[0]], request, listing):
-            return built[0], listing
-    tree = Tree(listing, Limits.of(options.get("limits")), Ledger())
-    return max(able, key=lambda kind: kind._recognise(tree)), listing
+        return False
+    return True
 
 
-def open_dataset(dataset: Any, options: dict[str, Any]) -> Stored:
-    """Opens a builder, a source, the name of a built dataset, or its version folder."""
-    options = dict(options)
-    data_dir = options.pop("data_dir", None)
+def surest(builders: list[LocalBuilder]) -> LocalBuilder:
+    """The one that recognises their source best."""
+    if len(builders) == 1:
+        return builders[0]
+    config = builders[0].builder_config
+    listing = list_without_output(config.source, builders[0]._root)
+    tree = Tree(listing, Limits.of(config.limits), Ledger())
+    return max(builders, key=lambda builder: builder._recognise(tree))
+
+
+def open_dataset(dataset: Dataset, options: OpenOptions) -> StoredDataset:
+    building = _without_defaults(options)
+    building.pop("data_dir", None)
+    data_dir = options.get("data_dir")
     if isinstance(dataset, tfds.core.DatasetBuilder):
         builder = dataset
     elif (builder := _already_built(dataset, data_dir)) is None:
-        return Stored(prepare(dataset, data_dir, **options))
-    if options:
+        return StoredDataset(prepare(dataset, data_dir, **cast(BuildOptions, building)))
+    if building:
         raise DatasetError(
-            f"{', '.join(options)}: no such option here. Build options need a source path, not a "
+            f"{', '.join(building)}: no such option here. Build options need a source path, not a "
             "dataset that is already built."
         )
     if isinstance(builder, LocalBuilder):
         if not builder.is_prepared():
             builder.download_and_prepare()
         builder._require_current()
-    return Stored(builder)
+    return StoredDataset(builder)
 
 
-def _already_built(name: Any, data_dir: Any) -> tfds.core.DatasetBuilder | None:
+def _already_built(name: Sources | None, data_dir: Path | None) -> tfds.core.DatasetBuilder | None:
     if not isinstance(name, str | os.PathLike):
         return None
     if os.path.isfile(os.path.join(name, "dataset_info.json")) and read_json(
@@ -142,7 +168,7 @@ def _already_built(name: Any, data_dir: Any) -> tfds.core.DatasetBuilder | None:
     root = data_root(data_dir)
     kind = builder_classes().get(dataset)
     if kind and not version and not namespace:
-        if config and not Store(os.path.join(root, name)).manifest():
+        if config and not Directory(os.path.join(root, name)).manifest():
             raise DatasetError(
                 f"{name} is not built in {root}. `tfds-catsdogs list` shows what is."
             )

@@ -2,23 +2,26 @@
 
 import dataclasses
 import pathlib
+from typing import get_args
 
-from tfds_catsdogs.core.builder import LocalBuilder
-from tfds_catsdogs.core.options import BuildConfig, choice
-from tfds_catsdogs.core.samples import Scan
-from tfds_catsdogs.core.tree import Tree
-from tfds_catsdogs.folders import reader
+from tfds_catsdogs.base.choices import choice
+from tfds_catsdogs.build.base_builder import LocalBuilder
+from tfds_catsdogs.formats.folders import reader
+from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.model.options import Labels
+from tfds_catsdogs.model.samples import Scan
+from tfds_catsdogs.source.tree import Tree
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
 class FolderConfig(BuildConfig):
-    labels: str = "auto"
+    labels: Labels = "auto"
     label_column: str | None = None
 
     def check(self) -> None:
         super().check()
-        self.labels = "auto" if self.labels == "inferred" else self.labels  # Keras's word.
-        choice("labels", self.labels, ["auto", "folders", "names", "csv"])
+        given = "auto" if str(self.labels) == "inferred" else self.labels  # Keras's word.
+        self.labels = choice("labels", given, get_args(Labels))
 
 
 class CatsdogsLocal(LocalBuilder):
@@ -28,8 +31,7 @@ class CatsdogsLocal(LocalBuilder):
     MANUAL_DOWNLOAD_INSTRUCTIONS = "manual_dir holds one folder of pictures for each class."
     _SAMPLE = str(pathlib.Path(__file__).with_name("sample.zip"))
 
-    @classmethod
-    def _recognise(cls, tree: Tree) -> int:
+    def _recognise(self, tree: Tree) -> int:
         return reader.recognise(tree)
 
     def _read(self, tree: Tree) -> Scan:

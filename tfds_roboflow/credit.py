@@ -3,10 +3,10 @@
 import contextlib
 import re
 
-from tfds_catsdogs.core import documents, text
-from tfds_catsdogs.core.errors import Fault
-from tfds_catsdogs.core.samples import Credit
-from tfds_catsdogs.core.tree import Tree
+from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.model.credit import Credit
+from tfds_catsdogs.source import documents, text
+from tfds_catsdogs.source.tree import Tree
 
 README_FILES = ("readme.dataset.txt", "readme.roboflow.txt")
 
@@ -30,6 +30,7 @@ def read(tree: Tree) -> Credit:
         or first(r"^# .+? > (.+)$", about),
         license=first(r"^Licen[sc]e:(.+)$", about) or first("(.+)", block.get("license", "")),
         provider=re.sub(r"\[(.*?)\]\(.*?\)", r"\1", first(r"^Provided by (.+)$", about)),
+        publisher="Roboflow",
     )
 
 

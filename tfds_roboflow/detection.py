@@ -1,25 +1,11 @@
 """Recognises an export's format, and explains itself when it cannot."""
 
-import re
-
-from tfds_catsdogs.core.errors import DatasetError
-from tfds_catsdogs.core.messages import some
-from tfds_catsdogs.core.tree import Tree
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.messages import some
+from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow.credit import README_FILES
 from tfds_roboflow.formats import FORMATS
 from tfds_roboflow.formats.common import Match
-
-_OTHER_NAMES = {
-    "folders": "folder", "masks": "mask", "pngmasksemantic": "mask", "pascalvoc": "voc",
-    "multilabel": "multiclass", "multilabelcsv": "multiclass", "tensorflow": "tfcsv",
-    "tensorflowcsv": "tfcsv", "retinanetcsv": "retinanet", "kerastext": "keras",
-    "cocosegmentation": "coco", "tfrecords": "tfrecord",
-}  # fmt: skip
-
-
-def standard_name(name: object) -> str:
-    key = re.sub(r"[\W_]", "", str(name).lower())
-    return "yolo" if re.fullmatch(r"yolov?\d+\w*", key) else _OTHER_NAMES.get(key, key)
 
 
 def _matches(tree: Tree) -> dict[str, Match]:

@@ -2,24 +2,12 @@
 
 import dataclasses
 
-from tfds_catsdogs.core.builder import LocalBuilder
-from tfds_catsdogs.core.options import AnnotatedConfig, choice
-from tfds_catsdogs.core.samples import Scan
-from tfds_catsdogs.core.tree import Tree
+from tfds_catsdogs.build.base_builder import LocalBuilder
+from tfds_catsdogs.model.samples import Scan
+from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow import credit, detection
+from tfds_roboflow.config import RoboflowConfig
 from tfds_roboflow.formats import FORMATS
-
-
-@dataclasses.dataclass(eq=False, kw_only=True)
-class RoboflowConfig(AnnotatedConfig):
-    format: str | None = None
-    salvage: bool = False
-
-    def check(self) -> None:
-        super().check()
-        if self.format is not None:
-            self.format = choice("format", detection.standard_name(self.format), list(FORMATS))
-        choice("salvage", self.salvage, [True, False])
 
 
 class RoboflowLocal(LocalBuilder):
@@ -28,12 +16,10 @@ class RoboflowLocal(LocalBuilder):
     BUILDER_CONFIGS = [RoboflowConfig()]
     MANUAL_DOWNLOAD_INSTRUCTIONS = "manual_dir holds an unpacked Roboflow export."
 
-    @classmethod
-    def _recognise(cls, tree: Tree) -> int:
+    def _recognise(self, tree: Tree) -> int:
         return detection.confidence(tree)
 
     def _read(self, tree: Tree) -> Scan:
         config = self.builder_config
         scan = FORMATS[config.format or detection.detect(tree)].read(tree, config)
-        scan.credit = credit.read(tree)
-        return scan
+        return dataclasses.replace(scan, credit=credit.read(tree))

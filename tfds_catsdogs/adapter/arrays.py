@@ -1,151 +1,191 @@
 """`to_numpy`, `numpy_batches` and `load_data`."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Unpack
 
 import numpy as np
 import tensorflow_datasets as tfds
 
 from tfds_catsdogs.adapter import memory
-from tfds_catsdogs.adapter.options import checked_batch_size, opened, reading, worker_share
-from tfds_catsdogs.core.errors import DatasetError, TooLargeError
-from tfds_catsdogs.core.messages import notice, size_text
-from tfds_catsdogs.core.samples import Task
-from tfds_catsdogs.core.stored import Stored
+from tfds_catsdogs.adapter.reading import (
+    Worker,
+    checked_batch_size,
+    checked_reading,
+    opened,
+    worker_share,
+)
+from tfds_catsdogs.base.errors import DatasetError, TooLargeError
+from tfds_catsdogs.base.manual import spelled_out
+from tfds_catsdogs.base.messages import notice, size_text
+from tfds_catsdogs.model.options import AdapterOptions, Normalize, ReadOptions
+from tfds_catsdogs.preparing import Dataset
+from tfds_catsdogs.store.dataset import Split, StoredDataset
+
+Arrays = tuple[np.ndarray | dict[str, np.ndarray], ...] | np.ndarray
+"""Images, targets and any file names; the images alone if nothing else is asked for."""
 
 _BATCH_SIZE = 32
 _MEMORY_SHARE = 0.9
-_READING_DEFAULTS = {
-    "color_mode": None,
-    "interpolation": "bilinear",
-    "crop_to_aspect_ratio": False,
-    "pad_to_aspect_ratio": False,
-    "label_mode": "auto",
-    "normalize": None,
-    "bounding_box_format": "yxyx",
-    "max_boxes": None,
-    "fast_decode": True,
-}
 
 
-class _Reader:
-    """Separates the options of reading from those of building."""
-
-    def __init__(self, builder: Any, image_size: Any, given: dict[str, Any]) -> None:
-        self.settings = {key: given.pop(key, usual) for key, usual in _READING_DEFAULTS.items()}
-        self.stored = opened(builder, image_size, given)
-        self.settings["image_size"] = self.stored.common_size if image_size is None else image_size
-
-    def dataset(self, split: Any, batch_size: int, worker: Any = None, **how: Any) -> Any:
-        split = self.stored.checked_split(split)
-        checked = reading(self.stored, split, **self.settings)
-        share = worker_share(self.stored, split, worker)
-
-        from tfds_catsdogs.adapter.pipeline import pipeline
-
-        return pipeline(self.stored, share, checked, batch_size, **how)
-
-    def arrays(self, splits: list[Any], with_names: bool) -> list[Any]:
-        import tensorflow as tf
-
-        datasets = [self.dataset(split, _BATCH_SIZE, with_names=with_names) for split in splits]
-        counts = [
-            self.stored.info.splits[self.stored.checked_split(s)].num_examples for s in splits
-        ]
-        specs = tf.nest.flatten(datasets[0].element_spec)
-        needed = sum(counts) * sum(
-            spec.shape[1:].num_elements() * spec.dtype.size for spec in specs
-        )
-        if needed > (room := memory.available_bytes()) * _MEMORY_SHARE:
-            raise TooLargeError(
-                f"The arrays would take {size_text(needed)} of memory, and {size_text(room)} is "
-                "available. Use a smaller image_size, a slice such as 'train[:10%]', or read "
-                "batch by batch with numpy_batches() or keras_dataset()."
-            )
-        results = []
-        for dataset, count in zip(datasets, counts, strict=True):
-            specs = tf.nest.flatten(dataset.element_spec)
-            wholes = [
-                np.empty((count, *spec.shape[1:]), spec.dtype.as_numpy_dtype) for spec in specs
-            ]
-            for number, batch in enumerate(tfds.as_numpy(dataset)):
-                for whole, part in zip(wholes, tf.nest.flatten(batch), strict=True):
-                    whole[number * _BATCH_SIZE : (number + 1) * _BATCH_SIZE] = part
-            results.append(
-                _with_text(tf.nest.pack_sequence_as(dataset.element_spec, wholes), with_names)
-            )
-        return results
-
-
-def _with_text(parts: Any, with_names: bool) -> Any:
-    return (*parts[:-1], np.array([name.decode() for name in parts[-1]])) if with_names else parts
-
-
+@spelled_out
 def to_numpy(
-    builder: Any,
-    split: Any = "train",
+    builder: Dataset,
+    split: Split = "train",
     *,
-    image_size: tuple[int, int] | None = None,
     with_filenames: bool = False,
-    **options: Any,
-) -> Any:
-    """Returns a split as `(images, labels)`, followed by the file names if they are asked for.
+    normalize: Normalize | None = None,
+    seed: int | None = None,
+    **options: Unpack[AdapterOptions],
+) -> Arrays:
+    """Returns a split as `(images, targets)`. Arrays that would not fit in memory are refused.
 
-    Images are uint8 unless `normalize` is given. `options` are the picture and label options of
-    `keras_dataset`, and build options when `builder` is a source.
+    Args:
+      builder: A builder, a source or the name of a built dataset. The options from `data_dir` on
+        say how a source is built.
+      split: A split's name, or any TFDS slice such as "train[:10%]".
+      with_filenames: Add the file names as a last array.
+      normalize: None gives uint8. The others are as in `keras_dataset`.
+      seed: The seed of a split that the build makes.
+      **options
+
+    Example:
+      >>> images, labels = to_numpy("pets/", "test", image_size=(28, 28))
+      >>> images.shape[1:], images.dtype.name
+      ((28, 28, 3), 'uint8')
     """
-    return _Reader(builder, image_size, options).arrays([split], with_filenames)[0]
+    stored, read = opened(builder, {**options, "seed": seed})
+    return _arrays(stored, [split], read, normalize, with_filenames)[0]
 
 
+@spelled_out
 def numpy_batches(
-    builder: Any,
-    split: Any = "train",
+    builder: Dataset,
+    split: Split = "train",
     *,
-    image_size: tuple[int, int] | None = None,
     batch_size: int = 32,
     with_filenames: bool = False,
+    normalize: Normalize | None = None,
     shuffle: bool = False,
     seed: int | None = None,
-    worker: Any = None,
-    **options: Any,
-) -> Iterator[Any]:
-    """Like `to_numpy`, but one batch at a time, for data that does not fit in memory."""
-    dataset = _Reader(builder, image_size, options).dataset(
-        split,
-        checked_batch_size(batch_size),
-        worker,
-        shuffle=shuffle,
-        seed=seed,
-        with_names=with_filenames,
+    worker: Worker | None = None,
+    **options: Unpack[AdapterOptions],
+) -> Iterator[Arrays]:
+    """Like `to_numpy`, but one batch at a time, for data that does not fit in memory.
+
+    Args:
+      builder: A builder, a source or the name of a built dataset. The options from `data_dir` on
+        say how a source is built.
+      split: A split's name, or any TFDS slice such as "train[:10%]".
+      batch_size: The last batch may be smaller.
+      with_filenames: Add the file names as a last array.
+      normalize: None gives uint8. The others are as in `keras_dataset`.
+      shuffle: Read in a random order.
+      seed: The seed of that order.
+      worker: `(index, count)` or a `tf.distribute.InputContext`, for that worker's share alone.
+      **options
+
+    Example:
+      >>> images, labels = next(numpy_batches("pets/", image_size=(64, 64), batch_size=8))
+      >>> images.shape
+      (8, 64, 64, 3)
+    """
+    size = checked_batch_size(batch_size)
+    stored, read = opened(builder, options)
+    split = stored.checked_split(split)
+    reading = checked_reading(stored, split, read, normalize)
+    share = worker_share(stored, split, worker)
+
+    from tfds_catsdogs.adapter.pipeline import pipeline
+
+    dataset = pipeline(
+        stored, share, reading, size, shuffle=shuffle, seed=seed, with_names=with_filenames
     )
     return (_with_text(batch, with_filenames) for batch in tfds.as_numpy(dataset))
 
 
+@spelled_out
 def load_data(
-    source: Any = None,
+    source: Dataset = None,
     *,
-    image_size: tuple[int, int] | None = None,
     with_filenames: bool = False,
-    **options: Any,
-) -> tuple[Any, Any]:
+    normalize: Normalize | None = None,
+    seed: int | None = None,
+    **options: Unpack[AdapterOptions],
+) -> tuple[Arrays, Arrays]:
     """Returns `(x_train, y_train), (x_test, y_test)`, like `keras.datasets`.
 
-    It takes the options of `to_numpy`. For boxes it gives one label for each picture, unless
-    `label_mode` says otherwise.
+    For boxes it gives one label for each picture, unless `label_mode` says otherwise. Without a
+    labelled test split it returns validation, or else the last 20% of train, and says so.
+
+    Args:
+      source: A source, a builder or the name of a built dataset. The options from `data_dir` on
+        say how a source is built.
+      with_filenames: Add the file names as a last array of each side.
+      normalize: None gives uint8. The others are as in `keras_dataset`.
+      seed: The seed of a split that the build makes.
+      **options
+
+    Example:
+      >>> (x_train, y_train), (x_test, y_test) = load_data("pets/", image_size=(28, 28))
+      >>> x_train.shape[1:]
+      (28, 28, 3)
     """
-    reader = _Reader(source, image_size, options)
-    if reader.settings["label_mode"] == "auto" and reader.stored.task == Task.DETECTION:
-        reader.settings["label_mode"] = "int"
-    train, test = reader.arrays(_train_and_test(reader.stored), with_filenames)
+    stored, read = opened(source, {**options, "seed": seed})
+    if read["label_mode"] == "auto":
+        read["label_mode"] = stored.task.simplest_label_mode
+    train, test = _arrays(stored, _train_and_test(stored), read, normalize, with_filenames)
     return train, test
 
 
-def _train_and_test(stored: Stored) -> list[str]:
-    statistics = stored.manifest["splits"]
+def _arrays(
+    stored: StoredDataset,
+    splits: Sequence[Split],
+    options: ReadOptions,
+    normalize: Normalize | None,
+    with_names: bool,
+) -> list[Arrays]:
+    splits = [worker_share(stored, split, None) for split in splits]
+    readings = [checked_reading(stored, split, options, normalize) for split in splits]
+
+    import tensorflow as tf
+
+    from tfds_catsdogs.adapter.pipeline import pipeline
+
+    datasets = [
+        pipeline(stored, split, reading, _BATCH_SIZE, with_names=with_names)
+        for split, reading in zip(splits, readings, strict=True)
+    ]
+    specs = tf.nest.flatten(datasets[0].element_spec)
+    example_bytes = sum(spec.shape[1:].num_elements() * spec.dtype.size for spec in specs)
+    needed = example_bytes * sum(map(stored.count, splits))
+    if needed > (room := memory.available_bytes()) * _MEMORY_SHARE:
+        raise TooLargeError(
+            f"The arrays would take {size_text(needed)} of memory, and {size_text(room)} is "
+            "available. Use a smaller image_size, a slice such as 'train[:10%]', or read "
+            "batch by batch with numpy_batches() or keras_dataset()."
+        )
+    results = []
+    for dataset, count in zip(datasets, map(stored.count, splits), strict=True):
+        wholes = [np.empty((count, *spec.shape[1:]), spec.dtype.as_numpy_dtype) for spec in specs]
+        for number, batch in enumerate(tfds.as_numpy(dataset)):
+            for whole, part in zip(wholes, tf.nest.flatten(batch), strict=True):
+                whole[number * _BATCH_SIZE : (number + 1) * _BATCH_SIZE] = part
+        parts = tf.nest.pack_sequence_as(dataset.element_spec, wholes)
+        results.append(_with_text(parts, with_names))
+    return results
+
+
+def _with_text(parts: Any, with_names: bool) -> Arrays:
+    return (*parts[:-1], np.array([name.decode() for name in parts[-1]])) if with_names else parts
+
+
+def _train_and_test(stored: StoredDataset) -> list[str]:
+    statistics = stored.manifest.splits
     usable = [
         split
         for split, part in statistics.items()
-        if stored.task != Task.CLASSIFICATION or part["unlabelled"] < part["examples"]
+        if not stored.task.has_one_label or part.unlabelled < part.examples
     ] or stored.splits
     held_out = [split for split in ("test", "validation") if split in usable]
     if "train" not in stored.splits:

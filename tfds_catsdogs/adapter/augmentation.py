@@ -12,10 +12,10 @@ import keras
 import tensorflow as tf
 
 from tfds_catsdogs.adapter import spatial
-from tfds_catsdogs.adapter.decoding import Columns
-from tfds_catsdogs.adapter.options import Reading
-from tfds_catsdogs.core.errors import DatasetError
-from tfds_catsdogs.core.messages import notice
+from tfds_catsdogs.adapter.reading import Reading
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.messages import notice
+from tfds_catsdogs.model.tasks.services import Columns
 
 _GEOMETRIC = {
     "RandomFlip", "RandomRotation", "RandomTranslation", "RandomZoom", "RandomShear", "RandomCrop",
@@ -26,11 +26,11 @@ _UNTRACKABLE = {*_MIXING, "RandAugment", "AugMix", "RandomElasticTransform"}
 _GRID_POINTS = 32
 
 
-def _kinds(layer: Any) -> set[str]:
+def _kinds(layer: object) -> set[str]:
     return {kind.__name__ for kind in type(layer).__mro__}
 
 
-def _flattened(augment: Any) -> Iterator[Any]:
+def _flattened(augment: object) -> Iterator[Any]:
     if isinstance(augment, list | tuple):
         for step in augment:
             yield from _flattened(step)
@@ -50,7 +50,7 @@ def _takes_targets(function: Callable[..., Any]) -> bool:
 class Augmenter:
     """Layers work on pixels, before normalisation; callables get what the model would."""
 
-    def __init__(self, augment: Any, reading: Reading) -> None:
+    def __init__(self, augment: object, reading: Reading) -> None:
         steps = list(_flattened(augment))
         self._reading = reading
         self._layers = [step for step in steps if isinstance(step, keras.layers.Layer)]
@@ -80,8 +80,7 @@ class Augmenter:
         if self._is_spatial and not is_understood:
             notice(
                 f"augment: {getattr(step, '__name__', name)} gets the pictures alone, so it must "
-                "not "
-                "move anything. A callable of (images, targets) can move both."
+                "not move anything. A callable of (images, targets) can move both."
             )
 
     def apply_layers(self, columns: Columns) -> Columns:
@@ -93,7 +92,7 @@ class Augmenter:
                 columns = self._call(layer, columns)
         return columns
 
-    def _call(self, layer: Any, columns: Columns) -> Columns:
+    def _call(self, layer: keras.Layer, columns: Columns) -> Columns:
         usual = (0, 255) if self._reading.normalize is None else (0, 1)
         low, high = getattr(layer, "value_range", usual)
         images = columns["image"] * ((high - low) / 255) + low
@@ -125,7 +124,7 @@ def _with_known_shape(result: tf.Tensor, original: tf.Tensor) -> tf.Tensor:
     return tf.ensure_shape(result, original.shape)
 
 
-def _with_settings(layer: Any, settings: dict[str, Any]) -> Any:
+def _with_settings(layer: keras.Layer, settings: dict[str, object]) -> keras.Layer:
     """A shallow twin. `copy.copy` would rebuild the layer, and make new variables."""
     twin = object.__new__(type(layer))
     vars(twin).update(vars(layer), **settings)
@@ -133,13 +132,13 @@ def _with_settings(layer: Any, settings: dict[str, Any]) -> Any:
     return twin
 
 
-def _warp(layer: Any, columns: Columns) -> Columns:
+def _warp(layer: keras.Layer, columns: Columns) -> Columns:
     images = columns["image"]
     layer.backend.set_backend("tensorflow")  # As the layer itself does inside tf.data.
     try:
         transformation = layer.get_random_transformation(images, training=True)
 
-        def apply(values: tf.Tensor, **settings: Any) -> tf.Tensor:
+        def apply(values: tf.Tensor, **settings: object) -> tf.Tensor:
             twin = _with_settings(layer, settings) if settings else layer
             moved = twin.transform_images(
                 tf.cast(values, tf.float32), transformation, training=True

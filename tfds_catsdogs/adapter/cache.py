@@ -7,19 +7,20 @@ import os
 import shutil
 import sys
 from collections.abc import Callable
-from typing import Any
 
 import filelock
 import numpy as np
 import tensorflow as tf
 
 from tfds_catsdogs.adapter import decoding, memory
-from tfds_catsdogs.adapter.options import Reading
-from tfds_catsdogs.core.errors import DatasetError, TooLargeError
-from tfds_catsdogs.core.files import failure_text, scheme
-from tfds_catsdogs.core.messages import notice, progress, size_text
-from tfds_catsdogs.core.store import CACHE_FOLDER, user_cache_folder
-from tfds_catsdogs.core.stored import Stored
+from tfds_catsdogs.adapter.reading import Cache, Reading
+from tfds_catsdogs.adapter.tracing import untuned
+from tfds_catsdogs.base.errors import DatasetError, TooLargeError
+from tfds_catsdogs.base.files import failure_text, scheme
+from tfds_catsdogs.base.messages import notice, progress, size_text
+from tfds_catsdogs.model.tasks.services import Columns
+from tfds_catsdogs.store.caches import CACHE_FOLDER, user_cache_folder
+from tfds_catsdogs.store.dataset import Split, StoredDataset
 
 _LAYOUT_VERSION = 1
 _FILL_BATCH_BYTES = 4 << 20
@@ -42,7 +43,7 @@ class _Table:
             length = int(np.prod(shape)) * dtype.itemsize
             self.size += length + -length % mmap.PAGESIZE
 
-    def fill(self, batches: tf.data.Dataset, write: Callable[[int, memoryview], Any]) -> None:
+    def fill(self, batches: tf.data.Dataset, write: Callable[[int, memoryview], object]) -> None:
         done = 0
         for batch in progress(batches, "Caching pixels", len(batches), "batches"):
             for key, (_, _, offset) in self.columns.items():
@@ -50,7 +51,7 @@ class _Table:
                 write(offset + done * values[0].nbytes, values.data.cast("B"))
             done += len(values)
 
-    def tensors(self, buffer: mmap.mmap) -> decoding.Columns:
+    def tensors(self, buffer: mmap.mmap) -> Columns:
         """Through DLPack, because `tf.constant` would copy the pixels."""
         arrays = {
             key: np.ndarray(shape, dtype, buffer, at)
@@ -62,14 +63,14 @@ class _Table:
 
 
 def cached_columns(
-    stored: Stored, split: Any, reading: Reading, mode: Any
-) -> decoding.Columns | None:
+    stored: StoredDataset, split: Split, reading: Reading, mode: Cache
+) -> Columns | None:
     """Every example of the split, decoded; None when it is better streamed."""
     if mode is False:
         return None
     batch_size = max(1, min(64, _FILL_BATCH_BYTES // (reading.size[0] * reading.size[1] * 3)))
-    batches = decoding.untuned(decoding.batches(stored, split, reading, batch_size))
-    table = _Table(batches.element_spec, stored.info.splits[split].num_examples)
+    batches = untuned(decoding.batches(stored, split, reading, batch_size))
+    table = _Table(batches.element_spec, stored.count(split))
     room = memory.available_bytes()
     if mode == "memory" and table.size > room:
         raise TooLargeError(
@@ -99,9 +100,9 @@ def cached_columns(
     return table.tensors(buffer)
 
 
-def _cache_path(stored: Stored, split: Any, reading: Reading) -> str:
+def _cache_path(stored: StoredDataset, split: Split, reading: Reading) -> str:
     parts = [(os.path.basename(p.filename), p.skip, p.take) for p in stored.instructions(split)]
-    identity = (_LAYOUT_VERSION, stored.manifest["build_id"], parts, reading.pixel_options())
+    identity = (_LAYOUT_VERSION, stored.manifest.build_id, parts, reading.pixel_options())
     name = hashlib.sha256(repr(identity).encode()).hexdigest()[:32] + ".pixels"
     beside = os.path.join(stored.folder.parent, CACHE_FOLDER)
     # A catalog is shared, and must not fill up with one reader's caches.

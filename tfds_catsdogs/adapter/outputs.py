@@ -1,10 +1,8 @@
 """The last step: columns become the (images, targets) that a model takes."""
 
-from typing import Any
-
 import tensorflow as tf
 
-from tfds_catsdogs.adapter.options import Reading
+from tfds_catsdogs.adapter.reading import Reading
 
 _RANGES = {"unit": (0.0, 1.0), "centered": (-0.5, 0.5), "symmetric": (-1.0, 1.0)}
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -45,7 +43,9 @@ def encoded_labels(
     return columns
 
 
-def targets(columns: dict[str, tf.Tensor], reading: Reading) -> Any:
+def targets(
+    columns: dict[str, tf.Tensor], reading: Reading
+) -> tf.Tensor | dict[str, tf.Tensor] | None:
     if reading.label_mode == "mask":
         return tf.cast(columns["mask"], tf.int32)
     if reading.label_mode != "boxes":

@@ -1,27 +1,26 @@
 """Assembles the tf.data pipeline: decode or cache, shuffle, batch, augment, normalise."""
 
-from typing import Any
-
 import tensorflow as tf
 
 from tfds_catsdogs.adapter import decoding, outputs
 from tfds_catsdogs.adapter.cache import cached_columns
-from tfds_catsdogs.adapter.decoding import Columns, traced, untuned
-from tfds_catsdogs.adapter.options import Reading
-from tfds_catsdogs.core.parallel import core_count
-from tfds_catsdogs.core.stored import Stored
+from tfds_catsdogs.adapter.reading import Cache, Reading
+from tfds_catsdogs.adapter.tracing import traced, untuned
+from tfds_catsdogs.base.threads import core_count
+from tfds_catsdogs.model.tasks.services import Columns
+from tfds_catsdogs.store.dataset import Split, StoredDataset
 
 
 def pipeline(
-    stored: Stored,
-    split: Any,
+    stored: StoredDataset,
+    split: Split,
     reading: Reading,
     batch_size: int,
     *,
     shuffle: bool = False,
     seed: int | None = None,
-    cache: Any = False,
-    augment: Any = None,
+    cache: Cache = False,
+    augment: object = None,
     with_names: bool = False,
 ) -> tf.data.Dataset:
     augmenter = None
@@ -31,7 +30,7 @@ def pipeline(
         augmenter = Augmenter(augment, reading)
 
     @traced
-    def finish(columns: Columns) -> Any:
+    def finish(columns: Columns) -> object:
         columns = outputs.encoded_labels(columns, reading, len(stored.class_names))
         if augmenter:
             columns = augmenter.apply_layers(columns)
@@ -52,7 +51,7 @@ def pipeline(
         return untuned(batches.map(finish, parallel))
 
     # Shuffling indices, not pictures, makes every epoch a full permutation at no cost.
-    count = stored.info.splits[split].num_examples
+    count = stored.count(split)
     indices = tf.data.Dataset.range(count)
     if shuffle:
         indices = indices.shuffle(count, seed)

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tfds_catsdogs.adapter.options import Reading
+from tfds_catsdogs.adapter.reading import Reading
 
 OBJECT_COLUMNS = ("labels", "boxes", "keypoints", "corners", "masks")
 

@@ -3,9 +3,9 @@
 import hashlib
 import pathlib
 
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.names import is_litter
 from tfds_catsdogs.catalog.entries import CHECKSUM_FILE, versions_of
-from tfds_catsdogs.core.errors import DatasetError
-from tfds_catsdogs.core.names import is_litter
 
 
 def file_digest(path: pathlib.Path) -> str:

@@ -35,7 +35,7 @@ def metadata(entry: Entry, shard_digests: dict[str, str]) -> str:
         )
         for name, digest in shard_digests.items()
     ]
-    splits = entry.manifest["splits"]
+    splits = entry.manifest.splits
     document = mlc.Metadata(
         name=entry.name,
         description="\n\n".join(entry.paragraphs),
@@ -49,7 +49,7 @@ def metadata(entry: Entry, shard_digests: dict[str, str]) -> str:
             table(
                 "splits",
                 "The examples in each split.",
-                [{"name": s, "examples": splits[s]["examples"]} for s in splits],
+                [{"name": s, "examples": splits[s].examples} for s in splits],
             ),
             table(
                 "classes",

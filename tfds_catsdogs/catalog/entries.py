@@ -6,7 +6,8 @@ import urllib.parse
 
 import tensorflow_datasets as tfds
 
-from tfds_catsdogs.core.stored import Stored
+from tfds_catsdogs.store.dataset import StoredDataset
+from tfds_catsdogs.store.summary import load_function
 
 VERSION_PATTERN = re.compile(r"(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)")
 CHECKSUM_FILE = "SHA256SUMS"
@@ -28,7 +29,7 @@ class Entry:
     """One version, as its pages show it."""
 
     def __init__(self, folder: pathlib.Path) -> None:
-        self.stored = Stored(tfds.builder_from_directory(folder))
+        self.stored = StoredDataset(tfds.builder_from_directory(folder))
         info = self.stored.info
         self.manifest = self.stored.manifest
         self.name, self.version = info.name, str(info.version)
@@ -42,7 +43,5 @@ class Entry:
         self.examples = info.splits.total_num_examples
         self.features = repr(info.features)
         self.supervised_keys = repr(info.supervised_keys)
-        function = "data_source" if info.file_format.value == "array_record" else "load"
-        self.load_call = (
-            f'tfds.{function}("{self.name}:{self.version}", data_dir="path/to/catalog")'
-        )
+        function = load_function(info.file_format.value)
+        self.load_call = f'{function}("{self.name}:{self.version}", data_dir="path/to/catalog")'

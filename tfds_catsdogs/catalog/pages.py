@@ -5,11 +5,12 @@ import pathlib
 
 from etils import epath
 
+from tfds_catsdogs.base.messages import notice
+from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
 from tfds_catsdogs.catalog.entries import Entry, published_names, versions_of
-from tfds_catsdogs.core.messages import notice
-from tfds_catsdogs.core.store import write_atomically
 from tfds_catsdogs.reporting import drawing
 from tfds_catsdogs.reporting.templating import MARK, render
+from tfds_catsdogs.store.directory import write_atomically
 
 _KINDS = ("html", "md")
 
@@ -35,7 +36,7 @@ def write_index(catalog: pathlib.Path) -> None:
         versions = versions_of(catalog / name)
         try:
             entries.append(entry := Entry(catalog / name / versions[-1]))
-        except Exception as error:  # One damaged entry must not block the others.
+        except DAMAGED_INFO as error:  # One damaged entry must not block the others.
             notice(f"{name} is left out of the index: {error}. Run `tfds-catsdogs verify`.")
             continue
         pages = _entry_pages(entry, versions, up="../", files=f"{entry.version}/")

@@ -1,58 +1,82 @@
 """Puts a prepared dataset into a catalog, under the user's own name."""
 
+import dataclasses
 import hashlib
 import json
 import os
 import pathlib
 import re
 import shutil
-from typing import Any
+from typing import Any, Unpack
 
 import filelock
 import tensorflow_datasets as tfds
 
+from tfds_catsdogs.base import tfds_private
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.files import failure_text, scheme
+from tfds_catsdogs.base.ledger import FileOutcomes
+from tfds_catsdogs.base.manual import spelled_out
+from tfds_catsdogs.base.messages import counted, notice
 from tfds_catsdogs.catalog import checksums, croissant, pages
 from tfds_catsdogs.catalog.entries import VERSION_PATTERN, Entry, versions_of
-from tfds_catsdogs.core import tfds_private
-from tfds_catsdogs.core.errors import DatasetError
-from tfds_catsdogs.core.files import failure_text, scheme
-from tfds_catsdogs.core.messages import counted, notice
-from tfds_catsdogs.core.samples import Credit
-from tfds_catsdogs.core.store import LEDGER_FILE, MANIFEST_KEY, read_manifest
-from tfds_catsdogs.core.stored import Stored
-from tfds_catsdogs.preparing import open_dataset
+from tfds_catsdogs.model.manifest import MANIFEST_KEY, Publication
+from tfds_catsdogs.model.options import OpenOptions, Path
+from tfds_catsdogs.preparing import Dataset, open_dataset
+from tfds_catsdogs.store.dataset import StoredDataset
+from tfds_catsdogs.store.directory import LEDGER_FILE, read_manifest
 
 UNKNOWN_LICENCE = "Unknown. Ask the publisher before you share or reuse this dataset."
 _STAGING = ".publishing"
 
 
+@spelled_out
 def publish(
-    builder: Any,
+    builder: Dataset,
     name: str,
-    catalog: str | os.PathLike[str],
+    catalog: Path,
     version: str | None = None,
     *,
     description: str | None = None,
     homepage: str | None = None,
     license: str | None = None,
     citation: str | None = None,
-    **build_options: Any,
+    **options: Unpack[OpenOptions],
 ) -> pathlib.Path:
     """Publishes a dataset that stock TFDS opens with `tfds.load(name, data_dir=catalog)`.
 
     A published version never changes: the same data again does nothing, and other data gets the
-    next version. Returns the version's folder.
+    next version.
+
+    Args:
+      builder: A builder, a source or the name of a built dataset. The options from `class_names`
+        on say how a source is built.
+      name: The entry's name: lower-case letters, digits and _.
+      catalog: A local or mounted folder, which is made if need be.
+      version: Three numbers, as in "1.0.0". Default: the next one.
+      description: For the entry's page. Default: its counts and task.
+      homepage: Its web address. Default: the source's.
+      license: Its licence. Default: the source's, else unknown.
+      citation: BibTeX. A source's own citation is always kept too.
+      **options
+
+    Returns:
+      The version's folder.
+
+    Example:
+      >>> publish("pets/", "pets", "team-datasets/", license="CC BY 4.0").name
+      '1.0.0'
     """
     _check_request(name, os.fspath(catalog), version)
-    stored = open_dataset(builder, build_options)
+    stored = open_dataset(builder, options)
     root = pathlib.Path(catalog).expanduser().absolute()
-    options = {
+    about = {
         "description": description,
         "homepage": homepage,
         "license": license,
         "citation": citation,
     }
-    given = {key: value for key, value in options.items() if value}
+    given = {key: value for key, value in about.items() if value}
     digest = _content_digest(stored)
     try:
         root.mkdir(parents=True, exist_ok=True)
@@ -80,8 +104,18 @@ def publish(
     return target
 
 
-def register_catalog(namespace: str, catalog: str | os.PathLike[str]) -> None:
-    """Makes `tfds.load("<namespace>:<name>")` open the catalog's entries, in this process."""
+def register_catalog(namespace: str, catalog: Path) -> None:
+    """Makes `tfds.load("<namespace>:<name>")` open the catalog's entries, in this process.
+
+    Args:
+      namespace: A word such as "myteam".
+      catalog: A folder that `publish` wrote.
+
+    Example:
+      >>> entry = publish("pets/", "pets", "team-datasets/")
+      >>> register_catalog("myteam", "team-datasets/")
+      >>> train = tfds.load("myteam:pets", split="train")
+    """
     if not re.fullmatch(r"[\w-]+", namespace) or namespace == "huggingface":
         raise DatasetError(
             f"The namespace {namespace!r} is not valid. Use a word such as 'myteam'."
@@ -111,7 +145,7 @@ def _check_request(name: str, catalog: str, version: str | None) -> None:
         )
 
 
-def _content_digest(stored: Stored) -> str:
+def _content_digest(stored: StoredDataset) -> str:
     """The same for the same examples, however they were sharded or serialised."""
     about = [stored.info.file_format.value, repr(stored.info.features), stored.class_names]
     digest = hashlib.sha256(json.dumps(about).encode())
@@ -133,15 +167,16 @@ def _choose_target(
     if not versions:
         return folder / str(version or "1.0.0"), given
     previous = str(version) if str(version) in versions else versions[-1]
-    published = (read_manifest(tfds.core.Path(folder / previous)) or {}).get("published")
+    manifest = read_manifest(tfds.core.Path(folder / previous))
+    published = manifest.published if manifest else None
     if not published:
         raise DatasetError(
             f"{folder / previous} was not published by tfds-catsdogs. Use another name."
         )
-    same_data = published["digest"] == digest
+    same_data = published.digest == digest
     # Other data may come from elsewhere, so it inherits no licence or credit.
-    merged = {**published["options"], **given} if same_data else given
-    if same_data and merged == published["options"] and version in (None, previous):
+    merged = {**published.options, **given} if same_data else given
+    if same_data and merged == published.options and version in (None, previous):
         return folder / previous, merged
     if previous == str(version):
         raise DatasetError(
@@ -155,7 +190,11 @@ def _choose_target(
 
 
 def _write_entry(
-    stored: Stored, staging: pathlib.Path, target: pathlib.Path, given: dict[str, str], digest: str
+    stored: StoredDataset,
+    staging: pathlib.Path,
+    target: pathlib.Path,
+    given: dict[str, str],
+    digest: str,
 ) -> None:
     staging.mkdir()
     name, version = target.parent.name, target.name
@@ -169,9 +208,9 @@ def _write_entry(
                 shutil.copyfileobj(source, copy, 1 << 20)
             shards[shard] = checksums.file_digest(staging / shard)
     stored.info.features.save_config(os.fspath(staging))
-    (staging / LEDGER_FILE).write_text(json.dumps(_without_local_paths(stored.files())))
-    manifest = {**stored.manifest, "files": {}, "published": {"digest": digest, "options": given}}
-    (staging / "metadata.json").write_text(json.dumps({MANIFEST_KEY: manifest}))
+    (staging / LEDGER_FILE).write_text(json.dumps(_without_local_paths(stored.outcomes())))
+    manifest = dataclasses.replace(stored.manifest, files={}, published=Publication(digest, given))
+    (staging / "metadata.json").write_text(json.dumps({MANIFEST_KEY: manifest.to_json()}))
     info = _info(stored, name, version, given)
     (staging / "dataset_info.json").write_text(json.dumps(info, indent=2, sort_keys=True))
     (staging / "LICENSE").write_text(info["redistributionInfo"]["license"], "utf-8")
@@ -182,7 +221,7 @@ def _write_entry(
     checksums.write(staging, shards)
 
 
-def _without_local_paths(files: dict[str, Any]) -> dict[str, Any]:
+def _without_local_paths(files: FileOutcomes) -> FileOutcomes:
     """A reason may quote an absolute path from an annotation or an archive."""
     for entry in files["skipped"] + files["repaired"] + files["ignored"]:
         for key in ("path", "reason"):
@@ -190,28 +229,25 @@ def _without_local_paths(files: dict[str, Any]) -> dict[str, Any]:
     return files
 
 
-def _info(stored: Stored, name: str, version: str, given: dict[str, str]) -> dict[str, Any]:
+def _info(stored: StoredDataset, name: str, version: str, given: dict[str, str]) -> dict[str, Any]:
     """`dataset_info.json`, with only the fields that describe the data."""
     built = json.loads(stored.info.as_json)
-    earlier = stored.manifest.get("published", {}).get("options", {})
-    given = {**earlier, **given}
-    credit = stored.manifest["credit"]
+    if earlier := stored.manifest.published:
+        given = {**earlier.options, **given}
+    credit = stored.manifest.credit
     total = counted(stored.info.splits.total_num_examples, "picture")
-    usual = (
-        f"{total} in {counted(len(stored.class_names), 'class')}, for "
-        f"{stored.task.replace('_', ' ')}."
-    )
-    paragraphs = [given.get("description", usual), Credit(**credit).description()]
-    homepage = given.get("homepage") or credit["url"]
+    usual = f"{total} in {counted(len(stored.class_names), 'class')}, for {stored.task.title}."
+    paragraphs = [given.get("description", usual), credit.description()]
+    homepage = given.get("homepage") or credit.url
     own_citation = f"@misc{{{name},\n  title = {{{name}}},\n  note = {{Version {version}}}\n}}"
-    citations = [given.get("citation"), Credit(**credit).citation()]
+    citations = [given.get("citation"), credit.citation()]
     return {
         "name": name,
         "version": version,
         "description": "\n\n".join(filter(None, paragraphs)),
         "citation": "\n\n".join(filter(None, citations)) or own_citation,
         "redistributionInfo": {
-            "license": given.get("license") or credit["license"] or UNKNOWN_LICENCE
+            "license": given.get("license") or credit.license or UNKNOWN_LICENCE
         },
         "location": {"urls": [homepage] if homepage else []},
         "fileFormat": built["fileFormat"],

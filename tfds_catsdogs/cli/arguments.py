@@ -1,21 +1,19 @@
 """The command line's grammar. It imports nothing heavy, so that `--help` is quick."""
 
 import argparse
+import importlib
 from typing import Any
 
-FAILURE_KINDS = [
-    "leaks",
-    "duplicates",
-    "label_conflicts",
-    "missing_classes",
-    "imbalance",
-    "blank",
-    "dark",
-    "blurred",
-    "odd_sizes",
-    "skipped",
-    "repaired",
-]
+
+class _Registered:
+    """The names in a registry, which is imported only if some help shows them."""
+
+    def __init__(self, module: str, registry: str) -> None:
+        self._module, self._registry = module, registry
+
+    def __str__(self) -> str:
+        return ", ".join(vars(importlib.import_module(self._module))[self._registry])
+
 
 _MANY = {"nargs": "+", "action": "extend"}
 _SWITCH = {"action": "store_const", "const": True}
@@ -51,7 +49,7 @@ BUILD_FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("labels", "where they are: folders, names or csv", {}),
         ("label-column", "the CSV's column of labels", {}),
     ],
-    "Roboflow exports": [
+    "annotated sources": [
         ("task", "such as detection or instance_segmentation", {}),
         ("label-from", "largest_object or object_crops", {}),
         ("annotation-frame", "under EXIF rotation: upright or stored", {}),
@@ -78,6 +76,7 @@ def parser() -> argparse.ArgumentParser:
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary)
+        sub.add_argument("-q", "--quiet", action="store_true", help="no notices or progress bars")
         if name != "verify":
             sub.add_argument("--data-dir", "--data_dir", help="default: TFDS's own directory")
         return sub
@@ -93,7 +92,7 @@ def parser() -> argparse.ArgumentParser:
             group = sub.add_argument_group(title)
             for flag, explanation, details in flags:
                 group.add_argument(f"--{flag}", help=explanation, **details)
-            if title.startswith("Roboflow"):
+            if title == "annotated sources":
                 # `export` needs --format for what it writes.
                 spellings = ["--source-format"] + ["--format"] * (name != "export")
                 group.add_argument(*spellings, help="such as coco or yolo; default: recognised")
@@ -103,7 +102,7 @@ def parser() -> argparse.ArgumentParser:
     inspect = with_source("inspect", "Show a summary, and draw a grid of labelled pictures.")
     inspect.add_argument("-o", "--output", "--out", metavar="PNG", help="default: <name>-grid.png")
 
-    export = with_source("export", "Write a dataset out as .npz, class folders or TFRecords.")
+    export = with_source("export", "Write a dataset out in another format.")
     export.add_argument(
         "-o",
         "--output",
@@ -111,9 +110,8 @@ def parser() -> argparse.ArgumentParser:
         metavar="PATH",
         help="a new file or folder; or give it after the source",
     )
-    export.add_argument(
-        "--format", choices=["npz", "folders", "tfrecord"], help="default: by the output's name"
-    )
+    kind = export.add_argument("--format", help="%(names)s; default: by the output's name")
+    vars(kind)["names"] = _Registered("tfds_catsdogs.export", "FORMATS")
     export.add_argument("--split", action="append", help="default: all")
     export.add_argument("--raw", action="store_true", help="TFRecords hold raw pixels, not JPEG")
     export.add_argument("--label-mode", default="auto", help="for npz, as in keras_dataset")
@@ -129,14 +127,15 @@ def parser() -> argparse.ArgumentParser:
     report.add_argument(
         "--html", "-o", "--output", metavar="FILE", help="write a self-contained page"
     )
-    report.add_argument(
+    fail_on = report.add_argument(
         "--fail-on",
         nargs="+",
         action="extend",
         default=[],
         metavar="KIND",
-        help=f"exit with 1 on any of: {', '.join(FAILURE_KINDS)}",
+        help="exit with 1 on any of: %(names)s",
     )
+    vars(fail_on)["names"] = _Registered("tfds_catsdogs.reporting.checks", "CHECKS")
 
     publish = with_source("publish", "Put a dataset into a catalog that stock TFDS opens.")
     publish.add_argument("--name", required=True)

@@ -3,15 +3,16 @@
 import argparse
 import json
 import re
-from typing import Any
+from typing import cast
 
+from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.cli.arguments import BUILD_FLAGS
-from tfds_catsdogs.core.errors import DatasetError
+from tfds_catsdogs.model.options import OpenOptions
 
 
-def build_options(arguments: argparse.Namespace) -> dict[str, Any]:
+def build_options(arguments: argparse.Namespace) -> OpenOptions:
     keys = [flag.replace("-", "_") for flags in BUILD_FLAGS.values() for flag, _, _ in flags]
-    given = {key: getattr(arguments, key) for key in keys} | {"format": arguments.source_format}
+    given = {key: vars(arguments)[key] for key in keys} | {"format": arguments.source_format}
     options = {key: value for key, value in given.items() if value is not None}
     for key in options.keys() & {"image_size", "shape", "value_range"}:
         options[key] = ",".join(options[key])
@@ -23,7 +24,7 @@ def build_options(arguments: argparse.Namespace) -> dict[str, Any]:
         options[key] = _mapping(key, ",".join(options[key]))
     if "beam_options" in options:
         options["beam_options"] = re.split(r"[,\s]+", options["beam_options"].strip())
-    return options
+    return cast(OpenOptions, {**options, "data_dir": arguments.data_dir})
 
 
 def _mapping(flag: str, text: str) -> dict[str, float]:

@@ -4,9 +4,10 @@ import os
 import sys
 from collections.abc import Sequence
 
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.messages import logger, printable_lines
+from tfds_catsdogs.cli import commands
 from tfds_catsdogs.cli.arguments import parser
-from tfds_catsdogs.core.errors import DatasetError
-from tfds_catsdogs.core.messages import notice
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -18,15 +19,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        from tfds_catsdogs.cli import commands
-
         return commands.run(arguments)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (DatasetError, OSError) as error:
-        notice(f"error: {error}")
+        logger.error("error: %s", printable_lines(str(error)))
         return 2
     except KeyboardInterrupt:
-        notice("Interrupted. Any earlier build is untouched.")
+        logger.error("Interrupted. Any earlier build is untouched.")
         return 130

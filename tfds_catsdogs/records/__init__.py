@@ -1,1 +1,1 @@
-"""Hand-written TFRecords: works out their schema, and reads them."""
+"""The builder `tfrecord_local`. TFDS wants a folder for each builder's description and tags."""

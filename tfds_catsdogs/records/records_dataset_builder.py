@@ -1,11 +1,11 @@
 """`tfrecord_local`."""
 
-from tfds_catsdogs.core.builder import LocalBuilder
-from tfds_catsdogs.core.samples import Scan
-from tfds_catsdogs.core.tree import Tree
-from tfds_catsdogs.records import reader
-from tfds_catsdogs.records.options import RecordConfig
-from tfds_catsdogs.records.streams import record_paths
+from tfds_catsdogs.build.base_builder import LocalBuilder
+from tfds_catsdogs.formats.records import reader
+from tfds_catsdogs.formats.records.options import RecordConfig
+from tfds_catsdogs.formats.records.streams import record_paths
+from tfds_catsdogs.model.samples import Scan
+from tfds_catsdogs.source.tree import Tree
 
 
 class TfrecordLocal(LocalBuilder):
@@ -14,13 +14,14 @@ class TfrecordLocal(LocalBuilder):
     BUILDER_CONFIGS = [RecordConfig()]
     MANUAL_DOWNLOAD_INSTRUCTIONS = "manual_dir holds your TFRecord files."
 
-    @classmethod
-    def _recognise(cls, tree: Tree) -> int:
-        records = record_paths(tree)
+    def _recognise(self, tree: Tree) -> int:
+        records = set(record_paths(tree)) - set(tree.pictures)
         # Records are often written into the very folder whose pictures they hold.
         in_class_folders = len({path.rpartition("/")[0] for path in tree.pictures}) > 1
         return (
-            2 if records and not in_class_folders and not set(records) <= set(tree.pictures) else 0
+            2
+            if records and (self.builder_config.expects_annotations or not in_class_folders)
+            else 0
         )
 
     def _read(self, tree: Tree) -> Scan:

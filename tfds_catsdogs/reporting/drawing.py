@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from tfds_catsdogs.core.messages import printable
-from tfds_catsdogs.core.samples import Task
-from tfds_catsdogs.core.stored import Stored, StoredExample
+from tfds_catsdogs.base.messages import printable
+from tfds_catsdogs.imaging import masks
+from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
 
 SIDE = 240
 _CAPTION = 38
 _GAP = 8
 _CANDIDATES = 300
-_MOST_TAGS = 12
+MOST_TAGS = 12
 
 
 class Tile(NamedTuple):
@@ -49,76 +49,72 @@ def thumbnail(image: Image.Image, side: int = SIDE) -> Image.Image:
     return image.convert("RGB").resize(size, method)
 
 
-def draw_box(image: Image.Image, yxyx: Sequence[float], label: int, tag: str) -> None:
-    top, left, bottom, right = np.multiply(yxyx, [image.height, image.width] * 2)
-    pen = ImageDraw.Draw(image)
-    pen.rectangle(
-        [left, top, max(left, right - 1), max(top, bottom - 1)], outline=colour(label), width=2
-    )
-    _draw_tag(image, left, top, label, tag)
+class Overlay:
+    """Implements `services.Canvas` on a picture."""
 
+    def __init__(self, image: Image.Image, class_names: Sequence[str], *, tags: bool) -> None:
+        self._image = image
+        self._pen = ImageDraw.Draw(image)
+        self._names = class_names
+        self._tags = tags
 
-def _draw_tag(image: Image.Image, left: float, top: float, label: int, tag: str) -> None:
-    if tag := printable(tag)[:20]:
-        pen = ImageDraw.Draw(image)
-        width = pen.textlength(tag, _font(10)) + 4
-        left, top = max(0, min(left, image.width - width)), max(0, top - 12)
-        pen.rectangle([left, top, left + width, top + 12], fill=colour(label))
-        pen.text((left + 2, top), tag, "black", _font(10))
+    def box(self, yxyx: Sequence[float], label: int) -> None:
+        top, left, bottom, right = np.multiply(yxyx, [self._image.height, self._image.width] * 2)
+        sides = [left, top, max(left, right - 1), max(top, bottom - 1)]
+        self._pen.rectangle(sides, outline=colour(label), width=2)
+        if self._tags:
+            self._tag(left, top, label)
 
-
-def _tint(image: Image.Image, mask: np.ndarray, label: int) -> np.ndarray:
-    alpha = Image.fromarray(mask.astype(np.uint8) * 120).resize(
-        image.size, Image.Resampling.NEAREST
-    )
-    image.paste(colour(label), mask=alpha)
-    return np.asarray(alpha) > 0
-
-
-def annotated(stored: Stored, example: StoredExample, side: int = SIDE) -> Image.Image:
-    image = thumbnail(example.image(at_least=(side, side)), side)
-    labels, masks = example.labels(), example.masks()
-    if stored.task == Task.SEMANTIC_SEGMENTATION:
-        areas = {label: _tint(image, masks[0] == label, label) for label in labels if label}
-        for label, area in areas.items():
-            if area.any():
-                places = np.argwhere(area)
-                top, left = places[np.abs(places - np.median(places, axis=0)).sum(axis=1).argmin()]
-                _draw_tag(image, left - 10, top + 6, label, stored.class_names[label])
-        return image
-    for mask, label in zip(masks, labels, strict=False):
-        _tint(image, mask, label)
-    boxes, corners, keypoints = map(example.object_values, ("bbox", "corners", "keypoints"))
-    pen = ImageDraw.Draw(image)
-    for number, box in enumerate(() if boxes is None else boxes):
-        label = labels[number]
-        tag = stored.class_names[label] if len(labels) <= _MOST_TAGS else ""
-        if corners is None:
-            draw_box(image, box, label, tag)
-        else:
-            points = corners[number] * image.size
-            pen.line([*map(tuple, points), tuple(points[0])], colour(label), 2)
+    def outline(self, points: np.ndarray, label: int) -> None:
+        points = points * self._image.size
+        self._pen.line([*map(tuple, points), tuple(points[0])], colour(label), 2)
+        if self._tags:
             left, top = points[points[:, 1].argmin()]
-            _draw_tag(image, left, top, label, tag)
-        for x, y, visibility in () if keypoints is None else keypoints[number]:
-            if visibility:
-                fill = colour(label) if visibility > 1 else "white"
-                pen.circle((x * image.width, y * image.height), 4, fill, "black")
+            self._tag(left, top, label)
+
+    def point(self, x: float, y: float, label: int, *, hollow: bool) -> None:
+        centre = (x * self._image.width, y * self._image.height)
+        self._pen.circle(centre, 4, "white" if hollow else colour(label), "black")
+
+    def tint(self, mask: np.ndarray, label: int) -> None:
+        self._image.paste(colour(label), mask=Image.fromarray(self._fitted(mask) * 120))
+
+    def name_area(self, mask: np.ndarray, label: int) -> None:
+        if len(places := np.argwhere(self._fitted(mask))):
+            top, left = places[np.abs(places - np.median(places, axis=0)).sum(axis=1).argmin()]
+            self._tag(left - 10, top + 6, label)
+
+    def _fitted(self, mask: np.ndarray) -> np.ndarray:
+        return masks.fitted(mask.view(np.uint8), 1, (self._image.height, self._image.width))
+
+    def _tag(self, left: float, top: float, label: int) -> None:
+        if tag := printable(self._names[label])[:20]:
+            width = self._pen.textlength(tag, _font(10)) + 4
+            left, top = max(0, min(left, self._image.width - width)), max(0, top - 12)
+            self._pen.rectangle([left, top, left + width, top + 12], fill=colour(label))
+            self._pen.text((left + 2, top), tag, "black", _font(10))
+
+
+def annotated(stored: StoredDataset, example: StoredExample, side: int = SIDE) -> Image.Image:
+    image = thumbnail(example.image(at_least=(side, side)), side)
+    tags = len(example.targets.labels) <= MOST_TAGS
+    stored.task.draw(example.targets, Overlay(image, stored.class_names, tags=tags))
     return image
 
 
-def caption(stored: Stored, example: StoredExample) -> str:
-    found = [stored.class_names[label] for label in dict.fromkeys(example.labels())]
-    return ", ".join(found) or ("(unlabelled)" if stored.task == Task.CLASSIFICATION else "(none)")
+def caption(stored: StoredDataset, example: StoredExample) -> str:
+    found = [stored.class_names[label] for label in dict.fromkeys(example.targets.labels)]
+    return ", ".join(found) or ("(unlabelled)" if stored.task.has_one_label else "(none)")
 
 
-def sample_tiles(stored: Stored, count: int = 12) -> list[Tile]:
+def sample_tiles(stored: StoredDataset, count: int = 12) -> list[Tile]:
     """Takes turns among splits and classes, so that a small grid shows as many as it can."""
     kinds: dict[tuple[str, tuple[int, ...]], list[StoredExample]] = {}
     for split in stored.splits:
         for example in itertools.islice(stored.examples(split), _CANDIDATES):
-            is_cheap = stored.task != Task.SEMANTIC_SEGMENTATION
-            members = kinds.setdefault((split, tuple(example.labels()[:1]) if is_cheap else ()), [])
+            # A mask's classes would take decoding it.
+            first = () if stored.task.labels_pixels else tuple(example.targets.labels[:1])
+            members = kinds.setdefault((split, first), [])
             if len(members) < count and len(kinds) <= 4 * count:
                 members.append(example)
     rounds = itertools.zip_longest(

@@ -6,12 +6,13 @@ from typing import Any
 
 from PIL import Image
 
-from tfds_catsdogs.core.stored import Stored
 from tfds_catsdogs.reporting import drawing, terminal
+from tfds_catsdogs.reporting.checks import CHECKS
+from tfds_catsdogs.reporting.checks.check import Check
+from tfds_catsdogs.reporting.data import Groups, Report
 from tfds_catsdogs.reporting.templating import render
+from tfds_catsdogs.store.dataset import StoredDataset
 
-_GROUP_KEYS = ("leaks", "label_conflicts", "duplicates", "shared_names")
-_PICTURE_KEYS = ("blank", "dark", "blurred", "odd_sizes")
 _MOST_GROUPS = 200
 _MOST_MEMBERS = 8
 _MOST_PICTURES = 24
@@ -25,11 +26,19 @@ def _data_url(image: Image.Image) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def report_page(stored: Stored, report: dict[str, Any]) -> str:
+def _pictured(check: Check[Any], report: Report) -> Groups:
+    """The groups that the page draws for a check, before each is cut to size."""
+    if check.shows == "groups":
+        return check.found_in(report)[:_MOST_GROUPS]
+    return [check.found_in(report)[:_MOST_PICTURES]] if check.shows == "pictures" else []
+
+
+def report_page(stored: StoredDataset, report: Report) -> str:
+    pictured = {key: _pictured(check, report) for key, check in CHECKS.items()}
     shown = {
-        key: [group[:_MOST_MEMBERS] for group in report[key][:_MOST_GROUPS]] for key in _GROUP_KEYS
+        key: [group[:_MOST_MEMBERS] if CHECKS[key].shows == "groups" else group for group in groups]
+        for key, groups in pictured.items()
     }
-    shown |= {key: [report[key][:_MOST_PICTURES]] for key in _PICTURE_KEYS}
     wanted = {name for groups in shown.values() for group in groups for name in group}
     figures = {
         example.name: {
@@ -42,18 +51,18 @@ def report_page(stored: Stored, report: dict[str, Any]) -> str:
         if example.name in wanted
     }
     sections = []
-    for key, title, advice in terminal.CHECKS:
-        lines = terminal.entries(report, key)
-        groups = [[figures[name] for name in group] for group in shown.get(key, [])]
-        drawn = len(groups[0]) if key in _PICTURE_KEYS else len(groups)
+    for key, check in CHECKS.items():
+        lines = check.lines(report)
+        groups = [[figures[name] for name in group] for group in shown[key]]
+        drawn = len(groups[0]) if check.shows == "pictures" else len(groups)
         sections.append(
             {
                 "key": key,
-                "title": title,
-                "advice": advice,
+                "title": check.title,
+                "advice": check.advice_for(stored.manifest),
                 "count": len(lines),
                 "groups": groups,
-                "sizes": [len(group) for group in report[key]] if key in _GROUP_KEYS else [drawn],
+                "sizes": list(map(len, pictured[key])),
                 "lines": lines[drawn : drawn + _MOST_LINES],
                 "more": max(0, len(lines) - drawn - _MOST_LINES),
             }

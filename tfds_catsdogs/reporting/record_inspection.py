@@ -4,20 +4,19 @@ import collections
 import dataclasses
 import tempfile
 
-from tfds_catsdogs.core import images
-from tfds_catsdogs.core.errors import DatasetError, Fault
-from tfds_catsdogs.core.labels import classes_in
-from tfds_catsdogs.core.ledger import Ledger
-from tfds_catsdogs.core.limits import Limits
-from tfds_catsdogs.core.listing import list_source
-from tfds_catsdogs.core.messages import counted, some
-from tfds_catsdogs.core.samples import Sample, Scan
-from tfds_catsdogs.core.summary import columns
-from tfds_catsdogs.core.tree import Tree
-from tfds_catsdogs.records import reader
-from tfds_catsdogs.records.options import RecordConfig
-from tfds_catsdogs.records.survey import survey
+from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base.ledger import Ledger
+from tfds_catsdogs.base.limits import Limits
+from tfds_catsdogs.base.messages import counted, some
+from tfds_catsdogs.formats.records import reader
+from tfds_catsdogs.formats.records.options import RecordConfig
+from tfds_catsdogs.formats.records.survey import survey
+from tfds_catsdogs.imaging import images
+from tfds_catsdogs.model.samples import Sample, Scan
 from tfds_catsdogs.reporting import drawing
+from tfds_catsdogs.source.listing import list_source
+from tfds_catsdogs.source.tree import Tree
+from tfds_catsdogs.store.summary import columns
 
 _TILES = 12
 _MOST_CLASSES = 30
@@ -42,7 +41,7 @@ def inspect_records(config: RecordConfig) -> Inspection:
             reason = str(error).partition(" The records hold:")[0]
             return Inspection([*lines, f"No layout could be inferred. {reason}"], [])
         lines += ["Layout:", *(f"  {note}" for note in tree.ledger.notes)]
-        counts = collections.Counter(name for s in scan.samples for name in classes_in(s))
+        counts = collections.Counter(name for s in scan.samples for name in s.classes)
         rows = [(name, counts[name]) for name in scan.class_names or () if counts[name]]
         if rows:
             lines += ["Label counts:", *(f"  {row}" for row in columns(rows[:_MOST_CLASSES]))]
@@ -60,17 +59,13 @@ def inspect_records(config: RecordConfig) -> Inspection:
 def _tile(sample: Sample, scan: Scan, limits: Limits) -> drawing.Tile:
     picture = images.decode(sample.picture.load(), limits)
     image = drawing.thumbnail(picture)
+    class_names = list(scan.class_names or ())
+    overlay = drawing.Overlay(image, class_names, tags=len(sample.objects) <= drawing.MOST_TAGS)
     for item in sample.objects:
         width, height = (1, 1) if item.relative else picture.size
         left, top, right, bottom = (
             min(max(v / unit, 0), 1) for v, unit in zip(item.xyxy, [width, height] * 2, strict=True)
         )
-        label = (scan.class_names or []).index(item.label)
-        drawing.draw_box(
-            image,
-            (top, left, bottom, right),
-            label,
-            item.label if len(sample.objects) <= _TILES else "",
-        )
-    title = ", ".join(dict.fromkeys(classes_in(sample))) or "(unlabelled)"
+        overlay.box((top, left, bottom, right), class_names.index(item.label))
+    title = ", ".join(dict.fromkeys(sample.classes)) or "(unlabelled)"
     return drawing.Tile(image, title, f"{picture.width}x{picture.height} · {sample.name}")

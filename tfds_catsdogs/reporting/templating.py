@@ -2,11 +2,10 @@
 
 import functools
 import re
-from typing import Any
 
 import jinja2
 
-from tfds_catsdogs.core.messages import printable, size_text
+from tfds_catsdogs.base.messages import printable, size_text
 
 MARK = "<!-- Written by tfds-catsdogs; changes will be lost. -->"
 """Begins each page, so that only our own pages are ever replaced."""
@@ -38,5 +37,5 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def render(template: str, **values: Any) -> str:
+def render(template: str, **values: object) -> str:
     return f"{MARK}\n{_environment().get_template(template).render(values)}\n"

@@ -1,6 +1,4 @@
-"""One module for each format, with two functions: `detect(tree)` and `read(tree, config)`."""
-
-from types import ModuleType
+"""One module for each format, behind the `Format` protocol."""
 
 from tfds_roboflow.formats import (
     coco,
@@ -16,8 +14,9 @@ from tfds_roboflow.formats import (
     voc,
     yolo,
 )
+from tfds_roboflow.formats.common import Format
 
-FORMATS: dict[str, ModuleType] = {
+FORMATS: dict[str, Format] = {
     "coco": coco,
     "createml": createml,
     "darknet": darknet,

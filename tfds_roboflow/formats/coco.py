@@ -1,17 +1,22 @@
 """COCO JSON: boxes, polygons, run lengths and keypoints."""
 
+import dataclasses
 import re
 from typing import Any
 
-from tfds_catsdogs.core import documents, masks, names, text
-from tfds_catsdogs.core.documents import field, text_field
-from tfds_catsdogs.core.errors import Fault
-from tfds_catsdogs.core.labels import task_of_objects
-from tfds_catsdogs.core.options import BuildConfig
-from tfds_catsdogs.core.samples import Annotation, Origin, RunLengths, Sample, Scan, hull
-from tfds_catsdogs.core.tree import Tree
+import numpy as np
+
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.imaging import masks
+from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.model.samples import Annotation, Place, RunLengths, Scan, hull
+from tfds_catsdogs.source import documents, text
+from tfds_catsdogs.source.documents import field, text_field
+from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow.formats import common
-from tfds_roboflow.formats.common import Collector, Match
+from tfds_roboflow.formats.collector import Collector, Draft, task_of_objects
+from tfds_roboflow.formats.common import Match
 
 _SECTIONS = re.compile(r'"(images|annotations|categories)"\s*:\s*\[', re.I)
 _FIELDS = re.compile(r'"(file_name|category_id|supercategory|licenses)"', re.I)
@@ -47,7 +52,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
             annotations = field(document, "annotations", list, [])
         except Fault as fault:
             raise Fault(f"it is not COCO: {fault.cause}", path) from fault
-        used = _add_objects(tree, path, annotations, categories, pictures)
+        found, used = _objects(tree, path, annotations, categories, pictures)
         dummies = _dummies(categories, used)
         parents.update(text_field(categories[number], "name") for number in dummies)
         kept = {
@@ -56,10 +61,10 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
         class_names = dict(
             zip(kept, names.class_list(text_field(c, "name") for c in kept.values()), strict=True)
         )
+        for draft, number, annotation in found:
+            draft.objects.append(dataclasses.replace(annotation, label=class_names[number]))
         for number, name in class_names.items():
             class_ids.setdefault(name, number)
-            for annotation in used.get(number, []):
-                annotation.label = name
             listed = kept[number].get("keypoints")
             if isinstance(listed, list) and len(listed) > len(keypoint_names):
                 keypoint_names = [str(point) for point in listed]
@@ -73,12 +78,11 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     return Scan(samples, task, "coco", class_list, keypoint_names=keypoint_names)
 
 
-def _key(value: Any) -> str:
+def _key(value: object) -> str:
     """Ids as text, so that 7, 7.0 and "7" agree."""
     if isinstance(value, list | dict):
         raise Fault(f"an id is {text.brief(value)}")
-    is_whole = isinstance(value, float) and value.is_integer()
-    return str(int(value) if is_whole else value).strip()
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
 def _categories(listed: list[Any]) -> dict[int, dict[str, Any]]:
@@ -90,7 +94,7 @@ def _categories(listed: list[Any]) -> dict[int, dict[str, Any]]:
     return dict(sorted(categories.items()))
 
 
-def _dummies(categories: dict[int, dict[str, Any]], used: dict[int, list[Annotation]]) -> set[int]:
+def _dummies(categories: dict[int, dict[str, Any]], used: set[int]) -> set[int]:
     """Roboflow's group: a root category that others name as their parent, and no object uses.
 
     It is told by id, since a real class may share its name.
@@ -110,8 +114,8 @@ def _dummies(categories: dict[int, dict[str, Any]], used: dict[int, list[Annotat
 
 def _pictures(
     tree: Tree, path: str, listed: list[Any], collector: Collector
-) -> dict[str, Sample | None]:
-    pictures: dict[str, Sample | None] = {}
+) -> dict[str, Draft | None]:
+    pictures: dict[str, Draft | None] = {}
     for image in listed:
         key = _key(field(image, "id"))
         if key in pictures:
@@ -124,53 +128,51 @@ def _pictures(
     return pictures
 
 
-def _add_objects(
+def _objects(
     tree: Tree,
     path: str,
     listed: list[Any],
     categories: dict[int, dict[str, Any]],
-    pictures: dict[str, Sample | None],
-) -> dict[int, list[Annotation]]:
-    """Returns the objects by category id; their labels are still to be set."""
-    used: dict[int, list[Annotation]] = {}
+    pictures: dict[str, Draft | None],
+) -> tuple[list[tuple[Draft, int, Annotation]], set[int]]:
+    """Each sound object, still unnamed, with its picture and category id; and the ids in use."""
+    found, used = [], set()
     claimed = {id(sample) for sample in pictures.values() if sample and sample.objects}
     for position, entry in enumerate(listed):
         given = entry.get("id", position) if isinstance(entry, dict) else position
-        origin = Origin(path, item=f"annotation {text.brief(given)}")
-        with tree.ledger.guard(path, losing="object", about=origin.item):
+        place = Place(path, item=f"annotation {text.brief(given)}")
+        with tree.ledger.guard(path, losing="object", about=place.item):
             number = text.whole_number(field(entry, "category_id"))
             if number not in categories:
                 raise Fault(f"the category id {number} is unknown")
-            used.setdefault(number, [])
+            used.add(number)
             if (key := _key(field(entry, "image_id"))) not in pictures:
                 raise Fault(f"the image id {key} is unknown")
             if sample := pictures[key]:
                 if id(sample) in claimed:
                     raise Fault(f"another file already annotates {sample.name}")
-                annotation = _annotation(entry, origin, tree.limits.max_pixels)
-                sample.objects.append(annotation)
-                used[number].append(annotation)
+                found.append((sample, number, _annotation(entry, place, tree.limits.max_pixels)))
                 if entry.get("iscrowd") in (1, "1"):
                     tree.ledger.note("Crowd regions (iscrowd) are stored as ordinary objects.")
-    return used
+    return found, used
 
 
-def _annotation(entry: dict[str, Any], origin: Origin, max_pixels: float) -> Annotation:
-    annotation = Annotation("", origin, (0, 0, 0, 0))
+def _annotation(entry: dict[str, Any], place: Place, max_pixels: float) -> Annotation:
+    runs, polygons = None, []
     outline = field(entry, "segmentation", default=[])
     if isinstance(outline, dict) and outline:
-        annotation.run_lengths = _run_lengths(outline, max_pixels)
+        runs = _run_lengths(outline, max_pixels)
     elif isinstance(outline, list) and outline:
         rings = outline if isinstance(outline[0], list) else [outline]
-        annotation.polygons = tuple(ring for ring in map(common.points_of, rings) if len(ring) >= 3)
-    if points := field(entry, "keypoints", list, []):
-        annotation.keypoints = common.points_of(points, 3)
-    if (box := field(entry, "bbox", list, [])) or not annotation.has_outline:
+        polygons = [ring for ring in map(common.points_of, rings) if len(ring) >= 3]
+    listed = field(entry, "keypoints", list, [])
+    points = common.points_of(listed, 3) if listed else None
+    if (box := field(entry, "bbox", list, [])) or not (runs or polygons):
         x, y, width, height = common.box_of(box)
-        annotation.xyxy = (x, y, x + width, y + height)
+        xyxy = (x, y, x + width, y + height)
     else:
-        annotation.xyxy = hull(masks.outline_points(annotation))
-    return annotation
+        xyxy = hull(masks.extremes(runs) if runs else np.concatenate(polygons))
+    return Annotation("", place, xyxy, polygons=tuple(polygons), run_lengths=runs, keypoints=points)
 
 
 def _run_lengths(outline: dict[str, Any], max_pixels: float) -> RunLengths:

@@ -1,18 +1,21 @@
-"""What the formats share: how they report a match, and how annotations find their pictures."""
+"""What the formats share: their interface, class lists, and reading cells."""
 
 import collections
 import functools
 import posixpath
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from tfds_catsdogs.core import names, text
-from tfds_catsdogs.core.errors import DatasetError, Fault
-from tfds_catsdogs.core.samples import Box, Sample, Size
-from tfds_catsdogs.core.text import Row
-from tfds_catsdogs.core.tree import PictureIndex, Tree
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.model.samples import Box, Scan, Size
+from tfds_catsdogs.source import text
+from tfds_catsdogs.source.text import Row
+from tfds_catsdogs.source.tree import Tree
+from tfds_roboflow.config import RoboflowConfig
+from tfds_roboflow.formats.collector import split_of_annotations
 
 
 class Match(NamedTuple):
@@ -22,6 +25,14 @@ class Match(NamedTuple):
     """What keeps them from being a whole export; empty for a match."""
     is_telling: bool = True
     """False when class folders might hold such files just as well."""
+
+
+class Format(Protocol):
+    """A module that reads one annotation format."""
+
+    def detect(self, tree: Tree) -> Match: ...
+
+    def read(self, tree: Tree, config: RoboflowConfig) -> Scan: ...
 
 
 def match(tree: Tree, whole: Sequence[str], near: Sequence[str], lacks: str) -> Match:
@@ -56,58 +67,6 @@ def read_table(
     if at < 0:
         raise Fault(f"it has no header with {columns}", path)
     return rows[at].cells, rows[at + 1 :]
-
-
-class Collector:
-    """Makes one sample for each picture, however many rows or files speak of it."""
-
-    def __init__(self, tree: Tree, pictures: Iterable[str] | None = None) -> None:
-        self._tree = tree
-        self._pictures = list(tree.pictures if pictures is None else pictures)
-        self._indexes: dict[tuple[str, str | None], PictureIndex] = {}
-        self._samples: dict[str, Sample] = {}
-
-    def index_for(self, path: str) -> PictureIndex:
-        """The pictures that an annotation file can mean: those beside it, else of its split."""
-        folder, split = posixpath.dirname(path), split_of_annotations(path)
-        if (folder, split) not in self._indexes:
-            below = [p for p in self._pictures if not folder or p.startswith(folder + "/")]
-            pool = below or self._pictures
-            of_split = [p for p in pool if names.split_of_folder(p) == split] if split else []
-            # A split whose pictures are gone must not borrow another split's.
-            unsplit = [p for p in pool if not split or not names.split_of_folder(p)]
-            self._indexes[folder, split] = PictureIndex(of_split or unsplit)
-        return self._indexes[folder, split]
-
-    def named(self, path: str, reference: str) -> Sample:
-        """The sample for the picture that the annotation file at `path` calls `reference`."""
-        picture = self.index_for(path).find(reference, posixpath.dirname(path))
-        return self.at(picture, split_of_annotations(path))
-
-    def at(self, picture: str, split: str | None = None) -> Sample:
-        if picture not in self._samples:
-            split = names.split_of_folder(picture) or split
-            self._samples[picture] = Sample(picture, self._tree.files[picture], split)
-        return self._samples[picture]
-
-    def add_unlisted(self, path: str) -> None:
-        """For formats that have no way to list a picture without objects."""
-        for picture in self.index_for(path).paths:
-            if posixpath.dirname(picture) == posixpath.dirname(path) or names.split_of_folder(
-                picture
-            ):
-                self.at(picture, split_of_annotations(path))
-
-    def discard(self, picture: str, reason: str) -> None:
-        self._samples.pop(picture, None)
-        self._tree.ledger.skip(picture, reason)
-
-    def samples(self) -> list[Sample]:
-        return [self._samples[picture] for picture in sorted(self._samples)]
-
-
-def split_of_annotations(path: str) -> str | None:
-    return names.split_of_folder(path) or names.split_in_file_name(path)
 
 
 def train_first(paths: Iterable[str]) -> list[str]:
@@ -168,14 +127,14 @@ def class_called(cell: str) -> str:
     return name
 
 
-def box_of(cells: Sequence[Any]) -> Box:
+def box_of(cells: Sequence[object]) -> Box:
     if len(cells) != 4:
         raise Fault(f"a box has {len(cells)} numbers, not 4")
     first, second, third, fourth = map(text.number, cells)
     return first, second, third, fourth
 
 
-def points_of(cells: Any, width: int = 2) -> np.ndarray:
+def points_of(cells: object, width: int = 2) -> np.ndarray:
     if not isinstance(cells, list) or len(cells) % width:
         raise Fault(f"the points are not a list in groups of {width}")
     return np.array([text.number(cell) for cell in cells]).reshape(-1, width)

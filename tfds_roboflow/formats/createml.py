@@ -1,13 +1,14 @@
 """CreateML JSON: boxes by centre and size, in pixels."""
 
-from tfds_catsdogs.core import documents, text
-from tfds_catsdogs.core.documents import field, text_field
-from tfds_catsdogs.core.errors import Fault
-from tfds_catsdogs.core.options import BuildConfig
-from tfds_catsdogs.core.samples import Annotation, Origin, Scan, Task, from_centre
-from tfds_catsdogs.core.tree import Tree
+from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.model.samples import Annotation, Place, Scan, from_centre
+from tfds_catsdogs.source import documents, text
+from tfds_catsdogs.source.documents import field, text_field
+from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow.formats import common
-from tfds_roboflow.formats.common import Collector, Match
+from tfds_roboflow.formats.collector import Collector
+from tfds_roboflow.formats.common import Match
 
 
 def detect(tree: Tree) -> Match:
@@ -35,12 +36,12 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
                 )
                 sample = collector.named(path, reference)
                 for position, item in enumerate(listed, 1):
-                    origin = Origin(path, item=f"entry {number}, object {position}")
-                    with tree.ledger.guard(path, losing="object", about=origin.item):
-                        place = field(item, "coordinates", dict)
+                    place = Place(path, item=f"entry {number}, object {position}")
+                    with tree.ledger.guard(path, losing="object", about=place.item):
+                        sides = field(item, "coordinates", dict)
                         box = common.box_of(
-                            [field(place, key) for key in ("x", "y", "width", "height")]
+                            [field(sides, key) for key in ("x", "y", "width", "height")]
                         )
                         label = common.class_called(text_field(item, "label"))
-                        sample.objects.append(Annotation(label, origin, from_centre(*box)))
-    return Scan(collector.samples(), Task.DETECTION, "createml")
+                        sample.objects.append(Annotation(label, place, from_centre(*box)))
+    return Scan(collector.samples(), "detection", "createml")

@@ -1,11 +1,11 @@
 """Darknet: YOLO rows beside each picture, and a text file of class names."""
 
-from tfds_catsdogs.core.errors import DatasetError
-from tfds_catsdogs.core.labels import task_of_objects
-from tfds_catsdogs.core.options import BuildConfig
-from tfds_catsdogs.core.samples import Scan
-from tfds_catsdogs.core.tree import Tree
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.model.samples import Scan
+from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow.formats import common, yolo_rows
+from tfds_roboflow.formats.collector import task_of_objects
 from tfds_roboflow.formats.common import Match
 
 

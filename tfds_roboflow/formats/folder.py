@@ -1,9 +1,9 @@
 """Class folders, read as `catsdogs_local` reads them."""
 
-from tfds_catsdogs.core.options import BuildConfig
-from tfds_catsdogs.core.samples import Scan
-from tfds_catsdogs.core.tree import Tree
-from tfds_catsdogs.folders import layout, reader
+from tfds_catsdogs.formats.folders import layout, reader
+from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.model.samples import Scan
+from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow.formats.common import Match
 
 

@@ -2,13 +2,15 @@
 
 import re
 
-from tfds_catsdogs.core import images, text
-from tfds_catsdogs.core.errors import DatasetError, Fault
-from tfds_catsdogs.core.options import BuildConfig
-from tfds_catsdogs.core.samples import Annotation, Origin, Scan, Task
-from tfds_catsdogs.core.tree import Tree
+from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.imaging import images
+from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.model.samples import Annotation, Place, Scan
+from tfds_catsdogs.source import text
+from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow.formats import common
-from tfds_roboflow.formats.common import Collector, Match
+from tfds_roboflow.formats.collector import Collector
+from tfds_roboflow.formats.common import Match
 
 # File names may hold spaces, so the name ends at its last picture suffix.
 _LINE = re.compile(
@@ -42,5 +44,5 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
                     with tree.ledger.guard(path, line, losing="object"):
                         *sides, number = group.split(",")
                         box, label = common.box_of(sides), common.class_at(class_names, number)
-                        sample.objects.append(Annotation(label, Origin(path, line), box))
-    return Scan(collector.samples(), Task.DETECTION, "keras", lists.merged())
+                        sample.objects.append(Annotation(label, Place(path, line), box))
+    return Scan(collector.samples(), "detection", "keras", lists.merged())

@@ -1,12 +1,14 @@
 """Semantic masks: `<name>_mask.png` beside each picture, and a table of pixel values."""
 
-from tfds_catsdogs.core import names, text
-from tfds_catsdogs.core.errors import Fault
-from tfds_catsdogs.core.options import BuildConfig
-from tfds_catsdogs.core.samples import Scan, Task
-from tfds_catsdogs.core.tree import Tree
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.model.samples import Scan
+from tfds_catsdogs.source import text
+from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow.formats import common
-from tfds_roboflow.formats.common import Collector, Match
+from tfds_roboflow.formats.collector import Collector
+from tfds_roboflow.formats.common import Match
 
 _ENDING = "_mask.png"
 
@@ -60,12 +62,9 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     paired, orphans = _pairs(tree)
     collector = Collector(tree)
     for picture, mask in paired.items():
-        sample = collector.at(picture)
-        sample.mask, sample.mask_name = tree.files[mask], mask
+        collector.at(picture).mask_name = mask
     for mask in orphans:
         tree.ledger.fault(mask, "its picture is missing from the source")
     for picture in sorted(set(tree.pictures) - {*paired, *paired.values(), *orphans}):
         tree.ledger.fault(picture, f"its mask ({names.stem(picture)}{_ENDING}) is missing")
-    return Scan(
-        collector.samples(), Task.SEMANTIC_SEGMENTATION, "mask", list(values.values()), values
-    )
+    return Scan(collector.samples(), "semantic_segmentation", "mask", list(values.values()), values)

@@ -1,13 +1,15 @@
 """Multi-label CSV: a column of 0 and 1 for each class."""
 
-from tfds_catsdogs.core import names, text
-from tfds_catsdogs.core.errors import Fault
-from tfds_catsdogs.core.options import BuildConfig
-from tfds_catsdogs.core.samples import Scan, Task
-from tfds_catsdogs.core.text import Row
-from tfds_catsdogs.core.tree import Tree
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.model.samples import Scan
+from tfds_catsdogs.source import text
+from tfds_catsdogs.source.text import Row
+from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow.formats import common
-from tfds_roboflow.formats.common import Collector, Match
+from tfds_roboflow.formats.collector import Collector
+from tfds_roboflow.formats.common import Match
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -66,6 +68,4 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
         tree.ledger.note(
             "Every picture has exactly one class; task='multi_label' stores lists instead."
         )
-    return Scan(
-        samples, Task.CLASSIFICATION if single else Task.MULTI_LABEL, "multiclass", class_names
-    )
+    return Scan(samples, "classification" if single else "multi_label", "multiclass", class_names)

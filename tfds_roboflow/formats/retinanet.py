@@ -1,12 +1,15 @@
 """RetinaNet CSV: no header; file, xmin, ymin, xmax, ymax, class."""
 
-from tfds_catsdogs.core import images, names, text
-from tfds_catsdogs.core.errors import Fault
-from tfds_catsdogs.core.options import BuildConfig
-from tfds_catsdogs.core.samples import Annotation, Origin, Scan, Task
-from tfds_catsdogs.core.tree import Tree
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.imaging import images
+from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.model.samples import Annotation, Place, Scan
+from tfds_catsdogs.source import text
+from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow.formats import common, tfcsv
-from tfds_roboflow.formats.common import Collector, Match
+from tfds_roboflow.formats.collector import Collector
+from tfds_roboflow.formats.common import Match
 
 
 def _names_picture(cells: list[str]) -> bool:
@@ -51,6 +54,6 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
                     if len(cells) != 6:
                         raise Fault(f"it has {len(cells)} cells, not 6")
                     label, box = common.class_called(cells[5]), common.box_of(cells[1:5])
-                    sample.objects.append(Annotation(label, Origin(path, line), box))
+                    sample.objects.append(Annotation(label, Place(path, line), box))
         collector.add_unlisted(path)
-    return Scan(collector.samples(), Task.DETECTION, "retinanet")
+    return Scan(collector.samples(), "detection", "retinanet")

@@ -1,12 +1,13 @@
 """TensorFlow Object Detection CSV: a header, then one row for each box."""
 
-from tfds_catsdogs.core import text
-from tfds_catsdogs.core.errors import Fault
-from tfds_catsdogs.core.options import BuildConfig
-from tfds_catsdogs.core.samples import Annotation, Origin, Scan, Task
-from tfds_catsdogs.core.tree import Tree
+from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.model.samples import Annotation, Place, Scan
+from tfds_catsdogs.source import text
+from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow.formats import common
-from tfds_roboflow.formats.common import Collector, Match
+from tfds_roboflow.formats.collector import Collector
+from tfds_roboflow.formats.common import Match
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 _COLUMNS = ("filename", "class", *_SIDES)
@@ -49,6 +50,6 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
                         raise Fault(f"it has {len(cells)} cells, but the header has {len(keys)}")
                     box = common.box_of([row.get(side, "") for side in _SIDES])
                     label = common.class_called(row.get("class", ""))
-                    sample.objects.append(Annotation(label, Origin(path, line), box))
+                    sample.objects.append(Annotation(label, Place(path, line), box))
         collector.add_unlisted(path)
-    return Scan(collector.samples(), Task.DETECTION, "tfcsv")
+    return Scan(collector.samples(), "detection", "tfcsv")

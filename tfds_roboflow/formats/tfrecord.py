@@ -1,12 +1,11 @@
 """TFRecord with its label map, read as `tfrecord_local` reads it."""
 
-from typing import Any
-
-from tfds_catsdogs.core.samples import Scan
-from tfds_catsdogs.core.tree import Tree
-from tfds_catsdogs.records import reader
-from tfds_catsdogs.records.options import RecordConfig
-from tfds_catsdogs.records.streams import record_paths
+from tfds_catsdogs.formats.records import reader
+from tfds_catsdogs.formats.records.options import RecordConfig
+from tfds_catsdogs.formats.records.streams import record_paths
+from tfds_catsdogs.model.samples import Scan
+from tfds_catsdogs.source.tree import Tree
+from tfds_roboflow.config import RoboflowConfig
 from tfds_roboflow.formats.common import Match
 
 
@@ -16,5 +15,5 @@ def detect(tree: Tree) -> Match:
     return Match(tree.with_suffix(".pbtxt"), "the .tfrecord files", is_telling=not tree.pictures)
 
 
-def read(tree: Tree, config: Any) -> Scan:
+def read(tree: Tree, config: RoboflowConfig) -> Scan:
     return reader.read(tree, RecordConfig(class_names=config.class_names, salvage=config.salvage))

@@ -2,17 +2,17 @@
 
 import posixpath
 
-import numpy as np
-
-from tfds_catsdogs.core import documents, names, text
-from tfds_catsdogs.core.documents import Element
-from tfds_catsdogs.core.errors import Fault
-from tfds_catsdogs.core.labels import task_of_objects
-from tfds_catsdogs.core.options import BuildConfig
-from tfds_catsdogs.core.samples import Annotation, Origin, Scan
-from tfds_catsdogs.core.tree import PictureIndex, Tree
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.model.samples import Annotation, Place, Scan
+from tfds_catsdogs.source import documents, text
+from tfds_catsdogs.source.documents import Element
+from tfds_catsdogs.source.picture_index import PictureIndex
+from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow.formats import common
-from tfds_roboflow.formats.common import Collector, Match
+from tfds_roboflow.formats.collector import Collector, task_of_objects
+from tfds_roboflow.formats.common import Match
 
 _FOLDERS = {"annotations", "annotation", "annots", "xml", "xmls", "labels", "jpegimages", "images"}
 
@@ -87,11 +87,10 @@ def _annotation(element: Element, path: str, is_roboflow: bool) -> Annotation:
     # VOC counts pixels from 1 and includes the last; Roboflow adds 1 to every edge.
     end = 1 if is_roboflow else 0
     box = (left - 1, top - 1, right - end, bottom - end)
-    annotation = Annotation(
-        common.class_called(element.value("name")), Origin(path, element.line), box
-    )
-    for polygon in element.all("polygon"):
-        cells = [point.value() for point in polygon.children if point.tag[:1] in "xy"]
-        if len(cells) >= 6:
-            annotation.polygons += (np.asarray(common.points_of(cells)),)
-    return annotation
+    label = common.class_called(element.value("name"))
+    outlines = [
+        [point.value() for point in polygon.children if point.tag[:1] in "xy"]
+        for polygon in element.all("polygon")
+    ]
+    rings = tuple(common.points_of(cells) for cells in outlines if len(cells) >= 6)
+    return Annotation(label, Place(path, element.line), box, polygons=rings)

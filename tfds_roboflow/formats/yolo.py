@@ -3,19 +3,20 @@
 The paths in `data.yaml` are too often stale to use; labels are paired with pictures by name.
 """
 
+import dataclasses
 import re
-from typing import Any
 
 import numpy as np
 
-from tfds_catsdogs.core import documents, names, text
-from tfds_catsdogs.core.documents import field
-from tfds_catsdogs.core.errors import DatasetError, Fault
-from tfds_catsdogs.core.labels import task_of_objects
-from tfds_catsdogs.core.options import AnnotatedConfig
-from tfds_catsdogs.core.samples import Sample, Scan, Task
-from tfds_catsdogs.core.tree import Tree
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.model.samples import Annotation, Sample, Scan, corners_of
+from tfds_catsdogs.source import documents, text
+from tfds_catsdogs.source.documents import field
+from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow.formats import common, yolo_rows
+from tfds_roboflow.formats.collector import task_of_objects
 from tfds_roboflow.formats.common import Match
 
 
@@ -45,7 +46,7 @@ def detect(tree: Tree) -> Match:
     return Match()
 
 
-def read(tree: Tree, config: AnnotatedConfig) -> Scan:
+def read(tree: Tree, config: BuildConfig) -> Scan:
     common.required(tree, detect(tree), "YOLO")
     settings = _settings_files(tree)
     keypoint_shape = None
@@ -63,7 +64,10 @@ def read(tree: Tree, config: AnnotatedConfig) -> Scan:
             f"{tree.title} has no data.yaml. Add it, or give class_names in id order."
         )
     samples = yolo_rows.read_samples(tree, lambda path: class_names, keypoint_shape)
-    _mark_oriented(tree, samples, config.task)
+    if _are_oriented(tree, samples, config.task):
+        samples = [
+            dataclasses.replace(s, objects=tuple(map(_oriented, s.objects))) for s in samples
+        ]
     unclaimed = "no label file lies beside it or its neighbours"
     return Scan(
         samples, task_of_objects(samples, tree.ledger), "yolo", class_names, unclaimed=unclaimed
@@ -87,7 +91,7 @@ def _read_settings(tree: Tree, path: str) -> tuple[list[str], tuple[int, int] | 
     return class_names, (shape[0], shape[1]) if shape else None
 
 
-def _class_names(listed: Any) -> list[str]:
+def _class_names(listed: object) -> list[str]:
     if isinstance(listed, dict):
         by_id = {text.whole_number(number): name for number, name in listed.items()}
         if not by_id or min(by_id) < 0 or max(by_id) > 100_000:
@@ -98,25 +102,27 @@ def _class_names(listed: Any) -> list[str]:
     return names.class_list(listed)
 
 
-def _mark_oriented(tree: Tree, samples: list[Sample], task: str | None) -> None:
+def _are_oriented(tree: Tree, samples: list[Sample], task: str | None) -> bool:
     """An oriented row looks like a polygon; the README or the shapes tell them apart."""
     objects = [item for sample in samples for item in sample.objects]
     rings = [item.polygons[0] for item in objects if item.polygons]
     if not rings or any(len(ring) != 4 for ring in rings):
-        return
+        return False
     readme = "".join(text.glance(tree, path) for path in tree.with_name("readme.roboflow.txt"))
-    if task != Task.ORIENTED_BOXES and "Oriented" not in readme:
+    if task != "oriented_boxes" and "Oriented" not in readme:
         corners = np.stack(rings)
         # Stretching a picture makes a rectangle a parallelogram; clipping spoils a few.
         skew = np.abs(corners[:, 0] + corners[:, 2] - corners[:, 1] - corners[:, 3]).max(axis=1)
         if len(rings) < len(objects) or (skew < 0.01).mean() < 0.8:
-            return
+            return False
         if task is None:
             tree.ledger.note(
                 "Every row has the four corners of a box, so they were read as oriented boxes. "
                 "task='instance_segmentation' reads them as polygons."
             )
-    for item in objects:
-        left, top, right, bottom = item.xyxy
-        upright = np.array([[left, top], [right, top], [right, bottom], [left, bottom]])
-        item.corners, item.polygons = item.polygons[0] if item.polygons else upright, ()
+    return True
+
+
+def _oriented(item: Annotation) -> Annotation:
+    corners = item.polygons[0] if item.polygons else corners_of(item.xyxy)
+    return dataclasses.replace(item, corners=corners, polygons=())

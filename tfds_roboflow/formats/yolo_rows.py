@@ -6,12 +6,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tfds_catsdogs.core import names, text
-from tfds_catsdogs.core.errors import Fault
-from tfds_catsdogs.core.messages import counted
-from tfds_catsdogs.core.samples import Annotation, Origin, Sample, from_centre, hull
-from tfds_catsdogs.core.tree import Tree
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.base.messages import counted
+from tfds_catsdogs.model.samples import Annotation, Place, Sample, from_centre, hull
+from tfds_catsdogs.source import text
+from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow.formats import common
+from tfds_roboflow.formats.collector import Collector
 
 _FOLDERS = {"images", "labels"}
 _ROW = re.compile(r"\s*\d+(\.0*)?([ \t]+-?[\d.,]+(e-?\d+)?){4,}\s*$", re.I | re.M)
@@ -39,7 +41,7 @@ def read_samples(
     classes_for: Callable[[str], Sequence[str]],
     keypoint_shape: tuple[int, int] | None = None,
 ) -> list[Sample]:
-    collector = common.Collector(tree)
+    collector = Collector(tree)
     paired = label_files(tree)
     folders = {posixpath.dirname(picture) for pictures in paired.values() for picture in pictures}
     unpaired = {picture for picture in tree.pictures if posixpath.dirname(picture) in folders}
@@ -60,7 +62,7 @@ def read_samples(
             if not row.startswith("#"):
                 with tree.ledger.guard(path, line, losing="object"):
                     sample.objects.append(
-                        _annotation(row, Origin(path, line), class_names, keypoint_shape)
+                        _annotation(row, Place(path, line), class_names, keypoint_shape)
                     )
     for picture in unpaired:
         collector.at(picture)
@@ -75,25 +77,21 @@ def read_samples(
 
 
 def _annotation(
-    row: str, origin: Origin, class_names: Sequence[str], keypoint_shape: tuple[int, int] | None
+    row: str, place: Place, class_names: Sequence[str], keypoint_shape: tuple[int, int] | None
 ) -> Annotation:
     # With spaces between the values, a comma inside one is a decimal mark.
     first, *cells = re.split(r"[,;]?\s+|;" if re.search(r"[\s;]", row) else ",", row.rstrip(",;"))
-    annotation = Annotation(
-        common.class_at(class_names, first), origin, (0, 0, 0, 0), relative=True
-    )
+    label, points = common.class_at(class_names, first), None
     if keypoint_shape and len(cells) == 4 + keypoint_shape[0] * keypoint_shape[1]:
         points = common.points_of(cells[4:], keypoint_shape[1])
         if keypoint_shape[1] == 2:
             points = np.column_stack([points, 2 * (points > 0).any(axis=1)])
-        annotation.keypoints = points
         cells = cells[:4]
     if len(cells) == 4:
-        annotation.xyxy = from_centre(*common.box_of(cells))
-    elif not keypoint_shape and len(cells) >= 6 and len(cells) % 2 == 0:
-        annotation.polygons = (common.points_of(cells),)
-        annotation.xyxy = hull(annotation.polygons[0])
-    else:
-        kind = f"a pose of kpt_shape {list(keypoint_shape)}" if keypoint_shape else "a polygon"
-        raise Fault(f"{len(cells)} values after the class id make neither a box nor {kind}")
-    return annotation
+        box = from_centre(*common.box_of(cells))
+        return Annotation(label, place, box, relative=True, keypoints=points)
+    if not keypoint_shape and len(cells) >= 6 and len(cells) % 2 == 0:
+        ring = common.points_of(cells)
+        return Annotation(label, place, hull(ring), relative=True, polygons=(ring,))
+    kind = f"a pose of kpt_shape {list(keypoint_shape)}" if keypoint_shape else "a polygon"
+    raise Fault(f"{len(cells)} values after the class id make neither a box nor {kind}")

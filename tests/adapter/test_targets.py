@@ -1,0 +1,197 @@
+"""Boxes, masks and points follow their pictures into Keras."""
+
+import json
+
+import keras
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.helpers import DUMMY, encoded, write
+from tfds_catsdogs import DatasetError, keras_dataset, prepare, to_numpy
+
+BOX = (40, 24, 64, 40)
+FITS = [{}, {"crop_to_aspect_ratio": True}, {"pad_to_aspect_ratio": True}]
+FILL = {"fill_mode": "constant", "seed": 1}
+LAYERS = {
+    "flip": lambda: keras.layers.RandomFlip(seed=1),
+    "rotation": lambda: keras.layers.RandomRotation(0.3, **FILL),
+    "translation": lambda: keras.layers.RandomTranslation(0.2, 0.2, seed=1),
+    "zoom": lambda: keras.layers.RandomZoom(0.3, 0.2, **FILL),
+    "shear": lambda: keras.layers.RandomShear(0.2, 0.2, **FILL),
+    "crop": lambda: keras.layers.RandomCrop(52, 56, seed=1),
+    "perspective": lambda: keras.layers.RandomPerspective(scale=0.3, seed=1),
+    "resizing": lambda: keras.layers.Resizing(48, 96, pad_to_aspect_ratio=True),
+    "several": lambda: [
+        keras.layers.RandomFlip(seed=1),
+        keras.layers.RandomContrast(0.05),
+        keras.layers.RandomRotation(0.1, **FILL),
+    ],
+}
+
+
+@pytest.fixture(scope="module")
+def spots(tmp_path_factory):
+    """A red rectangle with a white dot, annotated for each task."""
+    root = tmp_path_factory.mktemp("spots")
+    left, top, right, bottom = BOX
+    image = Image.new("RGB", (96, 64))
+    image.paste("red", BOX)
+    image.paste("white", (44, 28, 48, 32))
+    mask = Image.new("L", image.size)
+    mask.paste(2, BOX)
+    ring = [left, top, right, top, right, bottom, left, bottom]
+    item = {
+        "category_id": 1,
+        "bbox": [left, top, 24, 16],
+        "segmentation": [ring],
+        "keypoints": [46, 30, 2],
+    }
+    document = {
+        "images": [{"id": n, "file_name": f"{n}.png"} for n in range(4)],
+        "categories": [{"id": 1, "name": "spot"}],
+        "annotations": [{**item, "image_id": n} for n in range(4)],
+    }
+    pictures = {f"train/{n}.png": encoded(image, "PNG") for n in range(4)}
+    coco = write(root / "coco", {**pictures, "train/_annotations.coco.json": json.dumps(document)})
+    table = "Pixel Value, Class\n0, background\n1, other\n2, spot"
+    masks = write(
+        root / "masks",
+        {
+            **pictures,
+            **{f"train/{n}_mask.png": encoded(mask, "PNG") for n in range(4)},
+            "train/_classes.csv": table,
+        },
+    )
+    built = {
+        task: prepare(coco, root / "data", task=task)
+        for task in ("keypoints", "instance_segmentation")
+    }
+    return built | {"semantic": prepare(masks, root / "data")}
+
+
+def batch(builder, **options):
+    return next(keras_dataset(builder, image_size=(64, 64), **options).as_numpy_iterator())
+
+
+def assert_targets_follow(spots, make_options):
+    images, targets = batch(spots["keypoints"], **make_options())
+    for image, box, point in zip(
+        images, targets["boxes"][:, 0], targets["keypoints"][:, 0, 0], strict=True
+    ):
+        red = np.argwhere(image[..., 0] > 0.5)
+        np.testing.assert_allclose(box, [*red.min(axis=0), *red.max(axis=0) + 1], atol=1.6)
+        np.testing.assert_allclose(
+            point, [*np.argwhere(image[..., 1] > 0.5).mean(axis=0)[::-1] + 0.5, 2], atol=0.8
+        )
+    images, targets = batch(spots["instance_segmentation"], **make_options())
+    assert (targets["masks"][:, 0] != (images[..., 0] > 0.5)).mean() < 0.012
+    images, masks = batch(spots["semantic"], **make_options())
+    assert set(np.unique(masks)) == {0, 2}
+    assert ((masks[..., 0] == 2) != (images[..., 0] > 0.5)).mean() < 0.012
+
+
+@pytest.mark.parametrize("fit", FITS, ids=str)
+def test_targets_follow_resizing(spots, fit):
+    assert_targets_follow(spots, lambda: fit)
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_targets_follow_keras_layers(spots, name):
+    assert_targets_follow(spots, lambda: {"augment": LAYERS[name]()})
+
+
+def test_layers_that_targets_cannot_follow_are_refused(spots):
+    with pytest.raises(DatasetError, match="cannot follow RandAugment"):
+        batch(spots["semantic"], augment=keras.layers.RandAugment())
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "xyxy",
+        "yxyx",
+        "xywh",
+        "center_xywh",
+        "center_yxhw",
+        "rel_xyxy",
+        "rel_yxyx",
+        "rel_xywh",
+        "rel_center_xywh",
+    ],
+)
+def test_box_formats_match_keras(spots, name):
+    found = to_numpy(spots["keypoints"], bounding_box_format=name)[1]["boxes"][0]
+    truth = keras.utils.bounding_boxes.convert_format(
+        np.array([BOX], np.float32), "xyxy", name, height=64, width=96
+    )
+    np.testing.assert_allclose(found, truth, atol=1e-4)
+
+
+def test_boxes_are_padded_and_never_truncated():
+    builder = prepare(DUMMY / "roboflow" / "yolo-oriented")
+    _, targets, names = to_numpy(builder, max_boxes=3, with_filenames=True)
+    order = np.argsort(names)
+    assert targets["labels"][order].tolist() == [[0, 1, -1], [-1, -1, -1], [0, -1, -1]]
+    assert (targets["boxes"][targets["labels"] < 0] == -1).all()
+    np.testing.assert_allclose(
+        targets["corners"][order[0], 0], [[24, 8], [42, 28], [24, 48], [6, 28]], atol=1e-3
+    )
+    with pytest.raises(DatasetError, match="would lose objects"):
+        to_numpy(builder, max_boxes=1)
+
+
+def test_an_object_cropped_away_becomes_padding():
+    _, targets, names = to_numpy(
+        DUMMY / "roboflow" / "coco",
+        image_size=(64, 12),
+        crop_to_aspect_ratio=True,
+        with_filenames=True,
+    )
+    assert targets["labels"][np.argsort(names)].tolist() == [[-1, -1], [-1, -1], [0, -1]]
+
+
+def test_instances_merge_into_a_semantic_mask():
+    dataset = keras_dataset(DUMMY / "roboflow" / "coco-polygons", label_mode="mask")
+    masks = next(dataset.as_numpy_iterator())[1]
+    assert dataset.class_names == ["background", "cat", "dog"]
+    assert sorted(np.unique(mask).tolist() for mask in masks) == [[0], [0, 1], [0, 1, 2]]
+
+
+def assert_a_step_trains(model, dataset):
+    before = [np.array(weight) for weight in model.trainable_weights]
+    assert np.isfinite(model.fit(dataset, verbose=0, shuffle=False).history["loss"][0])
+    assert any(
+        (old != np.array(new)).any()
+        for old, new in zip(before, model.trainable_weights, strict=True)
+    )
+
+
+@pytest.mark.slow
+def test_a_kerashub_detector_trains():
+    keras_hub = pytest.importorskip("keras_hub")
+
+    encoder = keras_hub.models.ResNetBackbone(
+        input_conv_filters=[64], input_conv_kernel_sizes=[3], stackwise_num_filters=[64, 8, 8],
+        stackwise_num_blocks=[1, 1, 1], stackwise_num_strides=[1, 2, 2], block_type="basic_block",
+    )  # fmt: skip
+    backbone = keras_hub.models.RetinaNetBackbone(encoder, min_level=3, max_level=4, use_p5=False)
+    model = keras_hub.models.RetinaNetObjectDetector(
+        backbone, num_classes=2, bounding_box_format="yxyx"
+    )
+    model.compile(optimizer="adam", jit_compile=False)
+    flip = keras.layers.RandomFlip("horizontal")
+    assert_a_step_trains(
+        model, keras_dataset(DUMMY / "roboflow" / "coco", image_size=(64, 64), augment=flip)
+    )
+
+
+def test_a_segmentation_model_trains():
+    layers = [
+        keras.Input((32, 48, 3)),
+        keras.layers.Conv2D(8, 3, padding="same"),
+        keras.layers.Conv2D(3, 1, activation="softmax"),
+    ]
+    model = keras.Sequential(layers)
+    model.compile("adam", "sparse_categorical_crossentropy")
+    assert_a_step_trains(model, keras_dataset(DUMMY / "roboflow" / "mask", image_size=(32, 48)))

@@ -1,0 +1,209 @@
+"""Beam runners and a remote source, all on loopback."""
+
+import contextlib
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+
+import pytest
+import tensorflow_datasets as tfds
+
+from tests.helpers import (
+    DUMMY,
+    PROGRAMS,
+    encoded,
+    examples,
+    listed,
+    manifest,
+    picture,
+    plain,
+    snapshot,
+    write,
+)
+from tfds_catsdogs import DatasetError, prepare, report
+from tfds_catsdogs.build import check
+
+pytestmark = pytest.mark.slow
+
+PROCESSES = [
+    "--runner=FnApiRunner",
+    "--direct_running_mode=multi_processing",
+    "--direct_num_workers=2",
+]
+
+
+@pytest.fixture(params=["folders", "roboflow", "records"])
+def source(request, pets, tmp_path):
+    if request.param == "folders":
+        write(
+            pets,
+            {
+                "cat/bad.jpg": b"",
+                "dog/a.webp": encoded(picture(1), "WEBP"),
+                "dog/copy.jpg": (pets / "dog/0.jpg").read_bytes(),
+            },
+        )
+        return shutil.make_archive(tmp_path / "pets", "gztar", pets)
+    return DUMMY / ("records" if request.param == "records" else "roboflow/coco-polygons")
+
+
+def assert_same_build(first, second):
+    assert list(plain(examples(first)).items()) == list(plain(examples(second)).items())
+    assert {**report(first), "name": ""} == {**report(second), "name": ""}
+
+
+def assert_beam_matches(source, tmp_path, monkeypatch, flags):
+    local = prepare(source, tmp_path / "local", duplicates="group")
+    with monkeypatch.context() as driver:
+        # The workers are other processes, so only the driver loses these.
+        driver.setattr(check.repairs, "examine", None)
+        driver.setattr(check.images, "encode", None)
+        by_beam = prepare(source, duplicates="group", beam_options=flags)
+    assert_same_build(by_beam, local)
+
+
+def test_multi_process_runner(source, tmp_path, monkeypatch):
+    assert_beam_matches(source, tmp_path, monkeypatch, PROCESSES)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    from distributed import LocalCluster, default_client
+
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        worker_dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        memory_limit=0,
+    ) as running:
+        yield running
+        with contextlib.suppress(ValueError):  # Beam leaves a client open for each pipeline.
+            while True:
+                default_client().close()
+
+
+def test_dask_cluster(source, tmp_path, monkeypatch, cluster):
+    flags = ["--runner=DaskRunner", f"--dask_client_address={cluster.scheduler_address}"]
+    assert_beam_matches(source, tmp_path, monkeypatch, flags)
+
+
+def test_tfds_build_with_beam_options(run, pets, tmp_path):
+    flags = [
+        "--manual_dir",
+        pets,
+        "--beam_pipeline_options",
+        "runner=FnApiRunner",
+        "--max_examples_per_split",
+        5,
+    ]
+    run(
+        PROGRAMS / "tfds",
+        "build",
+        "catsdogs_local",
+        "--imports",
+        "tfds_catsdogs",
+        *flags,
+        cwd=tmp_path,
+    )
+    assert {
+        name: len(list(split))
+        for name, split in tfds.load("catsdogs_local:1.0.0", data_dir=tmp_path / "data").items()
+    } == {"train": 5, "test": 4}
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    """SeaweedFS, with an explicit endpoint and keys, so that no client looks elsewhere."""
+    if not shutil.which("weed"):
+        pytest.skip("SeaweedFS (weed) is not on PATH")
+    import fsspec
+
+    folder = tmp_path_factory.mktemp("seaweed")
+    identity = {
+        "name": "test",
+        "credentials": [{"accessKey": "key", "secretKey": "secret"}],
+        "actions": ["Admin", "Read", "Write", "List"],
+    }
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    ports = {
+        f"{part}.port{kind}": free_port()
+        for part in ("master", "volume", "filer", "s3")
+        for kind in ("", ".grpc")
+    }
+    flags = [
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        f"-dir={folder}",
+        "-s3",
+        f"-s3.config={folder}/s3.json",
+        "-master.volumeSizeLimitMB=64",
+        "-master.telemetry=false",
+        "-s3.port.iceberg=0",
+    ]
+    settings = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
+        "AWS_ACCESS_KEY_ID": "key",
+        "AWS_SECRET_ACCESS_KEY": "secret",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    arguments = ["weed", "server", *flags, *(f"-{name}={port}" for name, port in ports.items())]
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        subprocess.Popen(arguments, cwd=folder, stderr=subprocess.DEVNULL) as server,
+    ):
+        try:
+            for name, value in settings.items():
+                patch.setenv(name, value)
+            for _ in range(240):
+                with (
+                    contextlib.suppress(OSError),
+                    socket.create_connection(("127.0.0.1", ports["s3.port"])),
+                ):
+                    break
+                time.sleep(0.25)
+            store = fsspec.filesystem("s3", skip_instance_cache=True)
+            store.mkdir("bucket")
+            yield store
+        finally:
+            server.kill()
+
+
+def upload(s3, local, key):
+    files = snapshot(local) if os.path.isdir(local) else {"": open(local, "rb").read()}  # noqa: SIM115
+    s3.pipe({f"bucket/{key}/{name}".rstrip("/"): data for name, data in files.items()})
+    return f"s3://bucket/{key}"
+
+
+def test_a_source_on_s3(s3, source, tmp_path):
+    assert_same_build(prepare(upload(s3, source, os.path.basename(source))), prepare(source))
+
+
+def test_a_source_on_s3_is_never_stale(s3, pets, tmp_path):
+    url = upload(s3, pets, "changing")
+    first = prepare(url, beam_options=PROCESSES)
+    assert manifest(prepare(url))["build_id"] == manifest(first)["build_id"]
+    s3.pipe("bucket/changing/cat/0.jpg", b"broken")
+    assert list(listed(prepare(url), "skipped")) == ["cat/0.jpg"]
+    assert (
+        len(
+            examples(prepare(upload(s3, shutil.make_archive(tmp_path / "p", "zip", pets), "p.zip")))
+        )
+        == 20
+    )
+    upload(s3, DUMMY / "records", "globbed")
+    assert len(examples(prepare("s3://bucket/globbed/t*.tfrecords"))) == 16
+    with pytest.raises(DatasetError, match="does not exist"):
+        prepare("s3://bucket/typo")

@@ -1,0 +1,22 @@
+"""What is spelled out for type checkers agrees with what is registered."""
+
+import typing
+
+from tfds_catsdogs import report
+from tfds_catsdogs.model.options import AnnotationFormat
+from tfds_catsdogs.model.samples import TaskName
+from tfds_catsdogs.model.tasks import TASKS
+from tfds_catsdogs.reporting.data import Report
+from tfds_roboflow.formats import FORMATS
+
+
+def test_tasks():
+    assert typing.get_args(TaskName) == tuple(TASKS)
+
+
+def test_formats():
+    assert typing.get_args(AnnotationFormat) == tuple(FORMATS)
+
+
+def test_report_keys(sample):
+    assert list(report(sample)) == list(typing.get_type_hints(Report))

@@ -1,0 +1,1 @@
+"""What every package needs: errors, messages, limits, threads, names, the ledger and files."""

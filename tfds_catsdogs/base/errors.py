@@ -1,0 +1,32 @@
+"""The errors that a user's input can cause."""
+
+from tfds_catsdogs.base.messages import printable, printable_lines
+
+
+class DatasetError(ValueError):
+    """A source, option or stored dataset cannot be used. The message gives cause and remedy."""
+
+    def __str__(self) -> str:
+        return printable_lines(super().__str__())
+
+
+class SourceNotFoundError(DatasetError, FileNotFoundError):
+    """The source does not exist."""
+
+
+class TooLargeError(DatasetError, MemoryError):
+    """The result would not fit in memory."""
+
+
+class Fault(DatasetError):
+    """One file, or one line of it, is bad. Caught by `Ledger.guard`, it costs only that part."""
+
+    def __init__(self, cause: str, path: str = "", line: int | None = None) -> None:
+        super().__init__(cause, path, line)
+        self.cause = cause
+        self.path = path
+        self.line = line
+
+    def __str__(self) -> str:
+        place = self.path + (f", line {self.line}" if self.line else "")
+        return printable(f"{place}: {self.cause}. Fix or remove it." if place else self.cause)

@@ -1,0 +1,146 @@
+"""A handle on some bytes: a file, a stretch of one or an archive member, here or remote."""
+
+import contextlib
+import dataclasses
+import functools
+import io
+import lzma
+import os
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import IO, Any
+
+from tfds_catsdogs.base.errors import DatasetError, Fault
+
+# zipfile signals a password with RuntimeError, and an unknown method with its subclass.
+READ_ERRORS = (
+    OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile,
+    tarfile.TarError, UnicodeDecodeError,
+)  # fmt: skip
+LFS_CAUSE = "it is a Git LFS pointer, not the file itself (run `git lfs pull`)"
+
+_REMOTE_PACKAGES = {"s3": "s3fs", "gs": "gcsfs", "az": "adlfs", "hf": "huggingface_hub"}
+
+
+def scheme(location: str) -> str | None:
+    found = re.match(r"([a-z][a-z0-9+]+)://", location)
+    return found[1] if found else None
+
+
+def remote_filesystem(location: str) -> Any:
+    """epath's fsspec backend. `epath.Path` would pick TensorFlow's, which cannot read S3."""
+    from etils.epath import backend
+
+    kind = scheme(location)
+    if kind not in _REMOTE_PACKAGES:
+        raise DatasetError(
+            f"{location}: {kind}:// sources cannot be read. Download it first, or use one of "
+            + ", ".join(f"{name}://" for name in _REMOTE_PACKAGES)
+        )
+    try:
+        return backend.fsspec_backend.fs(location)
+    except ImportError as error:
+        package = _REMOTE_PACKAGES[kind]
+        raise DatasetError(f"{location} needs {package}. Run `pip install {package}`.") from error
+
+
+def open_location(location: str) -> IO[bytes]:
+    if "://" in location and scheme(location):
+        return remote_filesystem(location).open(location, "rb")
+    return open(location, "rb")
+
+
+def is_lfs_pointer(head: bytes) -> bool:
+    return head.startswith(b"version https://git-lfs")
+
+
+def failure_text(error: BaseException) -> str:
+    """The cause without the absolute path, which must not reach a stored report."""
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class File:
+    """Small and picklable, so that Beam can send it to a worker."""
+
+    location: str
+    size: int
+    offset: int | None = None
+    """Set for a stretch of `location`."""
+    member: str | None = None
+    """Set for a member of the archive at `location`."""
+    zip_stamp: str | None = None
+    """Set for zip members. It changes with the archive, so no outdated index is reused."""
+
+    def load(self) -> bytes:
+        return self.head(self.size + 1)
+
+    def head(self, count: int) -> bytes:
+        try:
+            if self.member is None and "://" in self.location and scheme(self.location):
+                # One ranged request; an opened remote file would read far ahead.
+                start, length = self.offset or 0, min(count, self.size)
+                remote = remote_filesystem(self.location)
+                end = start + length
+                return remote.cat_file(self.location, start=start, end=end) if length else b""
+            if self.member is None and self.offset is None and count > self.size:
+                with open(self.location, "rb", buffering=0) as whole:
+                    return whole.readall()
+            with self.open() as stream:
+                return stream.read(count)
+        except READ_ERRORS as error:
+            raise Fault(f"it cannot be read ({failure_text(error)})") from error
+
+    def open(self) -> contextlib.AbstractContextManager[IO[bytes]]:
+        if self.member is not None and self.zip_stamp is not None:
+            return open_zip(self.location, self.zip_stamp, os.getpid()).open(self.member)
+        if self.member is not None:
+            return self._open_tar_member(self.member)
+        stream = open_location(self.location)
+        return stream if self.offset is None else _Stretch(stream, self.offset, self.size)  # type: ignore[return-value]
+
+    @contextlib.contextmanager
+    def _open_tar_member(self, member: str) -> Iterator[IO[bytes]]:
+        """Slow, but only sparse members need it: a build unpacks compressed archives once."""
+        with open_location(self.location) as raw, tarfile.open(fileobj=raw) as archive:
+            yield archive.extractfile(member) or io.BytesIO()
+
+
+@functools.lru_cache(maxsize=4)
+def open_zip(location: str, stamp: str, process: int) -> zipfile.ZipFile:
+    """One parsed index for each archive state and process; forks must not share an offset."""
+    return zipfile.ZipFile(open_location(location) if scheme(location) else location)
+
+
+class _Stretch(contextlib.AbstractContextManager["_Stretch"]):
+    def __init__(self, stream: IO[bytes], offset: int, size: int) -> None:
+        stream.seek(offset)
+        self._stream = stream
+        self._left = size
+
+    def read(self, count: int = -1) -> bytes:
+        data = self._stream.read(self._left if count < 0 else min(count, self._left))
+        self._left -= len(data)
+        return data
+
+    def __exit__(self, *details: object) -> None:
+        self._stream.close()
+
+
+@contextlib.contextmanager
+def write_errors(what: str, remedy: str) -> Iterator[None]:
+    """Explains a full or read-only disk, whichever library met it."""
+    try:
+        yield
+    except DatasetError:
+        raise
+    except Exception as error:
+        # TFDS wraps the errors of TensorFlow's writer in others.
+        chain = filter(None, [error, error.__cause__, error.__context__])
+        failures = [e for e in chain if isinstance(e, OSError) or hasattr(e, "error_code")]
+        if not failures:
+            raise
+        raise DatasetError(f"{what}: {failure_text(failures[-1])}. {remedy}") from error

@@ -1,0 +1,98 @@
+"""What became of every input file. Readers notice problems; this one policy decides."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Literal, NotRequired, TypedDict
+
+from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base.messages import printable
+
+Outcome = Literal["skipped", "repaired", "ignored"]
+OUTCOMES: tuple[Outcome, ...] = ("skipped", "repaired", "ignored")
+
+
+class Entry(TypedDict):
+    path: str
+    reason: str
+    line: NotRequired[int]
+
+
+class FileOutcomes(TypedDict):
+    """The content of `files.json`."""
+
+    skipped: list[Entry]
+    repaired: list[Entry]
+    ignored: list[Entry]
+    read: list[str]
+
+
+class Ledger:
+    def __init__(self, *, strict: bool = False) -> None:
+        self.strict = strict
+        self.skipped: list[Entry] = []
+        self.repaired: list[Entry] = []
+        self.ignored: list[Entry] = []
+        self.notes: list[str] = []
+        self.read: set[str] = set()
+        """Files that were used without being pictures: annotations, class lists, records."""
+        self.lost_pictures = 0
+        self.lost_objects = 0
+
+    def fault(self, path: str, cause: str, line: int | None = None) -> None:
+        """Skips something bad, or stops under `on_error="raise"`."""
+        self.stop_if_strict(path, cause, line)
+        self.skip(path, cause, line)
+
+    def stop_if_strict(self, path: str, cause: str, line: int | None = None) -> None:
+        if self.strict:
+            place = printable(path) + (f", line {line}" if line else "")
+            raise DatasetError(
+                f"{place}: {cause}. Fix or remove it, or pass on_error='skip' to go on and have "
+                "it listed in the report."
+            )
+
+    @contextlib.contextmanager
+    def guard(
+        self, path: str, line: int | None = None, *, losing: str = "", about: str = ""
+    ) -> Iterator[None]:
+        """Turns a `Fault` in the block into a fault of `path`, losing a "picture" or "object"."""
+        try:
+            yield
+        except Fault as fault:
+            cause = f"{about}: {fault.cause}" if about else fault.cause
+            self.fault(fault.path or path, cause, fault.line or line)
+            self.lost_pictures += losing == "picture"
+            self.lost_objects += losing == "object"
+
+    def skip(self, path: str, reason: str, line: int | None = None) -> None:
+        self.skipped.append(_entry(path, reason, line))
+
+    def repair(self, path: str, reason: str, line: int | None = None) -> None:
+        self.repaired.append(_entry(path, reason, line))
+
+    def ignore(self, path: str, reason: str) -> None:
+        self.ignored.append(_entry(path, reason, None))
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def mentioned(self) -> set[str]:
+        return self.read | {entry["path"] for entry in self.skipped + self.ignored}
+
+    def outcomes(self) -> FileOutcomes:
+        def in_order(entries: list[Entry]) -> list[Entry]:
+            return sorted(entries, key=lambda entry: (entry["path"], entry.get("line", 0)))
+
+        return {
+            "skipped": in_order(self.skipped),
+            "repaired": in_order(self.repaired),
+            "ignored": in_order(self.ignored),
+            "read": sorted(self.read),
+        }
+
+
+def _entry(path: str, reason: str, line: int | None) -> Entry:
+    if line is None:
+        return {"path": path, "reason": reason}
+    return {"path": path, "reason": f"line {line}: {reason}", "line": line}

@@ -1,0 +1,115 @@
+"""What the names of files, folders and classes mean."""
+
+import posixpath
+import re
+import unicodedata
+from collections.abc import Iterable
+
+STANDARD_SPLITS = ("train", "validation", "test")
+
+_SPLIT_WORDS = {
+    **dict.fromkeys(["train", "training", "trn", "trainval"], "train"),
+    **dict.fromkeys(
+        ["val", "valid", "validation", "validate", "dev", "eval", "evaluation"], "validation"
+    ),
+    **dict.fromkeys(["test", "testing", "tst"], "test"),
+}
+_FILLER = "(?:dataset|data|sets?|images?|imgs?|seg|split|dir|files|pics|photos)"
+_SPLIT_FOLDER = re.compile(f"{_FILLER}*({'|'.join(_SPLIT_WORDS)}){_FILLER}*")
+
+_LITTER = {
+    "__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "#recycle", "#snapshot",
+    "@recycle", "@recently-snapshot", "@__thumb", "$recycle.bin", "recycler", "lost+found",
+    "system volume information", "__pycache__", "icon\r", "network trash folder",
+    "temporary items",
+}  # fmt: skip
+_LITTER_ENDINGS = (":zone.identifier", "@synoeastream", "@synoresource")
+
+
+def is_litter(name: str) -> bool:
+    """Whether an operating system, notebook or network drive left this file or folder."""
+    lower = name.lower()
+    return name.startswith((".", "~$")) or lower in _LITTER or lower.endswith(_LITTER_ENDINGS)
+
+
+def fold(name: str) -> str:
+    """A key that is the same in any letter case and Unicode normal form."""
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name.casefold())
+
+
+def as_text(name: str) -> str:
+    """Spells out the bytes of a file name that are not UTF-8, so that it can be stored."""
+    if name.isascii():
+        return name
+    try:
+        return name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
+    except UnicodeEncodeError:
+        return name.encode("utf-8", "backslashreplace").decode()
+
+
+def stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
+
+
+def suffix(path: str) -> str:
+    start, dot, end = path.rpartition("/")[2].rpartition(".")
+    return f".{end.lower()}" if start and dot else ""
+
+
+def upload_name(path: str) -> str | None:
+    """The part before `.rf.`, which augmented copies of a photo share, as unrelated uploads may."""
+    start, found, _ = posixpath.basename(path).partition(".rf.")
+    return start if found and "#" not in path else None
+
+
+def split_named(folder: str) -> str | None:
+    """The split that a whole folder name means: `seg_train` does, `train station` does not."""
+    found = _SPLIT_FOLDER.fullmatch(re.sub(r"[\W\d_]", "", folder.lower()))
+    return _SPLIT_WORDS[found[1]] if found else None
+
+
+def split_of_folder(path: str) -> str | None:
+    """The split that the innermost split folder above a file gives it."""
+    return next(filter(None, map(split_named, reversed(path.split("/")[:-1]))), None)
+
+
+def split_in_file_name(path: str) -> str | None:
+    """The one split that a word of a record or annotation file's name gives."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", posixpath.basename(path))
+    splits = set(filter(None, map(split_named, re.findall("[A-Za-z]+", spaced))))
+    return splits.pop() if len(splits) == 1 else None
+
+
+def standard_split(name: str) -> str:
+    """Respells `valid` and the like; any other name stays."""
+    return _SPLIT_WORDS.get(name.lower(), name)
+
+
+def in_split_order(splits: Iterable[str]) -> list[str]:
+    names = set(splits)
+    return [s for s in STANDARD_SPLITS if s in names] + sorted(names - set(STANDARD_SPLITS))
+
+
+def class_name(text: str) -> str:
+    """The name as TFDS can store it: it keeps one stripped name a line."""
+    text = unicodedata.normalize("NFC", as_text(text))
+    return re.sub(r"[\x00\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]+", " ", text).strip()
+
+
+def class_list(texts: Iterable[str]) -> list[str]:
+    """Names for a list whose positions are ids: blank and repeated names must keep their place."""
+    names: dict[str, None] = {}
+    for position, text in enumerate(texts):
+        name = class_name(text) or str(position)
+        while name in names:
+            name = f"{name} ({position})"
+        names[name] = None
+    return list(names)
+
+
+def sorted_classes(names: Iterable[str]) -> list[str]:
+    """Text order, as in Keras, except that whole numbers keep numeric order."""
+    ordered = sorted(set(names))
+    if all(re.fullmatch(r"-?[0-9]{1,18}", name) for name in ordered):
+        ordered.sort(key=int)
+    return ordered

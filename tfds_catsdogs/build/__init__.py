@@ -1,0 +1,1 @@
+"""The stages from samples to shards, and the base of every builder."""

@@ -1,0 +1,292 @@
+"""The base of every builder: never stale, and never half-built."""
+
+import abc
+import contextlib
+import dataclasses
+import os
+import tempfile
+from collections.abc import Iterator
+from typing import Any, ClassVar, TypeAlias, get_args
+
+import tensorflow_datasets as tfds
+from etils import epath
+
+from tfds_catsdogs.base.choices import choice
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.files import open_zip, scheme, write_errors
+from tfds_catsdogs.base.ledger import Ledger
+from tfds_catsdogs.base.limits import Limits
+from tfds_catsdogs.base.messages import notice, summary_logger
+from tfds_catsdogs.base.tfds_private import LocalInfo, ReplaceableBuilder
+from tfds_catsdogs.build.default_source import last_manual_source, sample_or_refusal
+from tfds_catsdogs.build.runners import choose_runner
+from tfds_catsdogs.build.stages import plan_build
+from tfds_catsdogs.build.writing import write_version
+from tfds_catsdogs.model.config import DEFAULT_CONFIG, BuildConfig, checked_source
+from tfds_catsdogs.model.manifest import MANIFEST_KEY
+from tfds_catsdogs.model.options import FileFormat, Path
+from tfds_catsdogs.model.origin import Origin, Request
+from tfds_catsdogs.model.samples import Scan, Source, source_text
+from tfds_catsdogs.source.listing import Listing, list_source
+from tfds_catsdogs.source.tree import Tree
+from tfds_catsdogs.store import freshness, summary
+from tfds_catsdogs.store.dataset import StoredDataset
+from tfds_catsdogs.store.directory import VERSION, Directory
+from tfds_catsdogs.store.freshness import State, Verdict
+from tfds_catsdogs.store.locations import data_root
+
+DownloadConfig: TypeAlias = tfds.download.DownloadConfig
+
+
+class LocalBuilder(ReplaceableBuilder):
+    """A subclass declares its options, and how to recognise and read a source."""
+
+    VERSION = tfds.core.Version(VERSION)
+    RELEASE_NOTES: ClassVar = {"1.0.0": "Initial release."}
+    _SAMPLE: ClassVar[str | None] = None
+
+    def __init__(
+        self,
+        *,
+        data_dir: Path | None = None,
+        config: str | BuildConfig | None = None,
+        version: str | tfds.core.Version | None = None,
+        file_format: str | tfds.core.FileFormat | None = None,
+        **options: object,
+    ) -> None:
+        self._root = data_root(data_dir)
+        self._file_format = _format_name(file_format)
+        self._opened_id: str | None = None
+        config = self._make_config(config, options)
+        super().__init__(data_dir=self._root, config=config, version=version)
+        self._remember_for_pickling(file_format=self._file_format)
+        self._directory = Directory(self.data_path.parent)
+
+    @abc.abstractmethod
+    def _recognise(self, tree: Tree) -> int:
+        """How surely this builder should read the source: 0 for not at all, up to 3."""
+
+    @abc.abstractmethod
+    def _read(self, tree: Tree) -> Scan:
+        """Finds the samples, without decoding them."""
+
+    def _make_config(
+        self, config: str | BuildConfig | None, options: dict[str, object]
+    ) -> BuildConfig:
+        if isinstance(config, BuildConfig):
+            is_named = config.name not in (
+                config.derived_name(),
+                config.derived_name(self._file_format),
+            )
+            options = {**config.options(), **options}
+            config = config.name if is_named else None
+        elif config not in (None, DEFAULT_CONFIG) and not options:
+            origin = Directory(os.path.join(self._root, self.name, str(config))).origin()
+            options = dict(origin.request.options) if origin else {}
+        made = self.builder_config_cls.of(options)
+        name = (
+            made.derived_name(self._file_format)
+            if config in (None, DEFAULT_CONFIG)
+            else str(config)
+        )
+        if name == DEFAULT_CONFIG:
+            return self.BUILDER_CONFIGS[0]
+        return dataclasses.replace(made, name=name)
+
+    def _info(self) -> LocalInfo:
+        """Before a build there are no features; after one, all comes from disk."""
+        if (self.data_path / "dataset_info.json").exists():
+            return LocalInfo(builder=self)
+        metadata = self.get_metadata()
+        return LocalInfo(builder=self, description=metadata.description, citation=metadata.citation)
+
+    def is_prepared(self) -> bool:
+        """False until the source is checked. Else `tfds.load` would skip the check, and
+        `tfds build --overwrite` would delete the last build before making the next."""
+        return self._opened_id is not None
+
+    def download_and_prepare(
+        self,
+        *,
+        download_dir: Path | None = None,
+        download_config: DownloadConfig | None = None,
+        file_format: str | tfds.core.FileFormat | None = None,
+        permissions: tfds.core.utils.file_utils.Permissions | None = None,
+    ) -> None:
+        """Builds the dataset, unless the stored build still matches its source and options."""
+        config = download_config or DownloadConfig()
+        self._directory.recover_if_idle()
+        request = self._request(config, download_dir, _format_name(file_format))
+        if request is None:
+            self._open()
+            return
+        if request.is_sample:
+            notice(
+                "No source was given, so this is the bundled sample of drawn cats and dogs. For "
+                "your own pictures give their folder; in tfds.load, as builder_kwargs={'source': "
+                "...}."
+            )
+        overwrite = config.download_mode.overwrite_dataset
+        verdict = self._open_unless_outdated(request, overwrite=overwrite)
+        if verdict.state != State.OUTDATED:
+            return
+        with (
+            write_errors(
+                f"The dataset could not be written to {self._root}",
+                "Any earlier build is untouched. Free some space, or choose a writable data_dir.",
+            ),
+            self._directory.locked() as waited,
+        ):
+            self._directory.recover()
+            # Another process may have built it, or the source changed, in the meantime.
+            if waited or self._directory.build_id() != verdict.build_id:
+                verdict = self._open_unless_outdated(request, overwrite=overwrite)
+            if verdict.state == State.OUTDATED and verdict.listing:
+                self._rebuild(request, verdict.listing, config, permissions and permissions.mode)
+
+    def _request(
+        self,
+        config: DownloadConfig,
+        download_dir: Path | None = None,
+        file_format: str | None = None,
+    ) -> Request | None:
+        """What to build; None for a stored build that has no source on this machine."""
+        source = self.builder_config.source
+        if source is None and config.manual_dir:
+            source = checked_source(config.manual_dir)
+        if source is None and self._directory.holds_users_data() and not self._directory.origin():
+            return None
+        source = source or last_manual_source(self._directory)
+        source = source or self._manual_source(download_dir, config)
+        is_usual_size = config.max_shard_size == DownloadConfig().max_shard_size
+        return Request(
+            source=source or sample_or_refusal(self.name, self._root, self._SAMPLE),
+            options=self.builder_config.options(),
+            file_format=file_format or self._file_format,
+            max_examples_per_split=config.max_examples_per_split,
+            sharding=(config.num_shards, None if is_usual_size else config.max_shard_size),
+            is_sample=source is None,
+        )
+
+    def _manual_source(self, download_dir: Path | None, config: DownloadConfig) -> Source | None:
+        """TFDS's standard manual directory, which may hold other datasets' downloads instead."""
+        folder = self._standard_manual_dir(download_dir, config)
+        if folder and self._recognise(Tree(list_source(folder), Limits(), Ledger())):
+            return checked_source(folder)
+        return None
+
+    def _open_unless_outdated(self, request: Request, *, overwrite: bool = False) -> Verdict:
+        verdict = freshness.judge(self._directory, request, overwrite=overwrite)
+        if verdict.state == State.ORPHANED:
+            origin = self._directory.origin()
+            cap = origin and origin.request.max_examples_per_split
+            notice(
+                f"The source {source_text(request.source)} is gone, so its last build is used."
+                + (f" That was a trial build of at most {cap} examples a split." if cap else "")
+            )
+            self._open()
+        elif verdict.state == State.FRESH and not self._try_to_open(verdict.build_id):
+            return dataclasses.replace(verdict, state=State.OUTDATED)
+        return verdict
+
+    def _open_if_usable(self, config: DownloadConfig) -> bool:
+        """Opens the stored build if that needs no building."""
+        self._directory.recover_if_idle()
+        if not self._directory.manifest():
+            return False
+        if (request := self._request(config)) is None:
+            self._open()
+            return True
+        overwrite = config.download_mode.overwrite_dataset
+        return self._open_unless_outdated(request, overwrite=overwrite).state != State.OUTDATED
+
+    def _try_to_open(self, build_id: str | None) -> bool:
+        info = LocalInfo(builder=self)
+        info.read_from_directory(self.data_dir)
+        # TFDS reads the metadata on first use, which may be after a rebuild.
+        is_read = not info.damage and info.metadata.get(MANIFEST_KEY)
+        if not (build_id and is_read and self._directory.build_id() == build_id):
+            return False
+        self._replace_info(info, in_place=self._opened_id is None)
+        self._opened_id = build_id
+        return True
+
+    def _open(self) -> None:
+        """Reads the stored build's info, again if another process replaces it meanwhile."""
+        while not self._try_to_open(build_id := self._directory.build_id()):
+            if self._directory.build_id() == build_id:
+                raise DatasetError(
+                    f"{self.data_dir} is missing or damaged. Build it from its source."
+                )
+
+    def _rebuild(
+        self, request: Request, listing: Listing, config: DownloadConfig, mode: int | None
+    ) -> None:
+        last = self._directory.origin()
+        usual_format = last.request.file_format if last else "tfrecord"
+        request = dataclasses.replace(request, file_format=request.file_format or usual_format)
+        cap = request.max_examples_per_split
+        with self._directory.staging() as (build_id, staged), _scratch(staged) as (local, shared):
+            runner = choose_runner(request.source, config, shared)
+            try:
+                build = plan_build(self._read, listing, self.builder_config, runner, local, cap)
+                if cap == 0:  # TFDS's flag for checking a source without writing.
+                    return
+                write_version(self, build, runner, staged / VERSION, build_id, request.file_format)
+            finally:
+                open_zip.cache_clear()
+            unused = freshness.unused_files(build.ledger.outcomes())
+            derived_name = self.builder_config.derived_name(self._file_format)
+            origin = Origin(
+                request,
+                freshness.READER_REVISION,
+                stamps=listing.stamp_digest(),
+                sizes=listing.size_digest(),
+                content=listing.content_digest(unused, build.digests),
+                config_name=derived_name != self.builder_config.name,
+                config_format=self._file_format,
+            )
+            if mode and not scheme(self._root):
+                os.chmod(staged / VERSION, mode)
+            self._directory.commit(build_id, staged / VERSION, origin)
+        self._open()
+        summary_logger.info("%s", summary.build_summary(StoredDataset(self)))
+
+    def as_dataset(self, *args: Any, **kwargs: Any) -> Any:
+        self._require_current()
+        return super().as_dataset(*args, **kwargs)
+
+    def as_data_source(self, *args: Any, **kwargs: Any) -> Any:
+        self._require_current()
+        return super().as_data_source(*args, **kwargs)
+
+    def _require_current(self) -> None:
+        """Guards reads that skipped `download_and_prepare`, as with `download=False`."""
+        directory = self._directory
+        if self._opened_id is None and not self._open_if_usable(DownloadConfig()):
+            is_built = directory.manifest()
+            state = "is stale: its source or options changed" if is_built else "is not built"
+            raise DatasetError(
+                f"{directory.name} {state}. Call download_and_prepare(), or load with "
+                "download=True."
+            )
+        if directory.build_id() != self._opened_id:
+            raise DatasetError(
+                f"{directory.name} was rebuilt or removed after this builder opened it. "
+                "Call download_and_prepare() on it, or prepare(), again."
+            )
+
+
+def _format_name(file_format: str | tfds.core.FileFormat | None) -> str | None:
+    name = file_format.value if isinstance(file_format, tfds.core.FileFormat) else file_format
+    return choice("file_format", name, [None, *get_args(FileFormat)])
+
+
+@contextlib.contextmanager
+def _scratch(staged: epath.Path) -> Iterator[tuple[str, str]]:
+    """A folder on this machine, and one that Beam's workers share: the same unless remote."""
+    if scheme(os.fspath(staged)):
+        with tempfile.TemporaryDirectory() as local:
+            yield local, os.fspath(staged)
+    else:
+        yield os.fspath(staged), os.fspath(staged)

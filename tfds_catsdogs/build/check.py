@@ -1,0 +1,79 @@
+"""The first pass over the pictures: decode each, and keep only the facts that planning needs."""
+
+import dataclasses
+import hashlib
+
+import google_crc32c
+import numpy as np
+
+from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.base.files import File
+from tfds_catsdogs.base.limits import Limits
+from tfds_catsdogs.imaging import images, masks, repairs, similarity
+from tfds_catsdogs.model.facts import Facts
+from tfds_catsdogs.model.samples import Picture
+
+
+def _content(data: bytes | np.ndarray) -> bytes:
+    return repr(data.shape).encode() + data.tobytes() if isinstance(data, np.ndarray) else data
+
+
+def checksum_of(data: bytes | np.ndarray) -> int:
+    """Enough to notice an edit between the two passes, at a tenth of a digest's cost."""
+    return google_crc32c.value(_content(data))
+
+
+@dataclasses.dataclass(frozen=True)
+class Checker:
+    limits: Limits
+    with_signature: bool
+
+    def __call__(self, files: tuple[Picture, File | None]) -> Facts:
+        picture, mask = files
+        facts = self._picture_facts(picture)
+        try:
+            return facts if mask is None else self._with_mask(facts, mask)
+        except Fault as fault:
+            return dataclasses.replace(facts, mask_fault=fault.cause)
+
+    def _check_size(self, picture: Picture) -> None:
+        if picture.size > self.limits.max_picture_bytes:
+            raise Fault(
+                f"its {picture.size:,} bytes are {self.limits.exceeded('max_picture_bytes')}"
+            )
+
+    def _picture_facts(self, picture: Picture) -> Facts:
+        digest, signature = "", b""
+        try:
+            self._check_size(picture)
+            data = picture.load()
+            content = _content(data)
+            digest = hashlib.sha256(content).hexdigest()
+            found = repairs.examine(data, self.limits)
+            if self.with_signature:
+                small = images.decode(data, self.limits, at_least=similarity.DECODE_AT_LEAST)
+                signature = similarity.signature(small)
+        except Fault as fault:
+            return Facts(digest, fault=fault.cause)
+        return Facts(
+            digest,
+            checksum_of(content),
+            kind=found.kind,
+            byte_count=len(content),
+            stored_size=found.stored_size,
+            orientation=found.orientation,
+            is_grey=found.is_grey,
+            repairs=tuple(found.repairs),
+            signature=signature,
+        )
+
+    def _with_mask(self, facts: Facts, mask: File) -> Facts:
+        self._check_size(mask)
+        data = mask.load()
+        ids = masks.read_ids(data, self.limits)
+        return dataclasses.replace(
+            facts,
+            mask_checksum=checksum_of(data),
+            mask_size=(ids.shape[0], ids.shape[1]),
+            mask_values=tuple(np.flatnonzero(np.bincount(ids.ravel())).tolist()),
+        )

@@ -1,0 +1,130 @@
+"""Turns items into the examples of each split. No picture is read here."""
+
+import collections
+import dataclasses
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.ledger import Ledger
+from tfds_catsdogs.base.limits import Limits
+from tfds_catsdogs.base.messages import counted, some
+from tfds_catsdogs.build.grouping import drop_copies, with_splits
+from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.model.items import Item
+from tfds_catsdogs.model.manifest import SplitStatistics
+from tfds_catsdogs.model.samples import Scan
+from tfds_catsdogs.model.tasks import TASKS
+from tfds_catsdogs.model.tasks.task import Task
+
+Plan = Mapping[str, Sequence[Item]]
+"""The items of each split."""
+
+
+def make_plan(
+    items: list[Item],
+    scan: Scan,
+    task: Task,
+    config: BuildConfig,
+    ledger: Ledger,
+    most_per_split: int | None,
+) -> Plan:
+    _check_losses(items, Limits.of(config.limits), ledger)
+    if TASKS[scan.task].has_objects and not task.has_objects:
+        items = list(_labelled_by_objects(items, task, config.label_from, ledger))
+    items = drop_copies(items, config, ledger)
+    if not items or not scan.class_names:
+        lack = "classes" if items else "usable pictures"
+        raise DatasetError(f"The source has no {lack}.{_examples(ledger)} Check the source.")
+    items = with_splits(items, config, ledger)
+    if config.label_from == "object_crops":
+        # After the split, so that the crops of one picture stay on one side.
+        items = [crop for item in items for crop in _crops(item)]
+
+    splits = collections.defaultdict(list)
+    for item in items:
+        splits[str(item.split)].append(item)
+    plan = {split: splits[split] for split in names.in_split_order(splits)}
+    if most_per_split is not None:
+        ledger.note(f"This is a trial build of at most {most_per_split} examples a split.")
+        plan = {split: _capped(members, most_per_split, ledger) for split, members in plan.items()}
+    for split, members in plan.items():
+        if task.has_objects and not any(item.classes for item in members):
+            ledger.note(f"No picture in {split} has an object. Are its annotations missing?")
+    present = {name for item in items for name in item.classes}
+    if absent := [name for name in scan.class_names if name not in present]:
+        ledger.note(f"These classes keep their ids but have no examples: {some(absent)}.")
+    return plan
+
+
+def statistics(items: Sequence[Item], class_names: Sequence[str]) -> SplitStatistics:
+    classes = [item.classes for item in items]
+    counts = collections.Counter(name for found in classes for name in found)
+    return SplitStatistics(
+        examples=len(items),
+        class_counts=[counts[name] for name in class_names],
+        unlabelled=sum(not found for found in classes),
+        mixed=sum(len(set(found)) > 1 for found in classes),
+        max_objects=max(len(item.objects) for item in items),
+    )
+
+
+def _capped(items: list[Item], most: int, ledger: Ledger) -> list[Item]:
+    ranked = sorted(items, key=lambda item: hashlib.sha256(item.name.encode()).digest())
+    for item in ranked[most:]:
+        ledger.ignore(item.name, "beyond max_examples_per_split")
+    return ranked[:most]
+
+
+def _examples(ledger: Ledger) -> str:
+    shown = [f"\n  {entry['path']}: {entry['reason']}" for entry in ledger.skipped[:5]]
+    return f" For example:{''.join(shown)}\n" if shown else ""
+
+
+def _check_losses(items: list[Item], limits: Limits, ledger: Ledger) -> None:
+    losses = [
+        ("files", ledger.lost_pictures, len(items)),
+        ("objects", ledger.lost_objects, sum(len(item.objects) for item in items)),
+    ]
+    for what, bad, good in losses:
+        if limits.too_many_bad(bad, bad + good):
+            raise DatasetError(
+                f"{bad} of {bad + good} {what} are bad, more than {limits.max_bad_fraction:.0%}, "
+                f"so the source is probably damaged or misread.{_examples(ledger)}"
+                "Fix the source, or accept the loss with limits={'max_bad_fraction': 1}."
+            )
+
+
+def _labelled_by_objects(
+    items: list[Item], task: Task, label_from: str | None, ledger: Ledger
+) -> Iterator[Item]:
+    empty = 0
+    for item in items:
+        if task.has_one_label and not item.objects:
+            ledger.skip(item.name, "it has no object to take a label from")
+            empty += 1
+            continue
+        labels = tuple(dict.fromkeys(item.classes))
+        if label_from == "largest_object":
+            labels = (max(item.objects, key=lambda found: found.area).label,)
+        objects = item.objects if label_from == "object_crops" else ()
+        yield dataclasses.replace(item, labels=labels, objects=objects)
+    if empty:
+        ledger.note(f"Left out {counted(empty, 'picture')} without an object to give a label.")
+
+
+def _crops(item: Item) -> Iterator[Item]:
+    height, width = item.facts.size
+    for number, found in enumerate(item.objects):
+        x_min, y_min, x_max, y_max = found.relative_xyxy
+        left, top = min(round(x_min * width), width - 1), min(round(y_min * height), height - 1)
+        right, bottom = max(round(x_max * width), left + 1), max(round(y_max * height), top + 1)
+        yield dataclasses.replace(
+            item,
+            name=f"{item.name}#object{number}",
+            size=(bottom - top, right - left),
+            labels=(found.label,),
+            objects=(),
+            crop=(left, top, right, bottom),
+        )

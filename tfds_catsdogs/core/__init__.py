@@ -1,1 +1,0 @@
-"""What every builder shares: files, pictures, labels, splits and the stored dataset."""

@@ -1,0 +1,1 @@
+"""Readers, which turn a source's files into samples."""

@@ -1,0 +1,181 @@
+"""Finds the wrapper, split and class folders among the paths of the pictures."""
+
+import collections
+import dataclasses
+import posixpath
+from collections.abc import Sequence
+
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.messages import some
+from tfds_catsdogs.source.tree import Tree
+
+_CONTAINERS = {"images", "image", "imgs", "img", "data", "photos", "pictures", "pics"}
+_EXTRAS = {"annotations", "masks", "labels", "thumbnails", "thumbs", "segmentations"}
+_NO_CLASS = {"unlabeled", "unlabelled", "unknown"}
+
+
+@dataclasses.dataclass
+class Folder:
+    name: str = ""
+    loose: list[str] = dataclasses.field(default_factory=list)
+    children: dict[str, "Folder"] = dataclasses.field(default_factory=dict)
+    """Only those with a picture somewhere inside."""
+    empty: list[str] = dataclasses.field(default_factory=list)
+    """Subfolders with no file at all."""
+
+    def pictures(self) -> list[str]:
+        found, pending = [], [self]
+        while pending:
+            folder = pending.pop()
+            found += folder.loose
+            pending += folder.children.values()
+        return sorted(found)
+
+    @property
+    def only_child(self) -> "Folder | None":
+        return next(iter(self.children.values())) if len(self.children) == 1 else None
+
+
+@dataclasses.dataclass
+class Part:
+    """One split's folder, or the whole source."""
+
+    split: str | None
+    folder: Folder
+
+    @property
+    def has_classes(self) -> bool:
+        return bool(self.folder.children)
+
+
+def find_parts(tree: Tree, class_names: Sequence[str] | None) -> list[Part]:
+    wanted = {names.fold(name) for name in class_names or ()}
+    root = _unwrap(_folders(tree), wanted)
+    if splits := _split_folders(root, wanted):
+        parts = [Part(split, _inside_split(folder, split)) for split, folder in splits]
+        _flatten_unlabelled(parts)
+        for split, count in collections.Counter(part.split for part in parts).items():
+            if count > 1:
+                merged = " and ".join(folder.name for name, folder in splits if name == split)
+                tree.ledger.note(f"The folders {merged} together make the {split} split.")
+        return parts
+    if parts := _splits_inside_classes(root):
+        return parts
+    inner = {frozenset(child.children) for child in root.children.values()}
+    if len(root.children) > 1 and len(inner) == 1 and len(shared := inner.pop()) > 1:
+        tree.ledger.note(
+            f"The classes are {some(root.children)}, though each holds {some(sorted(shared))}. If "
+            "those are the classes, give one of the folders, or name them train and test."
+        )
+    return [Part(None, root)]
+
+
+def _folders(tree: Tree) -> Folder:
+    by_path = {"": Folder()}
+
+    def folder_at(path: str) -> Folder:
+        missing = []
+        while path not in by_path:
+            missing.append(path)
+            path = posixpath.dirname(path)
+        folder = by_path[path]
+        for path in reversed(missing):
+            name = posixpath.basename(path)
+            folder.children[name] = by_path[path] = Folder(name)
+            folder = by_path[path]
+        return folder
+
+    for path in tree.pictures:
+        folder_at(path.rpartition("/")[0]).loose.append(path)
+    occupied = set()
+    for path in {path.rpartition("/")[0] for path in tree.files}:
+        while path and path not in occupied:
+            occupied.add(path)
+            path = posixpath.dirname(path)
+    for path in sorted(tree.folders - occupied):
+        parent, name = posixpath.split(path)
+        if parent in by_path:
+            by_path[parent].empty.append(name)
+    return by_path[""]
+
+
+def _unwrap(folder: Folder, wanted: set[str]) -> Folder:
+    """Steps through folders that only wrap another, as unpacking and downloading leave them."""
+    while child := folder.only_child or _pictures_beside_extras(folder):
+        if names.split_named(child.name) and not _split_folders(child, wanted, at_least=2):
+            break
+        if names.fold(child.name) in wanted:
+            break
+        if len(folder.loose) > len(child.pictures()):
+            return Folder(folder.name, folder.loose)
+        if not child.children and child.name.lower() not in _CONTAINERS:
+            break
+        folder = child
+    return folder
+
+
+def _pictures_beside_extras(folder: Folder) -> Folder | None:
+    """`images` beside `annotations` is no class."""
+    rest = [child for name, child in folder.children.items() if name.lower() not in _EXTRAS]
+    return rest[0] if len(rest) == 1 and rest[0].name.lower() in _CONTAINERS else None
+
+
+def _split_folders(folder: Folder, wanted: set[str], at_least: int = 1) -> list[tuple[str, Folder]]:
+    """`train` beside `bus` and `car` is a class, so one name alone makes no split."""
+    found = [
+        (split, child)
+        for name, child in folder.children.items()
+        if (split := names.split_named(name))
+    ]
+    distinct = len({split for split, _ in found})
+    nested = any(child.children for _, child in found)
+    if distinct < at_least:
+        return []
+    if not nested and wanted and all(names.fold(child.name) in wanted for _, child in found):
+        return []
+    if len(found) == len(folder.children):
+        # `test1`, `test2` and `test3`, with loose pictures, can only be classes.
+        return found if nested or distinct > 1 or len(found) == 1 else []
+    others = [child for name, child in folder.children.items() if not names.split_named(name)]
+    classes = {name for _, child in found if not child.loose for name in child.children}
+    # One sorted split beside a folder such as `predict`, or beside more of the same classes.
+    is_lone_split = len(classes) > 1 and (
+        (len(others) == 1 and not others[0].children)
+        or any(len(classes & child.children.keys()) > 1 for child in others)
+    )
+    return found if nested and (distinct > 1 or is_lone_split) else []
+
+
+def _inside_split(folder: Folder, split: str) -> Folder:
+    while (child := folder.only_child) and not folder.loose:
+        is_doubled = names.split_named(child.name) == split and not folder.empty
+        is_wrapper = len(child.children) > 1 and not folder.empty and _is_container(child.name)
+        if not (is_doubled or is_wrapper or child.name.lower() in _CONTAINERS):
+            break
+        folder = child
+    return folder
+
+
+def _is_container(name: str) -> bool:
+    return any(word in name.lower() for word in ("images", "data"))
+
+
+def _flatten_unlabelled(parts: list[Part]) -> None:
+    """People wrap a flat test set in `unknown/` for loaders that insist on a class folder."""
+    classes = {names.fold(name) for p in parts if p.split == "train" for name in p.folder.children}
+    for part in parts:
+        child = part.folder.only_child
+        if part.split != "train" and child and names.fold(child.name) in _NO_CLASS - classes:
+            part.folder = Folder(part.folder.name, part.folder.pictures())
+
+
+def _splits_inside_classes(root: Folder) -> list[Part]:
+    """The layout `<class>/<split>/`."""
+    by_split: dict[str, Folder] = collections.defaultdict(Folder)
+    for name, folder in root.children.items():
+        if folder.loose or not all(map(names.split_named, folder.children)):
+            return []
+        for split_name, child in folder.children.items():
+            classes = by_split[names.split_named(split_name) or ""].children
+            classes.setdefault(name, Folder(name)).loose += child.pictures()
+    return [Part(split, folder) for split, folder in by_split.items()] if len(by_split) > 1 else []

@@ -1,0 +1,1 @@
+"""Hand-written TFRecords: works out their schema, and reads them."""

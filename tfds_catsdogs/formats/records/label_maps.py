@@ -1,0 +1,98 @@
+"""Class names beside record files: an Object Detection API label map, or `labels.txt`."""
+
+import posixpath
+import re
+
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.source import text
+from tfds_catsdogs.source.listing import is_class_list
+from tfds_catsdogs.source.tree import Tree
+
+_TOKEN = re.compile(
+    r""""((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|#.*|([{}<>])|([^\s:,;{}<>"'#]+)"""
+)
+_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
+
+
+def label_map_for(tree: Tree, record_path: str) -> dict[int, str]:
+    """The names that apply to a record file, by id: from its folder, else the nearest above."""
+    lists = [path for path in tree.files if is_class_list(path)]
+    folder = posixpath.dirname(record_path)
+    while not (near := [path for path in lists if posixpath.dirname(path) == folder]) and folder:
+        folder = posixpath.dirname(folder)
+    if not near and len(lists) == 1:
+        near = lists
+    own = [path for path in near if names.stem(path) == f"{names.stem(record_path)}_label_map"]
+    maps = {path: found for path in own or near if (found := _read(tree, path))}
+    if len({tuple(found.items()) for found in maps.values()}) > 1:
+        raise DatasetError(
+            f"{' and '.join(maps)} both could name the classes of {record_path}, and they differ. "
+            "Keep only the right one beside it."
+        )
+    return next(iter(maps.values()), {})
+
+
+def _read(tree: Tree, path: str) -> dict[int, str]:
+    content = text.read_text(tree, path)
+    pairs = _items(content, path) if names.suffix(path) == ".pbtxt" else _numbered_lines(content)
+    if len(dict(pairs)) < len(set(pairs)):
+        raise Fault("it gives one id two names", path)
+    ordered = dict(sorted(pairs))
+    return dict(zip(ordered, names.class_list(ordered.values()), strict=True))
+
+
+def _numbered_lines(content: str) -> list[tuple[int, str]]:
+    """Only `0:daisy`, as TF-Slim writes it; bare lines would not say where ids start."""
+    found = [re.fullmatch(r"(\d{1,9})\s*:\s*(.+)", line) for _, line in text.lines(content)]
+    return [(int(match[1]), match[2]) for match in found if match] if all(found) else []
+
+
+def _items(content: str, path: str) -> list[tuple[int, str]]:
+    pairs = []
+    fields: dict[str, str] = {}
+    depth, key, block = 0, "", ""
+    for token in _TOKEN.finditer(content):
+        quoted, brace, word = token[1] if token[1] is not None else token[2], token[3], token[4]
+        if brace:
+            depth += 1 if brace in "{<" else -1
+            if brace in "{<" and depth == 1:
+                block, fields = key, {}
+            elif depth == 0 and block == "item":
+                pairs.append(_item(fields, path, content.count("\n", 0, token.start()) + 1))
+            key = ""
+        elif key and depth and (word or quoted is not None):
+            if depth == 1:
+                fields[key] = word or _unescaped(quoted)
+            key = ""
+        elif word:
+            key = word.lower()
+    if depth:
+        raise Fault("its braces do not match, so it may be cut short", path)
+    return pairs
+
+
+def _item(fields: dict[str, str], path: str, line: int) -> tuple[int, str]:
+    name = fields.get("name", "")
+    # COCO's own map has machine ids such as /m/01g317 as names.
+    name = fields.get("display_name", name) if not name or name.startswith("/") else name
+    if not name or not re.fullmatch(r"\d{1,9}", fields.get("id", "")):
+        raise Fault("an item lacks a name or a whole-number id", path, line)
+    return int(fields["id"]), name
+
+
+def _unescaped(quoted: str) -> str:
+    def replace(escape: re.Match[bytes]) -> bytes:
+        return bytes([int(escape[1], 8)]) if len(escape[1]) == 3 else escape[1]
+
+    return _ESCAPE.sub(replace, quoted.encode()).decode(errors="replace")
+
+
+def label_map_text(class_names: list[str], first_id: int) -> str:
+    def quoted(name: str) -> str:
+        return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+    items = enumerate(class_names, first_id)
+    return "".join(
+        f"item {{\n  id: {number}\n  name: {quoted(name)}\n}}\n" for number, name in items
+    )

@@ -1,0 +1,1 @@
+"""Pixels: decoding, repair, masks, similarity and quality."""

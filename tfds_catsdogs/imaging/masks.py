@@ -1,0 +1,82 @@
+"""Masks: read from PNG, painted from polygons, or unpacked from run lengths."""
+
+import numpy as np
+from PIL import Image
+
+from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.base.limits import Limits
+from tfds_catsdogs.imaging import images
+from tfds_catsdogs.model.items import PlacedObject
+from tfds_catsdogs.model.samples import RunLengths, Size, corners_of
+
+
+def read_ids(data: bytes, limits: Limits) -> np.ndarray:
+    """The values of a mask file. A palette's colours are decoration: its indices are the ids."""
+    with images.opened(data, limits) as image:
+        if image.format == "JPEG":
+            raise Fault("the mask is a JPEG, which blurs class ids (save it as PNG)")
+        values = np.asarray(image)
+    if values.ndim == 3:
+        colours = values[..., : 3 if values.shape[-1] >= 3 else 1]
+        if (colours != colours[..., :1]).any():
+            raise Fault("the mask holds colours, not class ids (save it as 8-bit grey)")
+        values = values[..., 0]
+    if values.dtype.kind == "f" or values.min() < 0 or values.max() > 65535:
+        raise Fault("the mask's values are not class ids (save it as 8-bit grey)")
+    return values.astype(np.uint16)
+
+
+def fitted(mask: np.ndarray, orientation: int, size: Size) -> np.ndarray:
+    """Turns and resizes a uint8 mask without blending ids."""
+    image = Image.fromarray(mask)
+    if orientation != 1:
+        image = image.transpose(images.TURNS[orientation])
+    return np.asarray(image.resize(size[::-1], Image.Resampling.NEAREST))
+
+
+def encode(mask: np.ndarray) -> bytes:
+    return images.encode(Image.fromarray(mask), lossy=False)
+
+
+def decode(png: bytes) -> np.ndarray:
+    """A mask that a build stored."""
+    return np.asarray(images.open_as(png, "PNG"))
+
+
+def object_mask(found: PlacedObject, orientation: int, size: Size) -> np.ndarray:
+    """1 on a placed object. One without an outline fills its corners or its box."""
+    if found.run_lengths:
+        return fitted(unpack(found.run_lengths), orientation, size)
+    outline = corners_of(found.relative_xyxy) if found.corners is None else found.corners
+    mask = np.zeros(size, np.uint8)
+    for ring in found.polygons or [outline]:
+        _fill(mask, ring * size[::-1])
+    return mask
+
+
+def _fill(mask: np.ndarray, ring: np.ndarray) -> None:
+    """Sets the pixels whose centres lie inside. Pillow would add the border, inflating areas."""
+    height, width = mask.shape
+    first, last = np.clip(np.ceil([ring[:, 1].min() - 0.5, ring[:, 1].max() - 0.5]), 0, height)
+    centres = np.arange(first, last)[:, None] + 0.5
+    (x0, y0), (x1, y1) = ring.T, np.roll(ring, -1, axis=0).T
+    rows, edges = np.nonzero((y0 <= centres) != (y1 <= centres))
+    along = (centres[rows, 0] - y0[edges]) / (y1 - y0)[edges]
+    columns = np.ceil(x0[edges] + along * (x1 - x0)[edges] - 0.5).clip(0, width).astype(int)
+    crossings = np.zeros((len(centres), width + 1), np.uint8)
+    np.add.at(crossings, (rows, columns), 1)
+    mask[int(first) : int(last)] |= np.cumsum(crossings[:, :width], axis=1, dtype=np.uint8) & 1
+
+
+def unpack(runs: RunLengths) -> np.ndarray:
+    values = (np.arange(len(runs.counts)) % 2).astype(np.uint8)
+    return np.ascontiguousarray(np.repeat(values, runs.counts).reshape(runs.size[::-1]).T)
+
+
+def extremes(runs: RunLengths) -> np.ndarray:
+    """Rows of x, y whose hull is the mask's box."""
+    mask = unpack(runs)
+    columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
+    if not len(rows):
+        return np.zeros((1, 2))
+    return np.array([[columns[0], rows[0]], [columns[-1] + 1, rows[-1] + 1]])

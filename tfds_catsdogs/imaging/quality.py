@@ -1,0 +1,45 @@
+"""Judges whether a picture is blank, very dark or blurred."""
+
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+
+Flaw = Literal["blank", "dark", "blurred"]
+
+_SIDE = 128
+_BLANK_SPREAD = 8
+_DARK_LEVEL = 40
+_BLURRED_BELOW = 0.42
+
+
+def flaw_of(image: Image.Image) -> Flaw | None:
+    """Judged at about the size that a classifier sees."""
+    grey = image.convert("L")
+    grey.thumbnail((_SIDE, _SIDE), Image.Resampling.BOX, reducing_gap=None)
+    levels = np.cumsum(grey.histogram()) / (grey.width * grey.height)
+    darkest, bright, brightest = np.searchsorted(levels, [0.001, 0.99, 0.999])
+    if brightest - darkest < _BLANK_SPREAD:
+        return "blank"
+    if bright < _DARK_LEVEL:
+        return "dark"
+    if min(grey.size) >= 32 and sharpness(np.asarray(grey, np.float32)) < _BLURRED_BELOW:
+        return "blurred"
+    return None
+
+
+def sharpness(grey: np.ndarray) -> float:
+    """The strongest bends over the strongest slopes, which contrast does not change.
+
+    Only the strongest count, so a sharp subject on a soft background is sharp.
+    """
+    bends = slopes = 0.0
+    for values in (grey, grey.T):
+        bends += _strongest(values[2:] - 2 * values[1:-1] + values[:-2])
+        slopes += _strongest(values[2:] - values[:-2])
+    return bends / max(slopes, 1e-6)
+
+
+def _strongest(values: np.ndarray) -> float:
+    cut = values.size - values.size // 100 - 1
+    return float(np.partition(np.abs(values).ravel(), cut)[cut:].mean())

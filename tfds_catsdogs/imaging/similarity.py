@@ -1,0 +1,206 @@
+"""Finds copies of a picture: resized, recompressed, brightened, mirrored or quarter-turned.
+
+Random projections of each thumbnail's coarse structure put likely copies in the same bucket, so
+the work grows with the number of pictures, not of pairs. Every candidate pair is then verified.
+"""
+
+import collections
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+import numpy as np
+from PIL import Image
+
+from tfds_catsdogs.base.names import upload_name
+
+SIDE = 32
+DECODE_AT_LEAST = (96, 96)
+_FREQUENCIES = 8
+_TABLES = 40
+_BUCKET_NEIGHBOURS = 8
+_COARSE_MATCH = 0.85
+_DETAIL_MATCH = 0.9
+_DETAIL_MATCH_WITH_HINT = 0.75
+_TINT_TOLERANCE = 24
+_FLAT_DEVIATION = 1.5
+_BLOCK = 4096
+
+
+class Groups:
+    """Disjoint sets of the numbers below `count`."""
+
+    def __init__(self, count: int) -> None:
+        self._parent = list(range(count))
+
+    def root(self, item: int) -> int:
+        while (parent := self._parent[item]) != item:
+            self._parent[item] = item = self._parent[parent]
+        return item
+
+    def join(self, first: int, second: int) -> None:
+        low, high = sorted((self.root(first), self.root(second)))
+        self._parent[high] = low
+
+    def join_equal(self, keys: Iterable[Hashable | None]) -> None:
+        first_with: dict[Hashable, int] = {}
+        for item, key in enumerate(keys):
+            if key is not None and first_with.setdefault(key, item) != item:
+                self.join(first_with[key], item)
+
+    def members(self) -> list[list[int]]:
+        groups = collections.defaultdict(list)
+        for item in range(len(self._parent)):
+            groups[self.root(item)].append(item)
+        return list(groups.values())
+
+
+def signature(image: Image.Image) -> bytes:
+    """A grey thumbnail, followed by the mean of the two colour differences."""
+    small = image.resize((SIDE, SIDE), Image.Resampling.BILINEAR).convert("YCbCr")
+    planes = np.asarray(small)
+    tint = planes[..., 1:].mean(axis=(0, 1)).round().astype(np.uint8)
+    return planes[..., 0].tobytes() + tint.tobytes()
+
+
+def find_copies(
+    digests: Sequence[str], signatures: Sequence[bytes], names: Sequence[str]
+) -> Groups:
+    groups = Groups(len(digests))
+    groups.join_equal(digests)
+    distinct = [item for item in range(len(digests)) if groups.root(item) == item]
+    table = np.frombuffer(b"".join(signatures[item] for item in distinct), np.uint8)
+    table = table.reshape(len(distinct), SIDE * SIDE + 2)
+    # Flat pictures have no structure to compare; only identical files among them are copies.
+    structured = np.flatnonzero(
+        np.concatenate([block[:, :-2].std(axis=1) for block in _blocks(table)]) > _FLAT_DEVIATION
+    )
+    items = np.array(distinct, int)[structured]
+    if len(items) < 2:
+        return groups
+    table = table[structured]
+    thumbnails, tints = table[:, :-2].reshape(-1, SIDE, SIDE), table[:, -2:].astype(int) - 128
+    hinted = _hinted([names[item] for item in items])
+    for candidates in (_candidates(thumbnails), hinted):
+        for block in _blocks(candidates):
+            first, second, turns = block.T
+            turned = thumbnails[first]
+            for turn in range(1, 8):
+                turned[turns == turn] = _turned(turned[turns == turn], turn)
+            match = _detail_match(turned, thumbnails[second])
+            # An export's augmentations crop, tilt and blot, so a shared name lowers the bar.
+            same = match >= (_DETAIL_MATCH_WITH_HINT if candidates is hinted else _DETAIL_MATCH)
+            if candidates is not hinted:
+                same[same] = _agree_everywhere(turned[same], thumbnails[second[same]])
+            same &= _tints_agree(tints[first], tints[second])
+            for one, other in zip(items[first[same]], items[second[same]], strict=True):
+                groups.join(int(one), int(other))
+    return groups
+
+
+def _blocks(array: np.ndarray) -> Iterator[np.ndarray]:
+    for start in range(0, max(len(array), 1), _BLOCK):
+        yield array[start : start + _BLOCK]
+
+
+def _turned(pictures: np.ndarray, turn: int) -> np.ndarray:
+    """One of the eight mirrorings and quarter turns."""
+    pictures = pictures[:, :: -1 if turn & 1 else 1, :: -1 if turn & 2 else 1]
+    return pictures.transpose(0, 2, 1) if turn & 4 else pictures
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
+
+
+def _coarse(thumbnails: np.ndarray) -> np.ndarray:
+    """Low cosine frequencies, weighted to even out the fall-off of natural pictures."""
+    frequency = np.arange(_FREQUENCIES)
+    basis = np.cos(np.outer(frequency, np.arange(SIDE) + 0.5) * np.pi / SIDE).astype(np.float32)
+    weights = np.hypot(frequency[:, None], frequency).astype(np.float32)
+    spectra = [
+        basis @ block.astype(np.float32) @ basis.T * weights for block in _blocks(thumbnails)
+    ]
+    return _unit(np.concatenate(spectra).reshape(len(thumbnails), -1))
+
+
+def _candidates(thumbnails: np.ndarray) -> np.ndarray:
+    """Rows of (first, second, turn) whose coarse structure agrees once `first` is turned."""
+    count = len(thumbnails)
+    vectors = [_coarse(_turned(thumbnails, turn)) for turn in range(8)]
+    bits = max(10, count.bit_length() + 2)
+    powers = 1 << np.arange(bits)
+    random = np.random.RandomState(0)  # Its stream is frozen, so results never drift.
+    found = np.empty(0, np.int64)
+    for _ in range(_TABLES):
+        planes = random.standard_normal((_FREQUENCIES**2, bits)).astype(np.float32)
+        keys = [(turned @ planes > 0) @ powers for turned in vectors]
+        # A crowded bucket offers only a few members, and others in each table.
+        shuffled = random.permutation(count)
+        order = shuffled[np.argsort(keys[0][shuffled], kind="stable")]
+        sorted_keys = keys[0][order]
+        codes = [found]
+        for turn, wanted in enumerate(keys):
+            first, place = np.arange(count), np.searchsorted(sorted_keys, wanted)
+            for _ in range(_BUCKET_NEIGHBOURS):
+                hit = (place < count) & (sorted_keys[place % count] == wanted[first])
+                first, place = first[hit], place[hit]
+                second = order[place]
+                match = np.einsum("ij,ij->i", vectors[turn][first], vectors[0][second])
+                close = (match >= _COARSE_MATCH) & (first != second)
+                codes.append((first[close] * count + second[close]) * 8 + turn)
+                place = place + 1
+        found = np.unique(np.concatenate(codes))
+    return np.stack([found // 8 // count, found // 8 % count, found % 8], axis=1)
+
+
+def _hinted(names: Sequence[str]) -> np.ndarray:
+    sharing = collections.defaultdict(list)
+    for item, name in enumerate(names):
+        if origin := upload_name(name):
+            sharing[origin].append(item)
+    rows = [
+        (first, second, turn)
+        for items in sharing.values()
+        for place, first in enumerate(items)
+        for second in items[place + 1 : place + 1 + _BUCKET_NEIGHBOURS]
+        for turn in range(8)
+    ]
+    return np.array(rows, int).reshape(-1, 3)
+
+
+def _detail_match(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """How well the edges agree, away from highlights that brightening has clipped."""
+    # White in both is background, whose outline counts; white in one is clipping.
+    usable = ~((np.maximum(first, second) >= 245) & (np.minimum(first, second) < 235))
+    across, down = usable[:, :, 1:] & usable[:, :, :-1], usable[:, 1:] & usable[:, :-1]
+
+    def edges(pictures: np.ndarray) -> np.ndarray:
+        values = pictures.astype(np.float32)
+        parts = []
+        for axis, weight in ((2, across), (1, down)):
+            steps = np.diff(values, axis=axis)
+            # An even slope is shared by unrelated pictures.
+            steps -= steps.mean(axis=(1, 2), keepdims=True)
+            parts.append((steps * weight).reshape(len(values), SIDE * (SIDE - 1)))
+        return _unit(np.concatenate(parts, axis=1))
+
+    match = np.einsum("ij,ij->i", edges(first), edges(second))
+    return np.where(usable.mean(axis=(1, 2)) >= 0.3, match, 0)
+
+
+def _agree_everywhere(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """One tone curve must explain every spot: a chessboard with another piece is no copy."""
+    pair = np.stack([first, second]).reshape(2, len(first), SIDE * SIDE) / 255
+    darker, brighter = np.where((pair[0].mean(1) < pair[1].mean(1))[:, None], pair, pair[::-1])
+    powers = darker[..., None] ** np.arange(4)
+    across = powers.transpose(0, 2, 1)
+    curve = np.linalg.solve(across @ powers + 1e-9 * np.eye(4), across @ brighter[..., None])
+    worst = np.abs((powers @ curve)[..., 0] - brighter).max(axis=1)
+    # Resampling errs more where contrast is high, and brightening clips single colours.
+    gain = brighter.mean(1) / np.maximum(darker.mean(1), 1e-3) - 1
+    return worst <= 0.06 + 0.45 * brighter.std(1) + 0.3 * np.minimum(gain, 1)
+
+
+def _tints_agree(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The same shape in another colour is another picture; a greyed copy is not."""
+    greyed = (np.abs(first).max(axis=1) <= 1) | (np.abs(second).max(axis=1) <= 1)
+    return greyed | (np.abs(first - second).max(axis=1) <= _TINT_TOLERANCE)

@@ -1,0 +1,1 @@
+"""Samples, tasks, options and the manifest: types, and no I/O."""

@@ -1,0 +1,198 @@
+"""Build options as one TFDS `BuilderConfig`, checked when it is made."""
+
+import dataclasses
+import hashlib
+import json
+import math
+import operator
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Self, get_args
+
+import tensorflow_datasets as tfds
+
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.choices import choice, nearest_hint, whole_numbers
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.files import scheme
+from tfds_catsdogs.base.limits import Limits
+from tfds_catsdogs.model.options import (
+    AnnotationFrame,
+    ColorMode,
+    Duplicates,
+    LabelFrom,
+    OnError,
+    Storage,
+)
+from tfds_catsdogs.model.samples import Size, Source, TaskName
+from tfds_catsdogs.model.tasks import TASKS
+
+DEFAULT_CONFIG = "default"
+_TFDS_FIELDS = {field.name for field in dataclasses.fields(tfds.core.BuilderConfig)}
+
+
+def checked_size(value: str | Iterable[int]) -> Size:
+    height, width = whole_numbers("image_size", value, [2], "(height, width)")
+    return height, width
+
+
+def checked_color_mode(value: object) -> ColorMode:
+    value = "grayscale" if value in ("grey", "gray", "greyscale") else value
+    return choice("color_mode", value, get_args(ColorMode))
+
+
+def checked_source(source: object) -> Source:
+    """Absolute, so that it still names the same place from another working directory."""
+
+    def absolute(path: object) -> str:
+        if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+            raise DatasetError(f"source={source!r} is not valid. Give a path, or a list of paths.")
+        text = os.fsdecode(path).removeprefix("file://")
+        return text.rstrip("/") if scheme(text) else os.path.abspath(os.path.expanduser(text))
+
+    if isinstance(source, str | bytes | os.PathLike) or not isinstance(source, Iterable):
+        return absolute(source)
+    paths = sorted({absolute(path) for path in source}) or [absolute("")]
+    return paths[0] if len(paths) == 1 else tuple(paths)
+
+
+@dataclasses.dataclass(eq=False, kw_only=True)
+class BuildConfig(tfds.core.BuilderConfig):
+    """The options of every builder; `model.options` explains each."""
+
+    name: str = ""
+    source: Source | None = None
+    class_names: Sequence[str] | None = None
+    splits: Mapping[str, float] | None = None
+    seed: int = 0
+    image_size: Size | None = None
+    color_mode: ColorMode = "rgb"
+    storage: Storage = "encoded"
+    on_error: OnError = "skip"
+    duplicates: Duplicates = "keep"
+    group_by: str | None = None
+    fast_decode: bool = True
+    limits: Mapping[str, float] | None = None
+    task: TaskName | None = None
+    label_from: LabelFrom | None = None
+    annotation_frame: AnnotationFrame = "auto"
+
+    def __post_init__(self) -> None:
+        self.check()
+        if not self.name:
+            self.name = self.derived_name()
+        elif not re.fullmatch(r"\w[\w.+-]*", str(self.name)):
+            raise DatasetError(f"The config name {self.name!r} is not valid. Use a plain word.")
+
+    def check(self) -> None:
+        """Validates, and gives equal options one spelling."""
+        if self.source is not None:
+            self.source = checked_source(self.source)
+        if self.class_names is not None:
+            self.class_names = _checked_class_names(self.class_names)
+        if self.splits is not None:
+            self.splits = _checked_fractions(self.splits)
+        if self.image_size is not None:
+            self.image_size = checked_size(self.image_size)
+        try:
+            self.seed = operator.index(0 if self.seed is None else self.seed)
+        except TypeError:
+            raise DatasetError(f"seed={self.seed!r} is not valid. Give a whole number.") from None
+        self.color_mode = checked_color_mode(self.color_mode)
+        choice("storage", self.storage, get_args(Storage))
+        choice("on_error", self.on_error, get_args(OnError))
+        choice("duplicates", self.duplicates, get_args(Duplicates))
+        choice("fast_decode", self.fast_decode, [True, False])
+        if self.storage == "raw" and self.image_size is None:
+            raise DatasetError("storage='raw' needs image_size, such as image_size=(128, 128).")
+        if self.group_by is not None:
+            try:
+                self.group_by = re.compile(self.group_by).pattern
+            except (re.error, TypeError) as error:
+                raise DatasetError(
+                    f"group_by={self.group_by!r} is not a regular expression ({error}). "
+                    r"Try one such as '(.+)_frame\d+'."
+                ) from None
+        Limits.of(self.limits)
+        self.limits = dict(sorted(self.limits.items())) if self.limits else None
+        self._check_task()
+
+    def _check_task(self) -> None:
+        if self.task is not None:
+            spelled = re.sub("[ -]", "_", str(self.task)).replace("multilabel", "multi_label")
+            self.task = choice("task", spelled, TASKS)
+        choice("label_from", self.label_from, [None, *get_args(LabelFrom)])
+        choice("annotation_frame", self.annotation_frame, get_args(AnnotationFrame))
+        if self.label_from and self.task not in (None, "classification"):
+            raise DatasetError(f"label_from gives a classification set. Drop task={self.task!r}.")
+
+    @property
+    def expects_annotations(self) -> bool:
+        return bool(
+            self.label_from
+            or self.annotation_frame != "auto"
+            or (self.task and TASKS[self.task].has_objects)
+        )
+
+    @classmethod
+    def option_names(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls) if field.name not in _TFDS_FIELDS]
+
+    @classmethod
+    def of(cls, options: Mapping[str, object]) -> Self:
+        known = cls.option_names()
+        for option in options.keys() - {*known, "name"}:
+            hint = nearest_hint(option, known)
+            raise DatasetError(f"There is no option {option!r} for this source. {hint}")
+        return cls(**options)  # type: ignore[arg-type]  # `check` validates them.
+
+    def options(self) -> dict[str, object]:
+        """The options that differ from the defaults, as JSON data.
+
+        Leaving defaults out keeps every stored name valid when a release adds an option.
+        """
+        changed = {
+            field.name: vars(self)[field.name]
+            for field in dataclasses.fields(self)
+            if field.name not in _TFDS_FIELDS and vars(self)[field.name] != field.default
+        }
+        return json.loads(json.dumps(changed))
+
+    def derived_name(self, file_format: str | None = None) -> str:
+        options = self.options()
+        if self.source is not None and file_format not in (None, "tfrecord"):
+            options["file_format"] = file_format  # So `load` and `data_source` each keep a build.
+        if not options:
+            return DEFAULT_CONFIG
+        digest = hashlib.sha256(json.dumps(options, sort_keys=True).encode()).hexdigest()[:10]
+        first = self.source[0] if isinstance(self.source, tuple) else self.source
+        words = re.findall(r"[a-z0-9]+", os.path.basename(first or DEFAULT_CONFIG).lower())
+        return f"{'_'.join(words)[:32] or 'source'}-{digest}"
+
+
+def _checked_class_names(value: object) -> list[str]:
+    if isinstance(value, str | set | Mapping) or not isinstance(value, Iterable):
+        raise DatasetError(f"class_names={value!r} is not valid. Give a list: ['cat', 'dog'].")
+    cleaned = [names.class_name(str(name)) for name in value]
+    if not cleaned or not all(cleaned) or len(set(cleaned)) < len(cleaned):
+        raise DatasetError(f"class_names={value!r} is not valid. Name each class once.")
+    return cleaned
+
+
+def _checked_fractions(value: Mapping[str, float]) -> dict[str, float]:
+    try:
+        fractions = {names.standard_split(name): float(share) for name, share in value.items()}
+    except (AttributeError, TypeError, ValueError):
+        fractions = {}
+    if (
+        not math.isclose(sum(fractions.values()), 1, abs_tol=1e-6)
+        or min(fractions.values()) < 0
+        or not all(re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) for name in fractions)
+        or "all" in map(str.lower, fractions)
+    ):
+        raise DatasetError(
+            f"splits={value!r} is not valid. Give split names with fractions that add up to 1, "
+            "such as {'train': 0.8, 'test': 0.2}."
+        )
+    return {name: fractions[name] for name in names.in_split_order(fractions) if fractions[name]}

@@ -1,0 +1,48 @@
+"""A checked sample on its way to becoming one stored example."""
+
+import dataclasses
+
+import numpy as np
+
+from tfds_catsdogs.base.files import File
+from tfds_catsdogs.model.facts import Facts
+from tfds_catsdogs.model.samples import Box, Picture, RunLengths, Size
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class PlacedObject:
+    """A sound object. Every coordinate is a fraction of the upright picture's size."""
+
+    label: str
+    relative_xyxy: Box
+    polygons: tuple[np.ndarray, ...] = ()
+    run_lengths: RunLengths | None = None
+    """As the source gives them; `Item.mask_turn` makes them upright."""
+    keypoints: np.ndarray | None = None
+    corners: np.ndarray | None = None
+
+    @property
+    def area(self) -> float:
+        left, top, right, bottom = self.relative_xyxy
+        return (right - left) * (bottom - top)
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Item:
+    name: str
+    picture: Picture
+    facts: Facts
+    size: Size
+    """The size to store."""
+    split: str | None = None
+    labels: tuple[str, ...] = ()
+    objects: tuple[PlacedObject, ...] = ()
+    mask: File | None = None
+    mask_turn: int = 1
+    """The EXIF orientation that masks still need."""
+    crop: tuple[int, int, int, int] | None = None
+    """Left, top, right and bottom, in pixels."""
+
+    @property
+    def classes(self) -> list[str]:
+        return [*self.labels, *(item.label for item in self.objects)]

@@ -1,0 +1,69 @@
+"""What is recorded about a dataset beside its shards. It travels, so it holds no local path."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from tfds_catsdogs.model import migration
+from tfds_catsdogs.model.credit import Credit
+from tfds_catsdogs.model.samples import Size
+from tfds_catsdogs.model.tasks import TASKS
+from tfds_catsdogs.model.tasks.task import Task
+
+MANIFEST_KEY = "tfds_catsdogs"
+"""Its entry in TFDS's `metadata.json`."""
+
+
+@dataclasses.dataclass(frozen=True)
+class SplitStatistics:
+    """What the adapter and the summary need to know without a pass over the data."""
+
+    examples: int
+    class_counts: Sequence[int]
+    unlabelled: int
+    mixed: int
+    """Pictures with several classes."""
+    max_objects: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Publication:
+    digest: str
+    """Of the examples, however they are sharded."""
+    options: Mapping[str, str]
+
+
+@dataclasses.dataclass(frozen=True)
+class Manifest:
+    build_id: str
+    task: Task
+    layout: str
+    class_names: Sequence[str]
+    keypoint_names: Sequence[str]
+    common_size: Size | None
+    max_pixels: int
+    splits: Mapping[str, SplitStatistics]
+    credit: Credit
+    notes: Sequence[str]
+    files: Mapping[str, int]
+    """The size of each file that the build wrote."""
+    published: Publication | None = None
+
+    def to_json(self) -> dict[str, object]:
+        fields = {"format": migration.FORMAT, **dataclasses.asdict(self), "task": self.task.name}
+        if self.published is None:
+            del fields["published"]
+        return fields
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any], place: str) -> Self:
+        fields = migration.current_manifest(stored, place)
+        size, published = fields["common_size"], fields.get("published")
+        fields.update(
+            task=TASKS[fields["task"]],
+            common_size=size and tuple(size),
+            splits={name: SplitStatistics(**part) for name, part in fields["splits"].items()},
+            credit=Credit(**fields["credit"]),
+            published=published and Publication(**published),
+        )
+        return cls(**fields)

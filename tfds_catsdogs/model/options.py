@@ -1,0 +1,182 @@
+"""The keywords of the public functions: each with its type, default and meaning, written once."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal, TypedDict
+
+from tfds_catsdogs.base.manual import Option
+from tfds_catsdogs.model.samples import Size, TaskName
+from tfds_catsdogs.model.tasks.task import LabelMode
+
+Path = str | os.PathLike[str]
+ColorMode = Literal["rgb", "grayscale"]
+Storage = Literal["encoded", "raw"]
+OnError = Literal["skip", "raise"]
+Duplicates = Literal["keep", "group", "drop"]
+FileFormat = Literal["tfrecord", "array_record", "parquet"]
+Labels = Literal["auto", "folders", "names", "csv"]
+LabelFrom = Literal["largest_object", "object_crops"]
+AnnotationFrame = Literal["auto", "upright", "stored"]
+AnnotationFormat = Literal[
+    "coco", "createml", "darknet", "folder", "keras", "mask", "multiclass", "retinanet", "tfcsv",
+    "tfrecord", "voc", "yolo",
+]  # fmt: skip
+Dtype = Literal[
+    "uint8", "int8", "uint16", "int16", "int32", "int64", "float16", "float32", "float64"
+]
+ChannelOrder = Literal["rgb", "bgr"]
+ValueRange = tuple[float, float] | Literal["per_image"]
+Interpolation = Literal[
+    "bilinear", "nearest", "bicubic", "area", "lanczos3", "lanczos5", "gaussian", "mitchellcubic"
+]
+Normalize = Literal["unit", "centered", "symmetric", "standardize", "imagenet"]
+BoxFormat = Literal[
+    "yxyx", "xyxy", "xywh", "center_xywh", "center_yxhw",
+    "rel_yxyx", "rel_xyxy", "rel_xywh", "rel_center_xywh", "rel_center_yxhw",
+]  # fmt: skip
+
+
+class _BuildOnly(TypedDict, total=False):
+    """Build options whose names mean nothing else when reading."""
+
+    class_names: Annotated[
+        Sequence[str] | None,
+        Option(None, "Which classes, in which order. Default: the source's list, else sorted."),
+    ]
+    splits: Annotated[
+        Mapping[str, float] | None,
+        Option(None, "Fractions for a source without splits. Default: 80% train, 20% test."),
+    ]
+    storage: Annotated[
+        Storage, Option("encoded", '"raw" stores uint8 pixels, and needs `image_size`.')
+    ]
+    on_error: Annotated[
+        OnError, Option("skip", "Whether a bad file is skipped and listed, or stops the build.")
+    ]
+    duplicates: Annotated[
+        Duplicates,
+        Option(
+            "keep",
+            '"group" holds near copies on one side of a split that the build makes; "drop" keeps '
+            "one of each.",
+        ),
+    ]
+    group_by: Annotated[
+        str | None,
+        Option(None, "A regular expression. Names with the same match stay in one split."),
+    ]
+    limits: Annotated[
+        Mapping[str, float] | None,
+        Option(
+            None,
+            "Other bounds on the source: max_pixels, max_picture_bytes, max_annotation_bytes, "
+            "max_nesting, max_expansion, max_archive_files, max_bad_fraction or max_bad_files.",
+        ),
+    ]
+    task: Annotated[
+        TaskName | None,
+        Option(None, "Another task that the source supports. Default: the richest one."),
+    ]
+    label_from: Annotated[
+        LabelFrom | None,
+        Option(None, "Makes a classification set from boxes: by the largest, or one crop of each."),
+    ]
+    annotation_frame: Annotated[
+        AnnotationFrame,
+        Option("auto", "Which way up the annotations of EXIF-rotated pictures were drawn."),
+    ]
+    labels: Annotated[Labels, Option("auto", "Class folders: where the labels are.")]
+    label_column: Annotated[str | None, Option(None, "Class folders: the CSV's column of labels.")]
+    format: Annotated[
+        AnnotationFormat | None, Option(None, "Exports: their format. Default: recognised.")
+    ]
+    image_key: Annotated[
+        str | None, Option(None, "Records: the key of the pictures. Default: inferred.")
+    ]
+    label_key: Annotated[
+        str | None, Option(None, 'Records: the key of the labels, "" for none. Default: inferred.')
+    ]
+    shape: Annotated[
+        tuple[int, ...] | None,
+        Option(None, "Records: (height, width[, channels]) of raw pixels. Default: inferred."),
+    ]
+    dtype: Annotated[
+        Dtype | None, Option(None, "Records: the type of raw bytes. Default: inferred.")
+    ]
+    channels_first: Annotated[
+        bool | None,
+        Option(None, "Records: whether raw pixels lie plane by plane. Default: inferred."),
+    ]
+    channel_order: Annotated[ChannelOrder, Option("rgb", 'Records: "bgr" if OpenCV wrote them.')]
+    value_range: Annotated[
+        ValueRange | None,
+        Option(None, 'Records: the values of black and white; "per_image" stretches each picture.'),
+    ]
+    salvage: Annotated[bool, Option(False, "Records: keep the intact ones of a damaged file.")]
+    file_format: Annotated[
+        FileFormat | None, Option(None, 'The format of the shards. Default: "tfrecord".')
+    ]
+    num_shards: Annotated[int | None, Option(None, "Files for each split. Default: TFDS decides.")]
+    overwrite: Annotated[bool, Option(False, "Rebuild even if nothing has changed.")]
+    beam_options: Annotated[
+        Sequence[str] | None,
+        Option(None, "Apache Beam's flags; its workers then read and write the pictures."),
+    ]
+
+
+class _DataDir(TypedDict, total=False):
+    data_dir: Annotated[
+        Path | None, Option(None, "Where datasets are stored. Default: TFDS's own directory.")
+    ]
+
+
+class BuildOptions(_BuildOnly, total=False):
+    """What is stored. Each set of them gives a dataset of its own."""
+
+    image_size: Annotated[
+        Size | None, Option(None, "Store the pictures stretched to this (height, width).")
+    ]
+    color_mode: Annotated[ColorMode, Option("rgb", "Store colour or grey.")]
+    fast_decode: Annotated[
+        bool, Option(True, "Decode large JPEGs at a smaller scale when storing them resized.")
+    ]
+    seed: Annotated[int | None, Option(None, "The seed of a split that the build makes.")]
+
+
+class OpenOptions(BuildOptions, _DataDir):
+    """For functions that take a source or a built dataset."""
+
+
+class ReadOptions(TypedDict, total=False):
+    """How a stored dataset becomes arrays. They never change what is stored."""
+
+    image_size: Annotated[
+        Size | None,
+        Option(None, "The output's (height, width). Default: the one size that all pictures have."),
+    ]
+    color_mode: Annotated[ColorMode | None, Option(None, "Colour or grey. Default: as stored.")]
+    interpolation: Annotated[Interpolation, Option("bilinear", "How pictures are resized.")]
+    crop_to_aspect_ratio: Annotated[
+        bool, Option(False, "Crop the centre rather than stretch. Targets follow.")
+    ]
+    pad_to_aspect_ratio: Annotated[
+        bool, Option(False, "Pad with black rather than stretch. Targets follow.")
+    ]
+    label_mode: Annotated[
+        Literal["auto"] | LabelMode | None,
+        Option("auto", 'The form of the targets: "auto" goes by the task, and None gives none.'),
+    ]
+    bounding_box_format: Annotated[
+        BoxFormat, Option("yxyx", 'In pixels, or with "rel_" in fractions of the size.')
+    ]
+    max_boxes: Annotated[
+        int | None,
+        Option(None, "The length to which objects are padded. Default: the most in any picture."),
+    ]
+    fast_decode: Annotated[
+        bool, Option(True, "Decode JPEGs of a megapixel or more at a smaller scale.")
+    ]
+
+
+class AdapterOptions(ReadOptions, _DataDir, _BuildOnly):
+    """Reading options, and the build options that apply when a source is given."""

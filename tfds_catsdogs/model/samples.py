@@ -1,0 +1,130 @@
+"""The one record type that every reader yields, in the source's own units."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from tfds_catsdogs.base.files import File
+from tfds_catsdogs.model.credit import Credit
+
+Size = tuple[int, int]
+"""Height and width."""
+Box = tuple[float, float, float, float]
+Source = str | tuple[str, ...]
+"""Absolute paths, globs or URLs."""
+TaskName = Literal[
+    "classification",
+    "multi_label",
+    "detection",
+    "instance_segmentation",
+    "keypoints",
+    "oriented_boxes",
+    "semantic_segmentation",
+]
+
+
+class Picture(Protocol):
+    @property
+    def size(self) -> int:
+        """Bytes in the source."""
+
+    def load(self) -> bytes | np.ndarray:
+        """An encoded picture, or uint8 pixels as (height, width, channels)."""
+
+
+class Place(NamedTuple):
+    """Where an annotation is written."""
+
+    path: str
+    line: int | None = None
+    item: str = ""
+    """Its place in formats whose lines mean nothing, such as `annotation 12`."""
+
+
+class RunLengths(NamedTuple):
+    """A mask as alternating runs of 0 and 1, down the columns, as in COCO."""
+
+    size: Size
+    counts: list[int]
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Annotation:
+    """One object as the source gives it: in pixels, or in fractions of the size when `relative`."""
+
+    label: str
+    place: Place
+    xyxy: Box
+    relative: bool = False
+    polygons: tuple[np.ndarray, ...] = ()
+    """Rings of x, y."""
+    run_lengths: RunLengths | None = None
+    keypoints: np.ndarray | None = None
+    """Rows of x, y, visibility."""
+    corners: np.ndarray | None = None
+    """Four rows of x, y."""
+
+    @property
+    def has_outline(self) -> bool:
+        return bool(self.polygons or self.run_lengths)
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Sample:
+    name: str
+    """Becomes `image/filename`."""
+    picture: Picture
+    split: str | None = None
+    labels: tuple[str, ...] = ()
+    objects: tuple[Annotation, ...] = ()
+    mask: File | None = None
+    mask_name: str = ""
+    declared_size: Size | None = None
+    """The size on which the annotations say they were drawn."""
+    drawn_on_stored_pixels: bool = False
+    """Whether the format's tools ignore EXIF orientation."""
+
+    @property
+    def classes(self) -> list[str]:
+        return [*self.labels, *(item.label for item in self.objects)]
+
+
+@dataclasses.dataclass(frozen=True)
+class Scan:
+    """What a reader found, before any picture is decoded."""
+
+    samples: Sequence[Sample]
+    task: TaskName
+    layout: str
+    class_names: Sequence[str] | None = None
+    """The source's own list, when it has one."""
+    mask_values: Mapping[int, str] = dataclasses.field(default_factory=dict)
+    keypoint_names: Sequence[str] = ()
+    credit: Credit = dataclasses.field(default_factory=Credit)
+    unclaimed: str = "no annotation names this picture"
+    """The reason to give for pictures that no sample uses."""
+
+
+def source_text(source: Source) -> str:
+    return source if isinstance(source, str) else ", ".join(source)
+
+
+def upright_size(stored: Size, orientation: int) -> Size:
+    """Also the reverse, since a quarter turn only swaps the sides."""
+    return (stored[1], stored[0]) if orientation >= 5 else stored
+
+
+def hull(points: np.ndarray) -> Box:
+    (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)
+    return float(left), float(top), float(right), float(bottom)
+
+
+def corners_of(xyxy: Box) -> np.ndarray:
+    left, top, right, bottom = xyxy
+    return np.array([[left, top], [right, top], [right, bottom], [left, bottom]])
+
+
+def from_centre(x: float, y: float, width: float, height: float) -> Box:
+    return x - width / 2, y - height / 2, x + width / 2, y + height / 2

@@ -1,0 +1,77 @@
+"""Objects with a box and a class. The other tasks with objects each add one part."""
+
+from typing import ClassVar
+
+import tensorflow_datasets as tfds
+
+from tfds_catsdogs.base.tfds_private import Record
+from tfds_catsdogs.model.items import Item, PlacedObject
+from tfds_catsdogs.model.samples import Scan, TaskName
+from tfds_catsdogs.model.tasks.services import Canvas, Columns, Graph, MaskWriter
+from tfds_catsdogs.model.tasks.task import (
+    ONE_LABEL,
+    Feature,
+    LabelMode,
+    MaskReader,
+    Targets,
+    TargetSpec,
+    Task,
+)
+
+
+class Detection(Task):
+    name: ClassVar[TaskName] = "detection"
+    key = "objects"
+    label_modes: ClassVar[tuple[LabelMode, ...]] = ("boxes", *ONE_LABEL, "multi_hot")
+    has_objects = True
+    part_columns: ClassVar[dict[str, str]] = {}
+    """The stored part behind each further column."""
+
+    @property
+    def simplest_label_mode(self) -> LabelMode:
+        return "boxes" if self.part_columns else "int"
+
+    def can_be_made_from(self, scan: Scan, found: Task) -> bool:
+        return found.has_objects
+
+    def feature(self, spec: TargetSpec) -> Feature:
+        parts = {"bbox": tfds.features.BBoxFeature(), "label": spec.class_label()}
+        return tfds.features.Sequence(parts | self.part_features(spec))
+
+    def encode(self, item: Item, spec: TargetSpec, masks: MaskWriter) -> list[dict[str, object]]:
+        def encoded(found: PlacedObject) -> dict[str, object]:
+            left, top, right, bottom = map(float, found.relative_xyxy)
+            return {
+                "bbox": tfds.features.BBox(ymin=top, xmin=left, ymax=bottom, xmax=right),
+                "label": spec.class_ids[found.label],
+                **self.encode_parts(item, found, spec, masks),
+            }
+
+        return list(map(encoded, item.objects))
+
+    def most_bytes(self, item: Item, spec: TargetSpec) -> int | None:
+        return len(item.objects) * (64 + 12 * spec.keypoint_count)
+
+    def decode(self, record: Record, read_mask: MaskReader) -> Targets:
+        objects = record[self.key]
+        return Targets(objects["label"].tolist(), relative_yxyx=objects["bbox"])
+
+    def columns(self, record: Record, mode: LabelMode, graph: Graph) -> Columns:
+        objects = record[self.key]
+        if mode != "boxes":
+            return graph.classes(objects["label"])
+        parts = {column: objects[part] for column, part in self.part_columns.items()}
+        return graph.objects({"labels": objects["label"], "boxes": objects["bbox"], **parts})
+
+    def draw(self, targets: Targets, canvas: Canvas) -> None:
+        assert targets.relative_yxyx is not None
+        for box, label in zip(targets.relative_yxyx, targets.labels, strict=True):
+            canvas.box(box, label)
+
+    def part_features(self, spec: TargetSpec) -> dict[str, Feature]:
+        return {}
+
+    def encode_parts(
+        self, item: Item, found: PlacedObject, spec: TargetSpec, masks: MaskWriter
+    ) -> dict[str, object]:
+        return {}

@@ -1,0 +1,41 @@
+"""Any number of classes for each picture."""
+
+import tensorflow_datasets as tfds
+
+from tfds_catsdogs.base.tfds_private import Record
+from tfds_catsdogs.model.items import Item
+from tfds_catsdogs.model.samples import Scan
+from tfds_catsdogs.model.tasks.services import Columns, Graph, MaskWriter
+from tfds_catsdogs.model.tasks.task import (
+    ONE_LABEL,
+    Feature,
+    LabelMode,
+    MaskReader,
+    Targets,
+    TargetSpec,
+    Task,
+)
+
+
+class MultiLabel(Task):
+    name = "multi_label"
+    key = "labels"
+    label_modes = ("multi_hot", *ONE_LABEL)
+
+    def can_be_made_from(self, scan: Scan, found: Task) -> bool:
+        return not found.labels_pixels
+
+    def feature(self, spec: TargetSpec) -> Feature:
+        return tfds.features.Sequence(spec.class_label())
+
+    def encode(self, item: Item, spec: TargetSpec, masks: MaskWriter) -> list[int]:
+        return sorted(spec.class_ids[name] for name in item.labels)
+
+    def most_bytes(self, item: Item, spec: TargetSpec) -> int:
+        return 4 * len(item.labels)
+
+    def decode(self, record: Record, read_mask: MaskReader) -> Targets:
+        return Targets(record[self.key].tolist())
+
+    def columns(self, record: Record, mode: LabelMode, graph: Graph) -> Columns:
+        return graph.classes(record[self.key])

@@ -1,0 +1,59 @@
+"""A class for every pixel."""
+
+import numpy as np
+import tensorflow_datasets as tfds
+
+from tfds_catsdogs.base.tfds_private import Record
+from tfds_catsdogs.model.items import Item
+from tfds_catsdogs.model.samples import Scan
+from tfds_catsdogs.model.tasks.services import Canvas, Columns, Graph, MaskWriter
+from tfds_catsdogs.model.tasks.task import (
+    Feature,
+    LabelMode,
+    MaskReader,
+    Targets,
+    TargetSpec,
+    Task,
+)
+
+
+class SemanticSegmentation(Task):
+    name = "semantic_segmentation"
+    key = "segmentation_mask"
+    label_modes = ("mask", "multi_hot")
+    labels_pixels = True
+    most_classes = 256
+
+    def can_be_made_from(self, scan: Scan, found: Task) -> bool:
+        return False
+
+    def feature(self, spec: TargetSpec) -> Feature:
+        return tfds.features.LabeledImage(
+            labels=list(spec.class_ids),
+            shape=spec.mask_shape,
+            dtype=np.uint8,
+            encoding_format="png",
+        )
+
+    def encode(self, item: Item, spec: TargetSpec, masks: MaskWriter) -> bytes:
+        return masks.class_mask(item)
+
+    def most_bytes(self, item: Item, spec: TargetSpec) -> None:
+        return None
+
+    def decode(self, record: Record, read_mask: MaskReader) -> Targets:
+        mask = read_mask(record[self.key])
+        areas = np.bincount(mask.ravel())
+        labels = np.flatnonzero(areas)
+        return Targets(labels.tolist(), areas[labels].tolist(), class_mask=mask)
+
+    def columns(self, record: Record, mode: LabelMode, graph: Graph) -> Columns:
+        png = record[self.key]
+        return graph.class_mask(png) if mode == "mask" else graph.classes_in_mask(png)
+
+    def draw(self, targets: Targets, canvas: Canvas) -> None:
+        assert targets.class_mask is not None
+        # Names go on last, so that no tint covers one. The background, 0, stays clear.
+        for step in (canvas.tint, canvas.name_area):
+            for label in filter(None, targets.labels):
+                step(targets.class_mask == label, label)

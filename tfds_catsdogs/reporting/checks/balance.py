@@ -1,0 +1,52 @@
+"""Classes that are rare or absent."""
+
+from tfds_catsdogs.reporting.checks.check import Check
+from tfds_catsdogs.reporting.data import Imbalance, MissingClass
+from tfds_catsdogs.reporting.evidence import Evidence
+
+_IMBALANCED_FROM = 3
+
+
+def _missing(evidence: Evidence) -> list[MissingClass]:
+    manifest = evidence.stored.manifest
+    return [
+        {"split": split, "class": name}
+        for split, part in manifest.splits.items()
+        if part.unlabelled < part.examples
+        for name, count in zip(manifest.class_names, part.class_counts, strict=True)
+        if not count
+    ]
+
+
+def _imbalance(evidence: Evidence) -> Imbalance | None:
+    manifest = evidence.stored.manifest
+    totals = {
+        name: sum(part.class_counts[label] for part in manifest.splits.values())
+        for label, name in enumerate(manifest.class_names)
+    }
+    present = sorted((name for name in totals if totals[name]), key=lambda name: totals[name])
+    if present and (ratio := totals[present[-1]] / totals[present[0]]) >= _IMBALANCED_FROM:
+        return {"ratio": round(ratio, 2), "largest": present[-1], "smallest": present[0]}
+    return None
+
+
+def _imbalance_lines(found: Imbalance | None) -> list[str]:
+    if found is None:
+        return []
+    return [f"{found['largest']} is {found['ratio']:g} times as common as {found['smallest']}"]
+
+
+MISSING_CLASSES = Check(
+    "missing_classes",
+    "Classes missing from a split",
+    _missing,
+    lambda found: [f"{entry['class']} in {entry['split']}" for entry in found],
+    "They cannot be learnt, or scored, there.",
+)
+IMBALANCE = Check(
+    "imbalance",
+    "Class imbalance",
+    _imbalance,
+    _imbalance_lines,
+    "Pass class_weights(builder) to fit.",
+)

@@ -1,0 +1,74 @@
+"""Pictures that occur more than once."""
+
+import collections
+from collections.abc import Callable, Iterable
+
+from tfds_catsdogs.base.names import upload_name
+from tfds_catsdogs.model.manifest import Manifest
+from tfds_catsdogs.reporting.checks.check import Check
+from tfds_catsdogs.reporting.data import Groups
+from tfds_catsdogs.reporting.evidence import Evidence, Measured
+
+
+def _named(groups: Iterable[list[Measured]]) -> Groups:
+    return [[picture.name for picture in group] for group in groups]
+
+
+def _spans_splits(group: list[Measured]) -> bool:
+    return len({picture.split for picture in group}) > 1
+
+
+def _conflicts(evidence: Evidence) -> Groups:
+    return _named(
+        group
+        for group in evidence.copies
+        if len({frozenset(picture.labels) for picture in group if picture.labels}) > 1
+    )
+
+
+def _shared_names(evidence: Evidence) -> Groups:
+    first_copy = {picture.name: group[0].name for group in evidence.copies for picture in group}
+    namesakes = collections.defaultdict(list)
+    for picture in evidence.pictures:
+        if name := upload_name(picture.name):
+            namesakes[name].append(picture)
+    return _named(
+        group
+        for group in namesakes.values()
+        if _spans_splits(group) and len({first_copy.get(p.name, p.name) for p in group}) > 1
+    )
+
+
+def _check(
+    key: str,
+    title: str,
+    find: Callable[[Evidence], Groups],
+    advice: str | Callable[[Manifest], str],
+) -> Check[Groups]:
+    return Check(key, title, find, lambda groups: list(map(", ".join, groups)), advice, "groups")
+
+
+LEAKS = _check(
+    "leaks",
+    "Leaks between splits",
+    lambda evidence: _named(filter(_spans_splits, evidence.copies)),
+    "They inflate test scores. Build with duplicates='drop' or 'group'.",
+)
+LABEL_CONFLICTS = _check(
+    "label_conflicts",
+    "Label conflicts",
+    _conflicts,
+    "One picture has different labels. Correct the source.",
+)
+DUPLICATES = _check(
+    "duplicates",
+    "Duplicates",
+    lambda evidence: _named(evidence.copies),
+    "Build with duplicates='drop' to keep one of each.",
+)
+SHARED_NAMES = _check(
+    "shared_names",
+    "Shared names",
+    _shared_names,
+    "Perhaps one source picture in two splits. Look at them.",
+)

@@ -1,0 +1,1 @@
+"""A source's files: listing, archives, text, documents and record framing."""

@@ -1,0 +1,242 @@
+"""Lists a source without reading it, which is all that an unchanged source costs."""
+
+import dataclasses
+import glob
+import hashlib
+import os
+import posixpath
+import stat
+from collections.abc import Collection, Iterable, Mapping
+
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.errors import DatasetError, SourceNotFoundError
+from tfds_catsdogs.base.files import (
+    READ_ERRORS,
+    File,
+    failure_text,
+    remote_filesystem,
+    scheme,
+)
+from tfds_catsdogs.model.samples import Source, source_text
+
+LITTER = "left by an operating system or tool, or hidden"
+# Named once in the report, not file by file.
+_HUGE_LITTER = {".git", ".hg", ".svn", ".dvc", ".venv", ".cache", ".snapshot", "#snapshot"}
+
+
+@dataclasses.dataclass
+class Listing:
+    """Paths are relative to the source, with forward slashes."""
+
+    source: Source
+    files: dict[str, File] = dataclasses.field(default_factory=dict)
+    stamps: dict[str, str] = dataclasses.field(default_factory=dict)
+    folders: set[str] = dataclasses.field(default_factory=set)
+    ignored: dict[str, str] = dataclasses.field(default_factory=dict)
+    unreadable: dict[str, str] = dataclasses.field(default_factory=dict)
+    heads: dict[str, bytes] | None = None
+    """The starts of the files that are no pictures, where reading one again would be slow."""
+    named: list[str] = dataclasses.field(default_factory=list)
+    """The files that the user named; empty when the source is a folder."""
+
+    def stamp_digest(self) -> str:
+        """Changes with any file's name, size or times."""
+        return self._digest(f"{path}\0{stamp}" for path, stamp in self.stamps.items())
+
+    def size_digest(self) -> str:
+        return self._digest(f"{path}\0{file.size}" for path, file in self.files.items())
+
+    def content_digest(self, unused: Collection[str], known: Mapping[str, str]) -> str:
+        """Tells a copied or `chmod`ed source from an edited one, by reading it."""
+
+        def content(path: str) -> str:
+            if path in unused or scheme(self.files[path].location):
+                return self.stamps[path].partition("/")[0]
+            if path in known:
+                return known[path]
+            try:
+                with open(self.files[path].location, "rb") as stream:
+                    return hashlib.file_digest(stream, "sha256").hexdigest()
+            except OSError as error:
+                return failure_text(error)
+
+        return self._digest(f"{path}\0{content(path)}" for path in self.files)
+
+    def _digest(self, lines: Iterable[str]) -> str:
+        parts = [*sorted(lines), "", *sorted(self.folders), "", *sorted(self.unreadable)]
+        return hashlib.sha256("\0\0".join(parts).encode()).hexdigest()
+
+    def add_local(self, path: str, location: str, status: os.stat_result) -> None:
+        self.files[path] = File(location, status.st_size)
+        # The change time catches an edit that restores the modification time.
+        self.stamps[path] = f"{status.st_size}:{status.st_mtime_ns}/{status.st_ctime_ns}"
+
+
+def is_class_list(path: str) -> bool:
+    """Whether a file may name the classes of the record files beside it."""
+    return names.suffix(path) == ".pbtxt" or posixpath.basename(path).lower() == "labels.txt"
+
+
+def list_source(source: Source, *, exclude: Collection[str] = ()) -> Listing:
+    """Lists a folder, file, glob or several files. `exclude` holds folders of our own output."""
+    listing = Listing(source)
+    patterns = [source] if isinstance(source, str) else list(source)
+    try:
+        if scheme(patterns[0]):
+            _list_remote(listing, patterns)
+        elif isinstance(source, str) and os.path.isdir(source):
+            _Walker(listing, source, exclude).walk()
+        else:
+            _list_local_files(listing, patterns)
+    except DatasetError:
+        raise
+    except READ_ERRORS as error:
+        raise DatasetError(
+            f"{source_text(source)} cannot be listed: {failure_text(error)}. Check your access."
+        ) from error
+    return listing
+
+
+def _not_found(pattern: str) -> SourceNotFoundError:
+    return SourceNotFoundError(
+        f"The source {pattern} does not exist. Give a folder, an archive or TFRecord files."
+    )
+
+
+def _list_local_files(listing: Listing, patterns: list[str]) -> None:
+    locations: list[str] = []
+    for pattern in patterns:
+        matches = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
+        files = sorted(filter(os.path.isfile, matches))
+        if matches and not files:
+            raise DatasetError(f"{pattern} names no file. Give one folder, or a list of files.")
+        if not files:
+            raise _not_found(pattern)
+        locations += files
+    parents = {os.path.dirname(location) for location in locations}
+    root = os.path.commonpath(list(parents))
+
+    def add(location: str) -> str:
+        path = names.as_text(os.path.relpath(location, root).replace(os.sep, "/"))
+        listing.add_local(path, location, os.stat(location))
+        return path
+
+    listing.named = list(dict.fromkeys(map(add, locations)))
+    for parent in parents:
+        for location in glob.glob(os.path.join(glob.escape(parent), "*")):
+            if is_class_list(os.path.basename(location)) and os.path.isfile(location):
+                add(location)
+
+
+def _list_remote(listing: Listing, patterns: list[str]) -> None:
+    remote = remote_filesystem(patterns[0])
+    prefix = f"{scheme(patterns[0])}://"
+    found: dict[str, dict[str, object]] = {}
+    try:
+        remote.invalidate_cache()
+        is_folder = len(patterns) == 1 and "*" not in patterns[0] and remote.isdir(patterns[0])
+        for pattern in patterns:
+            matches = (remote.find if is_folder else remote.glob)(pattern, detail=True)
+            if not matches:
+                raise FileNotFoundError(pattern)
+            found.update(matches)
+        parents = {posixpath.dirname(key) for key in found}
+        named = set() if is_folder else set(found)
+        for parent in () if is_folder else parents:
+            beside = remote.ls(prefix + parent, detail=True)
+            found.update({info["name"]: info for info in beside if is_class_list(info["name"])})
+    except FileNotFoundError as error:
+        raise _not_found(source_text(listing.source)) from error
+    except Exception as error:  # Each store's client has errors of its own.
+        raise DatasetError(
+            f"{patterns[0]} cannot be listed: {error}. Check the endpoint and the keys."
+        ) from error
+    root = patterns[0].removeprefix(prefix) if is_folder else posixpath.commonpath(list(parents))
+    for key, info in sorted(found.items()):
+        path = posixpath.relpath(key, root)
+        if info.get("type") != "file" or key.endswith("/"):
+            continue
+        if any(map(names.is_litter, path.split("/"))):
+            listing.ignored[path] = LITTER
+            continue
+        listing.files[path] = File(prefix + key, int(str(info["size"])))
+        marks = ("size", "ETag", "etag", "generation", "blob_id", "LastModified", "last_modified")
+        stamp = repr([str(info.get(mark)) for mark in marks])
+        listing.stamps[path] = hashlib.sha256(stamp.encode()).hexdigest()
+        if key in named:
+            listing.named.append(path)
+
+
+class _Walker:
+    def __init__(self, listing: Listing, root: str, exclude: Collection[str]) -> None:
+        self._listing = listing
+        self._root = os.path.realpath(root)
+        self._exclude = {os.path.realpath(folder) for folder in exclude}
+        self._linked: set[str] = set()
+
+    def walk(self) -> None:
+        pending = [(self._root, "", False)]
+        while pending:
+            folder, prefix, in_litter = pending.pop()
+            try:
+                with os.scandir(folder) as found:
+                    entries = sorted(found, key=lambda entry: entry.name)
+            except OSError as error:
+                if not prefix:
+                    raise
+                kind = self._listing.ignored if in_litter else self._listing.unreadable
+                kind[prefix[:-1]] = f"the folder cannot be read ({failure_text(error)})"
+                continue
+            for entry in entries:
+                path = prefix + names.as_text(entry.name)
+                if in_litter or names.is_litter(entry.name):
+                    if entry.is_dir(follow_symlinks=False) and entry.name not in _HUGE_LITTER:
+                        pending.append((entry.path, path + "/", True))
+                    else:
+                        self._listing.ignored[path] = LITTER
+                elif subfolder := self._visit(entry, path):
+                    self._listing.folders.add(path)
+                    pending.append((subfolder, path + "/", False))
+
+    def _visit(self, entry: os.DirEntry[str], path: str) -> str | None:
+        """Lists a file, or returns the real location of a folder to enter."""
+        try:
+            status = entry.stat()
+        except OSError as error:
+            what = "the link leads nowhere" if entry.is_symlink() else "it cannot be read"
+            self._listing.unreadable[path] = f"{what} ({failure_text(error)})"
+            return None
+        if stat.S_ISREG(status.st_mode):
+            self._listing.add_local(path, entry.path, status)
+            return None
+        if not stat.S_ISDIR(status.st_mode):
+            self._listing.ignored[path] = "not a regular file"
+            return None
+        target = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+        if target in self._exclude:
+            return None
+        if entry.is_symlink() and (reason := self._why_not_follow(entry.path, target, path)):
+            self._listing.ignored[path] = reason
+            return None
+        return target
+
+    def _why_not_follow(self, link: str, target: str, path: str) -> str | None:
+        if _is_within(link, target) or _is_within(self._root, target):
+            return "a link to a folder that contains it"
+        if target in self._linked:
+            return "a link to a folder that another link already gives"
+        if _is_within(target, self._root):
+            inside = os.path.relpath(target, self._root).replace(os.sep, "/")
+            hidden = any(map(names.is_litter, inside.split("/")))
+            # People make splits out of links into a pool of pictures beside them.
+            makes_split = names.split_of_folder(path + "/") and not names.split_of_folder(
+                inside + "/"
+            )
+            if not hidden and not makes_split:
+                return f"a link to {names.as_text(inside)}, which is read under its own name"
+        self._linked.add(target)
+        return None
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return (path + os.sep).startswith(folder.rstrip(os.sep) + os.sep)

@@ -1,0 +1,61 @@
+"""Finds the picture that an annotation names."""
+
+import collections
+import posixpath
+from collections.abc import Iterable
+
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.base.messages import some
+from tfds_catsdogs.imaging import images
+
+
+class PictureIndex:
+    """It knows listed paths only, so none escapes."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self.paths = list(paths)
+        self._exact = set(self.paths)
+        self._by_name = collections.defaultdict(list)
+        self._by_stem = collections.defaultdict(list)
+        self._parents = set()
+        for path in self.paths:
+            folded = names.fold(path)
+            self._by_name[posixpath.basename(folded)].append(path)
+            self._by_stem[names.stem(folded)].append(path)
+            self._parents.add(posixpath.basename(posixpath.dirname(folded)))
+
+    def find(self, reference: str, near: str = "") -> str:
+        """Resolves any slash, letter case, normal form or stale prefix, with or without suffix."""
+        reference = reference.strip().replace("\\", "/")
+        if (direct := posixpath.join(near, reference)) in self._exact:
+            return direct
+        candidates = self.candidates(reference)
+        if not candidates:
+            raise Fault(f"the picture {reference!r} is missing from the source")
+        ranked = sorted((_likeness(path, reference, near), path) for path in candidates)
+        if len(ranked) > 1 and ranked[-1][0] == ranked[-2][0]:
+            raise Fault(f"{reference!r} could be any of {some(candidates)}")
+        return ranked[-1][1]
+
+    def candidates(self, reference: str) -> list[str]:
+        folder, name = posixpath.split(names.fold(reference.strip().replace("\\", "/")))
+        found = self._by_name.get(name) or self._by_stem.get(name)
+        if not found and names.suffix(name) in images.SUFFIXES:
+            found = self._by_stem.get(names.stem(name))
+        parent = posixpath.basename(folder)
+        if found and parent and parent in self._parents:
+            # `test/1.jpg` must never stand for `train/1.jpg`.
+            return [path for path in found if f"/{parent}/" in f"/{names.fold(path)}"]
+        return found or []
+
+
+def _likeness(path: str, reference: str, near: str) -> tuple[int, bool, bool]:
+    shared = 0
+    folders = (reversed(names.fold(text).split("/")[:-1]) for text in (path, reference))
+    for ours, theirs in zip(*folders, strict=False):
+        if ours != theirs:
+            break
+        shared += 1
+    same_spelling = posixpath.basename(reference) in (posixpath.basename(path), names.stem(path))
+    return shared, posixpath.dirname(path) == near, same_spelling

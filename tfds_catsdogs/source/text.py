@@ -1,0 +1,178 @@
+"""Text and tables as Windows, Excel and people save them."""
+
+import codecs
+import csv
+import io
+import math
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base.files import LFS_CAUSE, is_lfs_pointer
+from tfds_catsdogs.base.messages import printable
+from tfds_catsdogs.source.tree import Tree
+
+_MARKS = [
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+]
+_DELIMITERS = ",;\t|"
+_GLANCE_BYTES = 1 << 16
+FLAG_WORDS = {"true": True, "yes": True, "false": False, "no": False, "": False}
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def _encoding(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    head = data[:400]
+    if head.count(0) > len(head) // 4:
+        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+    return "utf-8"
+
+
+def _tidy(text: str) -> str:
+    return text.lstrip("\ufeff").rstrip("\x1a\0").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def glance(tree: Tree, path: str, count: int = _GLANCE_BYTES) -> str:
+    """The start of a file, for recognising it. Never fails."""
+    data = tree.head(path, count)
+    return _tidy(data.decode(_encoding(data), "replace"))
+
+
+def read_text(tree: Tree, path: str) -> str:
+    file = tree.files[path]
+    if file.size > tree.limits.max_annotation_bytes:
+        raise DatasetError(
+            f"{printable(path)}: its {file.size:,} bytes are "
+            f"{tree.limits.exceeded('max_annotation_bytes')}."
+        )
+    tree.ledger.read.add(path)
+    try:
+        data = file.load()
+    except Fault as fault:
+        raise Fault(fault.cause, path) from fault
+    if is_lfs_pointer(data):
+        raise Fault(LFS_CAUSE, path)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise Fault("it is a spreadsheet or archive, not text (save it as CSV)", path)
+    encoding = _encoding(data)
+    try:
+        return _tidy(data.decode(encoding))
+    except UnicodeDecodeError as error:
+        if encoding != "utf-8":
+            raise Fault(f"it is damaged {encoding} text (save it as UTF-8)", path) from error
+    declared = re.match(rb"""<\?xml[^>]*encoding=["']([\w-]+)""", data)
+    encoding = declared[1].decode() if declared else "Windows-1252"
+    try:
+        text = data.decode(encoding)
+    except (UnicodeError, LookupError) as error:
+        raise Fault("its text encoding is unknown (save it as UTF-8)", path) from error
+    if not declared:
+        tree.ledger.repair(path, "not UTF-8, so read as Windows-1252; check the accented names")
+    return _tidy(text)
+
+
+def lines(text: str) -> Iterator[tuple[int, str]]:
+    """Numbered, stripped lines, without the blank ones."""
+    for line, content in enumerate(text.split("\n"), 1):
+        if stripped := content.strip():
+            yield line, stripped
+
+
+def number(value: object) -> float:
+    """A finite number, which may be quoted or have a decimal comma."""
+    if isinstance(value, str):
+        value = value.strip().strip("\"'").replace("\u2212", "-")
+        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", value):
+            raise Fault(f"{value!r} may have a decimal or a thousands comma (write it without)")
+        if value.count(",") == 1 and "." not in value:
+            value = value.replace(",", ".")
+    try:
+        result = float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        result = math.nan
+    if not math.isfinite(result) or isinstance(value, bool):
+        raise Fault(f"{brief(value)} is not a number")
+    return result
+
+
+def whole_number(value: object) -> int:
+    result = number(value)
+    if not result.is_integer():
+        raise Fault(f"{brief(value)} is not a whole number")
+    return int(result)
+
+
+def is_number(value: object) -> bool:
+    try:
+        number(value)
+    except Fault:
+        return False
+    return True
+
+
+def flag(cell: str) -> bool:
+    """A cell of a column that marks one class."""
+    word = cell.lower()
+    if word in FLAG_WORDS:
+        return FLAG_WORDS[word]
+    if not is_number(cell) or number(cell) not in (0, 1):
+        raise Fault(f"{brief(cell)} is neither 0 nor 1")
+    return bool(number(cell))
+
+
+def brief(value: object) -> str:
+    if isinstance(value, list | dict):
+        return f"a {type(value).__name__}"
+    return repr(value if not isinstance(value, str) or len(value) < 60 else value[:57] + "...")
+
+
+def column_key(cell: str) -> str:
+    """A header without case, spacing or punctuation: `File Name` is `filename`."""
+    return re.sub(r"[\W_]", "", cell.lower())
+
+
+def table(
+    text: str, path: str, is_anchor: Callable[[list[str]], bool], *, whole: bool = True
+) -> tuple[list[Row], int]:
+    """The rows that are not blank, and the index of the first that `is_anchor` accepts, else -1.
+
+    The anchor, a header or a typical row, settles the delimiter and shows where titles end.
+    Without `whole`, the text is only a glance, and nothing in it is an error.
+    """
+    for delimiter in _DELIMITERS:
+        start = _rows(text[:_GLANCE_BYTES], delimiter, path, whole=False)
+        anchor = next((i for i, row in enumerate(start) if is_anchor(row.cells)), None)
+        if anchor is not None:
+            return (_rows(text, delimiter, path, whole=True) if whole else start), anchor
+    return _rows(text, ",", path, whole=False), -1
+
+
+def _rows(text: str, delimiter: str, path: str, *, whole: bool) -> list[Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    rows = []
+    line = 1
+    try:
+        for cells in reader:
+            cells = [cell.strip() for cell in cells]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                rows.append(Row(line, cells))
+            if whole and any(cell.count("\n") and delimiter in cell for cell in cells):
+                raise Fault("a quote is never closed, and swallows the rows after it", path, line)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if whole:
+            raise Fault(f"it is not valid CSV ({error})", path, line) from error
+    return rows

@@ -1,0 +1,43 @@
+"""Frees disk space, by deleting only what this package wrote."""
+
+import os
+
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.model.config import checked_source
+from tfds_catsdogs.model.origin import Origin
+from tfds_catsdogs.store.caches import CACHE_FOLDER, remove_caches, user_cache_folder
+from tfds_catsdogs.store.directory import Directory, directories_in
+
+
+def builds_of(targets: list[str], root: str) -> list[Directory]:
+    """The builds with these names, or made from these sources."""
+    chosen: dict[str, Directory] = {}
+    for target in targets:
+        source = checked_source(target)
+        matches = [
+            directory
+            for directory in directories_in(root)
+            if target in (directory.name, directory.folder.name, directory.folder.parent.name)
+            or source in _sources(directory.origin())
+        ]
+        if not matches:
+            raise DatasetError(
+                f"Nothing in {root} is called {target}, or was built from it. "
+                "`tfds-catsdogs list` shows what is there."
+            )
+        chosen.update({directory.name: directory for directory in matches})
+    return list(chosen.values())
+
+
+def _sources(origin: Origin | None) -> tuple[str, ...]:
+    source = origin.request.source if origin else ()
+    return (source,) if isinstance(source, str) else source
+
+
+def remove_spare_files(root: str) -> int:
+    """Deletes the disk caches and what killed builds left. Returns the caches' bytes."""
+    freed = remove_caches(user_cache_folder())
+    for directory in directories_in(root):
+        directory.recover_if_idle()
+        freed += remove_caches(os.path.join(directory.folder, CACHE_FOLDER))
+    return freed

@@ -1,0 +1,94 @@
+"""The few lines that tell a person what a build holds and how to load it."""
+
+from collections.abc import Sequence
+
+from tfds_catsdogs.base.ledger import OUTCOMES, FileOutcomes
+from tfds_catsdogs.base.messages import counted, printable
+from tfds_catsdogs.model.manifest import Manifest
+from tfds_catsdogs.store.dataset import StoredDataset
+from tfds_catsdogs.store.directory import VERSION, Directory
+
+_MOST_CLASSES = 20
+_MOST_FILES = 5
+
+
+def load_function(file_format: str | None) -> str:
+    """`tfds.load` cannot read ArrayRecord."""
+    return "tfds.data_source" if file_format == "array_record" else "tfds.load"
+
+
+def load_call(directory: Directory) -> str:
+    origin = directory.origin()
+    data_dir = f"data_dir={directory.root!r}"
+    function = load_function(origin.request.file_format if origin else None)
+    if not origin or origin.request.max_examples_per_split is not None:
+        return f"{function}({f'{directory.name}:{VERSION}'!r}, {data_dir})"
+    arguments = dict(origin.request.options)
+    name = directory.folder.name
+    if name != "default" and "source" not in arguments and not name.startswith("default-"):
+        return f"{function}({directory.name!r}, {data_dir})"
+    if origin.config_format:
+        arguments["file_format"] = origin.config_format
+    if origin.config_name:
+        arguments["config"] = name
+    options = f"builder_kwargs={arguments!r}, " if arguments else ""
+    return f"{function}({directory.folder.parent.name!r}, {options}{data_dir})"
+
+
+def columns(rows: Sequence[Sequence[object]]) -> list[str]:
+    """Aligns a table: the first column left, the others right."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in cells
+    ]
+
+
+def count_lines(manifest: Manifest) -> list[str]:
+    splits = manifest.splits.values()
+    class_names = manifest.class_names
+    task = manifest.task
+    heading = "objects of class" if task.has_objects else "class"
+    rows: list[list[object]] = [[heading, *manifest.splits]]
+    for number, name in enumerate(class_names[:_MOST_CLASSES]):
+        rows.append([f"{number} {name[:40]}", *(split.class_counts[number] for split in splits)])
+    if len(class_names) > _MOST_CLASSES:
+        rest = (sum(split.class_counts[_MOST_CLASSES:]) for split in splits)
+        rows.append([f"({len(class_names) - _MOST_CLASSES} more)", *rest])
+    if any(split.unlabelled for split in splits):
+        label = "(unlabelled)" if task.has_one_label else "(pictures with none)"
+        rows.append([label, *(split.unlabelled for split in splits)])
+    rows.append(["pictures", *(split.examples for split in splits)])
+    return [f"  {line}" for line in columns(rows)]
+
+
+def file_lines(files: FileOutcomes) -> list[str]:
+    lines = [", ".join(f"{len(files[kind])} {kind}" for kind in OUTCOMES)]
+    for kind in OUTCOMES:
+        shown = files[kind][: _MOST_FILES if kind == "skipped" else 2]
+        lines += [printable(f"  {kind} {entry['path']}: {entry['reason']}") for entry in shown]
+    if len(lines) - 1 < sum(len(files[kind]) for kind in OUTCOMES):
+        lines.append("  `tfds-catsdogs report` lists them all.")
+    return lines
+
+
+def describe(name: str, manifest: Manifest, files: FileOutcomes) -> list[str]:
+    total = sum(split.examples for split in manifest.splits.values())
+    classes = counted(len(manifest.class_names), "class")
+    return [
+        f"{name}: {counted(total, 'picture')}, {classes}, "
+        f"{manifest.task.title} ({printable(manifest.layout)})",
+        *count_lines(manifest),
+        *file_lines(files),
+        *(printable(f"Note: {note}") for note in manifest.notes),
+    ]
+
+
+def build_summary(dataset: StoredDataset) -> str:
+    lines = describe(dataset.name, dataset.manifest, dataset.outcomes())
+    if dataset.info.config_name:
+        package = dataset.info.module_name.partition(".")[0]
+        call = load_call(Directory(dataset.folder.parent))
+        lines += [f"Load it, after `import {package}`, with:", f"  {call}"]
+    return "\n".join(map(printable, lines))
