@@ -35,6 +35,14 @@ def picture(seed, size=(24, 32)):
     return Image.fromarray(coarse.astype(np.uint8)).resize(size[::-1], Image.Resampling.BICUBIC)
 
 
+def textured(seed):
+    """With enough detail for the search for copies."""
+    image = picture(seed, (96, 128))
+    for n in range(4):
+        image.paste(picture((seed, n), (30, 20)), (8 + 28 * n, (seed * 13 + n * 23) % 60))
+    return image
+
+
 def encoded(image, kind="JPEG", **options):
     buffer = io.BytesIO()
     image.save(buffer, kind, **options)
@@ -157,8 +165,9 @@ def planned(source, builder="roboflow_local", **options):
         features = build.encoder.features()
         made = {
             split: [
-                plain(features.encode_example(build.encoder.example(item)[1])) for item in items
+                plain(features.encode_example(build.encoder.examples([item])[0][1]))
+                for item in items
             ]
-            for split, items in build.plan.items()
+            for split, items in build.plan.splits.items()
         }
     return build.scan.class_names, made, build.ledger.skipped

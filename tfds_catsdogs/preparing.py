@@ -18,10 +18,11 @@ from tfds_catsdogs.build.runners import pipeline_options
 from tfds_catsdogs.model.config import checked_source
 from tfds_catsdogs.model.options import BuildOptions, OpenOptions, Path
 from tfds_catsdogs.records.records_dataset_builder import TfrecordLocal
+from tfds_catsdogs.source.listing import list_source
 from tfds_catsdogs.source.tree import Tree
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import Directory, read_json
-from tfds_catsdogs.store.locations import data_root, list_without_output
+from tfds_catsdogs.store.locations import data_root
 from tfds_catsdogs.tfds_catsdogs_dataset_builder import CatsdogsLocal
 
 Sources = Path | Sequence[Path]
@@ -118,7 +119,7 @@ def candidates(
 
 def _exists(builder: LocalBuilder) -> bool:
     try:
-        list_without_output(builder.builder_config.source, builder._root)
+        list_source(builder.builder_config.source, builder._root)
     except SourceNotFoundError:
         return False
     return True
@@ -129,7 +130,7 @@ def surest(builders: list[LocalBuilder]) -> LocalBuilder:
     if len(builders) == 1:
         return builders[0]
     config = builders[0].builder_config
-    listing = list_without_output(config.source, builders[0]._root)
+    listing = list_source(config.source, builders[0]._root)
     tree = Tree(listing, Limits.of(config.limits), Ledger())
     return max(builders, key=lambda builder: builder._recognise(tree))
 

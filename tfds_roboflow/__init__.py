@@ -2,6 +2,7 @@
 
 from tfds_catsdogs import (
     DatasetError,
+    LeakWarning,
     class_weights,
     keras_dataset,
     load_data,
@@ -16,6 +17,7 @@ from tfds_roboflow import tfds_roboflow_dataset_builder as _builder  # noqa: F40
 
 __all__ = [
     "DatasetError",
+    "LeakWarning",
     "class_weights",
     "keras_dataset",
     "load_data",

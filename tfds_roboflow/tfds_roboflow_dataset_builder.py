@@ -20,6 +20,7 @@ class RoboflowLocal(LocalBuilder):
         return detection.confidence(tree)
 
     def _read(self, tree: Tree) -> Scan:
+        tree.refuse_lone_text()
         config = self.builder_config
         scan = FORMATS[config.format or detection.detect(tree)].read(tree, config)
         return dataclasses.replace(scan, credit=credit.read(tree))

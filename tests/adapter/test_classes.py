@@ -315,3 +315,40 @@ def test_the_example_learns_held_out_drawings(tmp_path, monkeypatch, capsys):
     ]
     assert [int(line.split()[-1][:-1]) > 90 for line in lines] == [True, True]
     assert {path.parts[-3] for path in tmp_path.rglob("*tfevents*")} == {"28px", "128px"}
+
+
+@pytest.mark.parametrize("cache", ["auto", False])
+def test_auto_sharded_workers_see_every_example_once(sample, cache):
+    """Each worker makes its own dataset, and tf.distribute applies this rewrite to it."""
+    from tensorflow.python.distribute import input_ops
+
+    shares = [
+        input_ops.auto_shard_dataset(
+            keras_dataset(sample, image_size=(8, 8), batch_size=8, cache=cache), 2, index
+        )
+        for index in range(2)
+    ]
+    seen = [image.tobytes() for share in shares for image in joined(share)[0]]
+    assert len(seen) == len(set(seen)) == 160
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_cache_is_never_copied_and_is_freed(python, pets):
+    code = """import gc, sys, psutil, tensorflow as tf, tfds_catsdogs
+def megabytes(key):
+    return int(open("/proc/self/status").read().split(key)[1].split()[0]) // 1024
+options = {"batch_size": 1, "normalize": None}
+small = tfds_catsdogs.keras_dataset(sys.argv[1], **options)
+next(iter(tf.distribute.MirroredStrategy().experimental_distribute_dataset(small)))
+dataset = tfds_catsdogs.keras_dataset(sys.argv[1], image_size=(600, 600), cache="memory", **options)
+open("/proc/self/clear_refs", "w").write("5")
+start = megabytes("VmRSS:")
+next(iter(dataset))
+next(iter(tf.distribute.MirroredStrategy().experimental_distribute_dataset(dataset)))
+extra = megabytes("VmHWM:") - start
+del dataset
+gc.collect()
+print(extra, start - megabytes("VmRSS:"), next(iter(small))[0].shape[1])"""
+    write_classes(pets, {"cat": 200, "dog": 200})  # 330 MB of pixels in train.
+    extra, freed, height = map(int, python(code, pets).stdout.split())
+    assert (extra < 100, freed > 200, height) == (True, True, 24)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.helpers import DUMMY, encoded, write
-from tfds_catsdogs import DatasetError, keras_dataset, prepare, to_numpy
+from tests.helpers import DUMMY, edit, encoded, manifest, picture, plain, write
+from tfds_catsdogs import DatasetError, keras_dataset, load_data, prepare, to_numpy
 
 BOX = (40, 24, 64, 40)
 FITS = [{}, {"crop_to_aspect_ratio": True}, {"pad_to_aspect_ratio": True}]
@@ -195,3 +195,116 @@ def test_a_segmentation_model_trains():
     model = keras.Sequential(layers)
     model.compile("adam", "sparse_categorical_crossentropy")
     assert_a_step_trains(model, keras_dataset(DUMMY / "roboflow" / "mask", image_size=(32, 48)))
+
+
+POSE = {
+    "train/images/1.png": encoded(picture(1), "PNG"),
+    "train/labels/1.txt": "0 .5 .5 .8 .8  .3 .4 2  .5 .6 2  .7 .4 1",
+}
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    ["flip_idx: [2, 1, 0]", "flip_idx: [0, 1, 2]\nkpt_names: {0: [left_eye, nose, right_eye]}"],
+)
+def test_every_reflection_swaps_left_and_right(make_source, pairs):
+    builder = prepare(make_source({**POSE, "data.yaml": f"names: [a]\nkpt_shape: [3, 3]\n{pairs}"}))
+    layers = [keras.layers.RandomFlip(way, seed=len(way)) for way in ("horizontal", "vertical")]
+    layers += [keras.layers.RandomFlip(seed=1), keras.layers.RandomRotation(0.01, **FILL)]
+    dataset = keras_dataset(builder, augment=layers, bounding_box_format="rel_xyxy").repeat(24)
+    seen = set()
+    for _, targets in dataset.as_numpy_iterator():
+        left, nose, right = targets["keypoints"][0, 0]
+        is_upright = left[1] < nose[1]
+        assert (left[0] < right[0]) == is_upright  # However it is turned, the face is a face.
+        seen.add((is_upright, left[2]))
+    assert seen == {(True, 2), (True, 1), (False, 2), (False, 1)}
+
+
+def test_coco_names_give_the_pairs(export, tmp_path):
+    source = export("coco-keypoints", tmp_path)
+    for path in source.rglob("*.json"):
+        edit(path, '"name": "dog"', '"name": "dog", "keypoints": ["left_ear", "right_ear", "chin"]')
+    assert manifest(prepare(source))["keypoint_flips"] == [[], [1, 0, 2]]
+    assert batch(source, augment=keras.layers.RandomFlip())[1]["keypoints"].shape == (3, 2, 3, 3)
+
+
+def test_a_flip_without_known_pairs_warns(make_source):
+    source = make_source({**POSE, "data.yaml": "names: [a]\nkpt_shape: [3, 3]"})
+    with pytest.warns(UserWarning, match="flip_idx"):
+        batch(source, augment=keras.layers.RandomFlip("horizontal"))
+
+
+def test_no_object_shows_without_its_box(spots, capsys):
+    layer = keras.layers.RandomTranslation(0.6, 0.6, seed=1)
+    dataset = keras_dataset(spots["keypoints"], augment=layer).repeat(10).unbatch()
+    assert "constant border" in capsys.readouterr().err
+    for image, targets in dataset.as_numpy_iterator():
+        top, left, bottom, right = np.rint(targets["boxes"][0]).astype(int)
+        red = image[..., 0] > 0.5
+        assert red.sum() == red[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1].sum()
+    assert layer.fill_mode == "reflect"
+
+
+@pytest.mark.parametrize("label_mode", ["boxes", "int"])
+@pytest.mark.parametrize(
+    ("fill", "normalize", "level"),
+    [
+        (114, "unit", 114 / 255),
+        (114, None, 114),
+        (114, "symmetric", 114 / 127.5 - 1),
+        (0.5, "unit", 0.5),
+    ],
+)
+def test_fill_value_means_the_same_for_every_target(spots, label_mode, fill, normalize, level):
+    layer = keras.layers.RandomTranslation((0.5, 0.5), 0, fill_mode="constant", fill_value=fill)
+    images, _ = batch(spots["keypoints"], augment=layer, label_mode=label_mode, normalize=normalize)
+    np.testing.assert_allclose(images[:, :30], level, atol=1e-5)
+
+
+@pytest.fixture
+def channels_first():
+    keras.config.set_image_data_format("channels_first")
+    yield
+    keras.config.set_image_data_format("channels_last")
+
+
+@pytest.mark.parametrize("task", ["keypoints", "instance_segmentation", "semantic"])
+def test_kerass_channels_first_setting_is_followed(spots, task, request):
+    def read():
+        shift = keras.layers.RandomTranslation((0.125, 0.125), (-0.25, -0.25), **FILL)
+        layers = [shift, keras.layers.RandomGrayscale(1.0), keras.layers.CenterCrop(48, 56)]
+        return batch(spots[task], augment=layers, normalize="imagenet")
+
+    images, targets = read()
+    request.getfixturevalue("channels_first")
+    first_images, first_targets = read()
+    np.testing.assert_allclose(first_images, images.transpose(0, 3, 1, 2), atol=1e-4)
+    if task == "semantic":
+        np.testing.assert_array_equal(first_targets, targets.transpose(0, 3, 1, 2))
+    else:
+        for key in targets:
+            np.testing.assert_allclose(first_targets[key], targets[key], atol=1e-3)
+    assert load_data(DUMMY / "folders", image_size=(8, 12))[0][0].shape == (12, 3, 8, 12)
+
+
+@pytest.mark.parametrize("cache", ["memory", "disk"])
+@pytest.mark.parametrize("fit", FITS, ids=str)
+def test_cached_masks_equal_streamed_ones(cache, fit):
+    options = {"image_size": (64, 20), "shuffle": False, **fit}
+    source = DUMMY / "roboflow" / "coco-polygons"
+    cached, streamed = (
+        next(keras_dataset(source, "all", cache=mode, **options).as_numpy_iterator())[1]
+        for mode in (cache, False)
+    )
+    assert plain(cached) == plain(streamed)
+    assert (cached["masks"].any(axis=(2, 3)) <= (cached["labels"] >= 0)).all()
+    assert cached["masks"].any()
+
+
+def test_the_cache_holds_only_the_masks_that_exist(make_source, data_dir):
+    rows = {f"train/labels/{n}.txt": "0 .1 .1 .9 .1 .5 .9\n" * (1 if n else 50) for n in range(20)}
+    pictures = dict.fromkeys(f"train/images/{n}.jpg" for n in range(20))
+    source = make_source({**rows, **pictures, "data.yaml": "names: [a]"})
+    assert batch(source, cache="disk")[1]["masks"].any(axis=(2, 3)).sum() == 69
+    assert next(data_dir.rglob("*.pixels")).stat().st_size < 1.1 * 64 * 64 * (20 * 3 + 70)

@@ -13,6 +13,7 @@ import tensorflow_datasets as tfds
 from tests.helpers import DUMMY, ROOT, edit, snapshot, write, write_classes
 from tfds_catsdogs import DatasetError, keras_dataset, prepare, publish, register_catalog, report
 from tfds_catsdogs.catalog import croissant
+from tfds_catsdogs.catalog.licenses import license_url
 
 TASKS = ["folder", "multiclass", "coco", "coco-polygons", "coco-keypoints", "yolo-oriented", "mask"]
 STOCK_READER = """
@@ -182,7 +183,7 @@ def test_pages_and_croissant(tmp_path, catalog):
     for page in catalog.rglob("index.*"):
         text = page.read_text()
         assert not re.search(
-            r"<script|<b>\||\[x\]\(y\)" if page.suffix == ".md" else r"<script|<b>\|", text
+            r"<script>|<b>\||\[x\]\(y\)" if page.suffix == ".md" else r"<script>|<b>\|", text
         )
         pattern = (
             r"(?<!\\)\]\((.*?)\)" if page.suffix == ".md" else r'(?:href|src)="(?!data:)(.*?)"'
@@ -208,3 +209,40 @@ def test_entries_work_by_namespace_and_with_the_adapter(command, pets, catalog):
     assert report("pets", data_dir=catalog)["splits"]["test"]["examples"] == 4
     assert command("clean", "--all", "--data-dir", catalog) == 0
     assert snapshot(catalog) == before
+
+
+def test_the_printed_call_opens_an_array_record_entry(pets, catalog, capsys):
+    publish(pets, "pets", catalog, file_format="array_record")
+    assert len(eval(capsys.readouterr().err.splitlines()[-1])["train"]) == 16
+
+
+def test_croissant_has_a_creator_a_licence_address_and_a_place_in_the_page(pets, catalog):
+    evil = "</script><b>Vets"
+    entry = publish(pets, "pets", catalog, license="CC BY-SA 4.0", creator=evil)
+    document = json.loads((entry / "croissant.json").read_text())
+    assert document["license"] == "https://creativecommons.org/licenses/by-sa/4.0/"
+    assert mlcroissant.Dataset(entry / "croissant.json").metadata.creators[0].name == evil
+    for page in (entry / "index.html", entry.parent / "index.html"):
+        embedded = json.loads(re.search(r'ld\+json">(.*?)</script>', page.read_text())[1])
+        assert {**embedded, "distribution": 0} == {**document, "distribution": 0}
+        assert all((page.parent / f["contentUrl"]).exists() for f in embedded["distribution"])
+    exported = publish(DUMMY / "roboflow" / "coco", "boxes", catalog) / "croissant.json"
+    assert json.loads(exported.read_text())["creator"]["name"] == "the tfds-catsdogs generator"
+
+
+@pytest.mark.parametrize(
+    ("name", "ending"),
+    [
+        ("CC BY 4.0", "licenses/by/4.0/"),
+        ("BY-NC-SA 4.0", "licenses/by-nc-sa/4.0/"),
+        ("cc-by-2.5", "licenses/by/2.5/"),
+        ("CC0 1.0", "zero/1.0/"),
+        ("Apache License, Version 2.0", "Apache-2.0.html"),
+        ("ODbL v1.0", "ODbL-1.0.html"),
+        ("MIT", "MIT.html"),
+        ("CC BY", None),
+        ("Public Domain", None),
+    ],
+)
+def test_licence_addresses(name, ending):
+    assert license_url(name).endswith(ending) if ending else license_url(name) == ""

@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 
@@ -112,3 +113,12 @@ def test_a_script_named_like_the_command_gets_the_builders(run, tmp_path):
 @pytest.mark.parametrize(("name", "word"), [("export", "npz, folders"), ("report", "odd_sizes")])
 def test_help_lists_what_is_registered(run, name, word):
     assert word in " ".join(run(PROGRAMS / "tfds-catsdogs", name, "--help").stdout.split())
+
+
+def test_a_report_replaces_only_a_report(command, pets, tmp_path):
+    path = tmp_path / "results.json"
+    assert command("report", pets, "--json", path) == command("report", pets, "--json", path) == 0
+    annotated = json.dumps({**json.loads(path.read_text()), "my_notes": "checked"}, indent=2)
+    for theirs in (json.dumps({"name": "run 7", "accuracy": 0.9}, indent=2), annotated, "[1"):
+        path.write_text(theirs)
+        assert (command("report", pets, "--json", path), path.read_text()) == (2, theirs)

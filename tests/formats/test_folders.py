@@ -268,3 +268,17 @@ def test_too_many_bad_files_fail_the_build(tmp_path, good, bad, builds):
     else:
         with pytest.raises(DatasetError, match=r"11 of 54 files are bad(.|\n)*empty"):
             prepare(source)
+
+
+@pytest.mark.parametrize("options", [{}, {"labels": "csv"}, {"format": "coco"}, {"image_key": "x"}])
+def test_a_label_file_alone_points_to_its_folder(make_source, options):
+    source = make_source({"labels.csv": "file,label\n1.jpg,cat", "1.jpg": None})
+    with pytest.raises(DatasetError, match=f"labels.csv is a text file.*such as {source}"):
+        prepare(source / "labels.csv", **options)
+
+
+def test_class_folders_take_a_task(pets):
+    assert labels(prepare(pets, task="classification")) == labels(prepare(pets))
+    assert "labels" in prepare(pets, task="multi_label").info.features
+    with pytest.raises(DatasetError, match="holds classification data"):
+        prepare(pets, task="detection")

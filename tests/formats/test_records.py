@@ -460,3 +460,63 @@ def test_exported_records_parse_with_the_printed_code(command, pets, tmp_path, c
         ((24, 32, 3), n) for n in (0, 0, 1, 1)
     ]
     assert labels(prepare(tmp_path / "out")) == labels(prepare(pets))
+
+
+def boxes_record(n, ids, texts):
+    sides = {
+        f"image/object/bbox/{s}": np.full(len(texts), 0.2 if "min" in s else 0.8)
+        for s in ("xmin", "ymin", "xmax", "ymax")
+    }
+    example = tf.train.Example()
+    for key, value in {"image/encoded": jpeg(drawings()[n]), **sides}.items():
+        example.features.feature[key].CopyFrom(feature(value))
+    example.features.feature["image/object/class/text"].bytes_list.value.extend(
+        map(str.encode, texts)
+    )
+    if ids:
+        example.features.feature["image/object/class/label"].int64_list.value.extend(ids)
+    return example.SerializeToString()
+
+
+TWO_NAMES = (
+    "item {id: 1 name: 'n01' display_name: 'cat'} item {id: 2 name: 'n02' display_name: 'dog'}"
+)
+
+
+@pytest.mark.parametrize(
+    ("ids", "texts", "label_map", "kept", "lost"),
+    [
+        ([1, 2, 2], ["cat", "", "dog"], "", [0, 1, 1], ""),
+        ([1, 2, 0], ["cat", "dog", ""], "", [0, 1], "object 3"),
+        ([1, 2, 0], ["n01", "dog", ""], TWO_NAMES, [0, 1], "object 3"),
+        ([], ["dog", "", "n01"], TWO_NAMES, [1, 0], "object 2"),
+        ([1, 1], ["cat", "dog"], TWO_NAMES, [0], "its text is 'dog'"),
+    ],
+)
+def test_class_texts_of_objects(tmp_path, ids, texts, label_map, kept, lost):
+    source = write(tmp_path / "s", {"map.pbtxt": label_map})
+    with tf.io.TFRecordWriter(str(source / "train.record")) as writer:
+        writer.write(boxes_record(0, ids, texts))
+    builder = prepare(source)
+    (example,) = examples(builder).values()
+    assert (example["objects"]["label"].tolist(), len(manifest(builder)["class_names"])) == (
+        kept,
+        2,
+    )
+    skipped = list(listed(builder, "skipped").values())
+    assert [lost in reason for reason in skipped] == [True] * bool(lost)
+
+
+def test_a_pictures_text_label_may_be_a_display_name(tmp_path):
+    source = write(tmp_path / "s", {"map.pbtxt": TWO_NAMES})
+    records(
+        source / "train.record",
+        [
+            {"image": jpeg(p), "label": name}
+            for p, name in zip(drawings(), (b"dog", b"n01"), strict=False)
+        ],
+    )
+    assert {name: label for name, (_, label) in labels(prepare(source)).items()} == {
+        "train.record#1": "n02",
+        "train.record#2": "n01",
+    }

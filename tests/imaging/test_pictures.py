@@ -11,7 +11,8 @@ from tests.helpers import DUMMY, STORED, encoded, examples, listed, oriented, pi
 from tfds_catsdogs import prepare
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.base.limits import Limits
-from tfds_catsdogs.imaging import images, repairs
+from tfds_catsdogs.imaging import repairs
+from tfds_catsdogs.imaging.decoding import decode
 from tfds_catsdogs.model.samples import upright_size
 
 PHOTO = picture("photo", (40, 56))
@@ -45,6 +46,7 @@ REPAIRED = {
         name: ((DUMMY / "heic" / name).read_bytes(), PHOTO)
         for name in ("plain.heic", "turned.heic")
     },
+    "deep.heic": ((DUMMY / "heic" / "deep-grey.heic").read_bytes(), GREY),
     "a.tiff": (encoded(PHOTO, "TIFF"), PHOTO),
     "moving.gif": (encoded(PALETTE, "GIF", save_all=True, append_images=[GREY]), PALETTE),
     "moving.png": (encoded(PHOTO, "PNG", save_all=True, append_images=[HALF_WHITE]), PHOTO),
@@ -152,7 +154,7 @@ def test_damage_gives_a_fault_or_a_picture_that_tensorflow_reads(name, changes, 
         examined = repairs.examine(data, limits)
     except Fault:
         return
-    decoded = images.decode(data, limits)
+    decoded = decode(data, limits)
     assert decoded.size[::-1] == upright_size(examined.stored_size, examined.orientation)
     if not examined.repairs:
         assert tf.io.decode_image(data, channels=3).shape == (*examined.stored_size, 3)

@@ -5,17 +5,19 @@ import pytest
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
 from benchmarks.near_duplicates import plant
-from tests.helpers import DUMMY, SHARED, encoded, listed, needs_shared, notes, picture, write
+from tests.helpers import (
+    DUMMY,
+    SHARED,
+    encoded,
+    listed,
+    needs_shared,
+    notes,
+    textured,
+    write,
+)
 from tfds_catsdogs import prepare, report
 
 SIZE = (96, 128)
-
-
-def textured(seed):
-    image = picture(seed, SIZE)
-    for n in range(4):
-        image.paste(picture((seed, n), (30, 20)), (8 + 28 * n, (seed * 13 + n * 23) % 60))
-    return image
 
 
 @pytest.fixture

@@ -82,17 +82,21 @@ def test_a_build_stopped_at_any_moment_leaves_a_whole_one(pets, data_dir, stop, 
     assert manifest(reopened)["build_id"] != before
 
 
-def test_running_out_of_disk(python, pets):
-    builder = prepare(pets)
+@pytest.mark.parametrize("file_format", ["tfrecord", "array_record", "parquet"])
+def test_running_out_of_disk(python, pets, tmp_path, file_format):
+    builder = prepare(pets, file_format=file_format)
     before = snapshot(builder.data_path.parent)
     code = """import resource, sys, tensorflow
 from tfds_catsdogs.cli.main import main
 resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
-print(main(["build", sys.argv[1], "--overwrite"]))"""
-    done = python(code, pets)
-    assert done.stdout.strip() == "2"
-    assert "could not be written" in done.stderr
+source = [sys.argv[1], "--file-format", sys.argv[2]]
+print(main(["build", *source, "--overwrite"]))
+print(main(["export", *source, "--format", "tfrecord", "-o", sys.argv[3]]))"""
+    done = python(code, pets, file_format, tmp_path / "out" / "flat")
+    assert done.stdout.split() == ["2", "2"]
+    assert done.stderr.count("could not be written") == done.stderr.count("Free some space") == 2
     assert snapshot(builder.data_path.parent) == before
+    assert not os.listdir(tmp_path / "out")
 
 
 def test_a_picture_edited_between_the_check_and_the_write_is_never_stored(pets, monkeypatch):

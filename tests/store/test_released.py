@@ -29,7 +29,12 @@ def outline(example):
     if objects := example.get("objects"):
         result["labels"] = objects["label"].tolist()
         result["boxes"] = np.rint(objects["bbox"] * (result["shape"][:2] * 2)).tolist()
-        result["mask_areas"] = [int(mask.sum()) for mask in objects["segmentation"]]
+        if "segmentation" in objects:
+            result["mask_areas"] = [int(mask.sum()) for mask in objects["segmentation"]]
+        for key in objects.keys() & {"keypoints", "is_crowd"}:
+            result[key] = objects[key].tolist()
+    if "target" in example:
+        result["target"] = example["target"].tolist()
     return result, float(example["image"].mean())
 
 

@@ -12,6 +12,7 @@ from tfds_catsdogs.adapter.reading import (
     checked_batch_size,
     checked_reading,
     opened,
+    warn_if_seed_splits,
     worker_share,
 )
 from tfds_catsdogs.base.errors import DatasetError, TooLargeError
@@ -19,6 +20,7 @@ from tfds_catsdogs.base.manual import spelled_out
 from tfds_catsdogs.base.messages import notice, size_text
 from tfds_catsdogs.model.options import AdapterOptions, Normalize, ReadOptions
 from tfds_catsdogs.preparing import Dataset
+from tfds_catsdogs.store import leaks
 from tfds_catsdogs.store.dataset import Split, StoredDataset
 
 Arrays = tuple[np.ndarray | dict[str, np.ndarray], ...] | np.ndarray
@@ -46,7 +48,7 @@ def to_numpy(
       split: A split's name, or any TFDS slice such as "train[:10%]".
       with_filenames: Add the file names as a last array.
       normalize: None gives uint8. The others are as in `keras_dataset`.
-      seed: The seed of a split that the build makes.
+      seed: Acts as `split_seed`, with a warning, since in `keras_dataset` it only shuffles.
       **options
 
     Example:
@@ -55,6 +57,7 @@ def to_numpy(
       ((28, 28, 3), 'uint8')
     """
     stored, read = opened(builder, {**options, "seed": seed})
+    warn_if_seed_splits("to_numpy", stored, {**options, "seed": seed})
     return _arrays(stored, [split], read, normalize, with_filenames)[0]
 
 
@@ -81,7 +84,7 @@ def numpy_batches(
       with_filenames: Add the file names as a last array.
       normalize: None gives uint8. The others are as in `keras_dataset`.
       shuffle: Read in a random order.
-      seed: The seed of that order.
+      seed: The seed of that order. It never chooses the split; `split_seed` does.
       worker: `(index, count)` or a `tf.distribute.InputContext`, for that worker's share alone.
       **options
 
@@ -96,12 +99,17 @@ def numpy_batches(
     reading = checked_reading(stored, split, read, normalize)
     share = worker_share(stored, split, worker)
 
+    from tfds_catsdogs.adapter.decoding import explained
     from tfds_catsdogs.adapter.pipeline import pipeline
 
     dataset = pipeline(
         stored, share, reading, size, shuffle=shuffle, seed=seed, with_names=with_filenames
     )
-    return (_with_text(batch, with_filenames) for batch in tfds.as_numpy(dataset))
+    leaks.note_read(stored, [share])
+    return (
+        _with_text(tfds.as_numpy(batch), with_filenames)
+        for batch in explained(dataset, stored, share)
+    )
 
 
 @spelled_out
@@ -123,7 +131,7 @@ def load_data(
         say how a source is built.
       with_filenames: Add the file names as a last array of each side.
       normalize: None gives uint8. The others are as in `keras_dataset`.
-      seed: The seed of a split that the build makes.
+      seed: Acts as `split_seed`, where that is not given.
       **options
 
     Example:
@@ -150,6 +158,7 @@ def _arrays(
 
     import tensorflow as tf
 
+    from tfds_catsdogs.adapter.decoding import explained
     from tfds_catsdogs.adapter.pipeline import pipeline
 
     datasets = [
@@ -165,10 +174,12 @@ def _arrays(
             "available. Use a smaller image_size, a slice such as 'train[:10%]', or read "
             "batch by batch with numpy_batches() or keras_dataset()."
         )
+    leaks.note_read(stored, splits)
     results = []
-    for dataset, count in zip(datasets, map(stored.count, splits), strict=True):
+    for dataset, split in zip(datasets, splits, strict=True):
+        count = stored.count(split)
         wholes = [np.empty((count, *spec.shape[1:]), spec.dtype.as_numpy_dtype) for spec in specs]
-        for number, batch in enumerate(tfds.as_numpy(dataset)):
+        for number, batch in enumerate(explained(dataset, stored, split)):
             for whole, part in zip(wholes, tf.nest.flatten(batch), strict=True):
                 whole[number * _BATCH_SIZE : (number + 1) * _BATCH_SIZE] = part
         parts = tf.nest.pack_sequence_as(dataset.element_spec, wholes)

@@ -9,13 +9,16 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfds_catsdogs.adapter import spatial
+from tfds_catsdogs.adapter.outputs import in_layout
 from tfds_catsdogs.adapter.reading import Reading
 from tfds_catsdogs.base.errors import DatasetError
-from tfds_catsdogs.base.messages import notice
+from tfds_catsdogs.base.messages import notice, warn
 from tfds_catsdogs.model.tasks.services import Columns
+from tfds_catsdogs.store.dataset import StoredDataset
 
 _GEOMETRIC = {
     "RandomFlip", "RandomRotation", "RandomTranslation", "RandomZoom", "RandomShear", "RandomCrop",
@@ -50,7 +53,7 @@ def _takes_targets(function: Callable[..., Any]) -> bool:
 class Augmenter:
     """Layers work on pixels, before normalisation; callables get what the model would."""
 
-    def __init__(self, augment: object, reading: Reading) -> None:
+    def __init__(self, augment: object, reading: Reading, stored: StoredDataset) -> None:
         steps = list(_flattened(augment))
         self._reading = reading
         self._layers = [step for step in steps if isinstance(step, keras.layers.Layer)]
@@ -58,6 +61,15 @@ class Augmenter:
         self._is_spatial = reading.label_mode in ("boxes", "mask")
         if any(isinstance(step, keras.layers.Layer) for step in self._functions):
             raise DatasetError("In augment, put the Keras layers before any plain callable.")
+        self._flips = None
+        if reading.label_mode == "boxes" and stored.task.has_sides:
+            self._flips = _flips(stored)
+            if self._flips is None and any("RandomFlip" in _kinds(step) for step in steps):
+                warn(
+                    f"RandomFlip cannot swap the left and right keypoints of {stored.name}, so a "
+                    "left eye would keep its name on the right. If they have sides, give flip_idx "
+                    "in data.yaml, or names such as left_eye and right_eye, or drop the flip."
+                )
         for step in steps:
             self._check(step)
 
@@ -71,6 +83,11 @@ class Augmenter:
             raise DatasetError(f"Boxes and masks cannot follow {name}. Take it out of augment.")
         if kinds & _MIXING and self._reading.label_mode == "int":
             raise DatasetError(f"{name} blends labels, so it needs label_mode='categorical'.")
+        if kinds & _GEOMETRIC and "fill_mode" in self._border(step):
+            notice(
+                f"augment: {name} gets a constant border, since fill_mode={step.fill_mode!r} would "
+                "show objects again without their boxes."
+            )
         is_layer = isinstance(step, keras.layers.Layer)
         is_understood = (
             kinds & {"BaseImagePreprocessingLayer", "GaussianNoise"}
@@ -87,15 +104,29 @@ class Augmenter:
         for layer in self._layers:
             columns = {**columns, "image": tf.cast(columns["image"], tf.float32)}
             if self._is_spatial and _kinds(layer) & _GEOMETRIC:
-                columns = _warp(layer, columns)
+                columns = _warp(layer, columns, self._border(layer), self._flips)
             else:
                 columns = self._call(layer, columns)
         return columns
 
+    def _white_for(self, layer: keras.Layer) -> int:
+        """The scale of a layer that states none. A `fill_value` above 1 is a level of 255."""
+        is_level = np.abs(getattr(layer, "fill_value", None) or 0).max() > 1
+        return 255 if is_level or self._reading.normalize is None else 1
+
+    def _border(self, layer: keras.Layer) -> dict[str, object]:
+        """The settings that a geometric layer needs on pixels in 0..255."""
+        settings: dict[str, object] = {}
+        if fill := getattr(layer, "fill_value", None):
+            settings["fill_value"] = fill * 255 / self._white_for(layer)
+        repeats = getattr(layer, "fill_mode", None) in ("reflect", "wrap", "mirror")
+        if repeats and self._reading.label_mode == "boxes":
+            settings["fill_mode"] = "constant"
+        return settings
+
     def _call(self, layer: keras.Layer, columns: Columns) -> Columns:
-        usual = (0, 255) if self._reading.normalize is None else (0, 1)
-        low, high = getattr(layer, "value_range", usual)
-        images = columns["image"] * ((high - low) / 255) + low
+        low, high = getattr(layer, "value_range", None) or (0, self._white_for(layer))
+        images = _as_layer_wants(layer, columns["image"] * ((high - low) / 255) + low)
         if _kinds(layer) & _MIXING and "target" in columns:
             mixed = layer({"images": images, "labels": columns["target"]}, training=True)
             columns = {
@@ -105,7 +136,7 @@ class Augmenter:
             result = mixed["images"]
         else:
             result = layer(images, training=True)
-        result = _with_known_shape(tf.cast(result, tf.float32), images)
+        result = _channels_last(layer, _with_known_shape(tf.cast(result, tf.float32), images))
         return {**columns, "image": (result - low) * (255 / (high - low))}
 
     def apply_functions(self, images: tf.Tensor, targets: Any) -> tuple[tf.Tensor, Any]:
@@ -115,6 +146,31 @@ class Augmenter:
             else:
                 images = function(images)
         return images, targets
+
+
+def _flips(stored: StoredDataset) -> tf.Tensor | None:
+    """For each class, the keypoint that each becomes in a mirror."""
+    known = stored.manifest.keypoint_flips
+    if not any(known):
+        return None
+    count = stored.info.features["objects"]["keypoints"].shape[0]
+    unchanged = list(range(count))
+    return tf.constant(
+        [[*o, *unchanged[len(o) :]] if len(o) <= count else unchanged for o in known]
+    )
+
+
+def _wants_channels_first(layer: keras.Layer) -> bool:
+    layout = getattr(layer, "data_format", None) or keras.config.image_data_format()
+    return layout == "channels_first"
+
+
+def _as_layer_wants(layer: keras.Layer, batch: tf.Tensor) -> tf.Tensor:
+    return in_layout(batch, _wants_channels_first(layer))
+
+
+def _channels_last(layer: keras.Layer, batch: tf.Tensor) -> tf.Tensor:
+    return tf.transpose(batch, [0, 2, 3, 1]) if _wants_channels_first(layer) else batch
 
 
 def _with_known_shape(result: tf.Tensor, original: tf.Tensor) -> tf.Tensor:
@@ -132,24 +188,28 @@ def _with_settings(layer: keras.Layer, settings: dict[str, object]) -> keras.Lay
     return twin
 
 
-def _warp(layer: keras.Layer, columns: Columns) -> Columns:
+def _warp(
+    layer: keras.Layer, columns: Columns, border: dict[str, object], flips: tf.Tensor | None
+) -> Columns:
     images = columns["image"]
     layer.backend.set_backend("tensorflow")  # As the layer itself does inside tf.data.
     try:
-        transformation = layer.get_random_transformation(images, training=True)
+        transformation = layer.get_random_transformation(
+            _as_layer_wants(layer, images), training=True
+        )
 
         def apply(values: tf.Tensor, **settings: object) -> tf.Tensor:
             twin = _with_settings(layer, settings) if settings else layer
-            moved = twin.transform_images(
-                tf.cast(values, tf.float32), transformation, training=True
+            values = _as_layer_wants(layer, tf.cast(values, tf.float32))
+            moved = tf.cast(
+                twin.transform_images(values, transformation, training=True), tf.float32
             )
-            return _with_known_shape(tf.cast(moved, tf.float32), values)
+            return _channels_last(layer, _with_known_shape(moved, values))
 
-        columns = {**columns, "image": apply(images)}
+        columns = {**columns, "image": apply(images, **border)}
         exact = {"interpolation": "nearest", "fill_value": 0.0, "antialias": False}
         if "mask" in columns:
             columns["mask"] = tf.cast(apply(columns["mask"], **exact), tf.uint8)
-        # A reflected border shows objects a second time, without boxes; so no masks there either.
         if "masks" in columns:
             planes = apply(
                 tf.transpose(columns["masks"], [0, 2, 3, 1]), fill_mode="constant", **exact
@@ -158,7 +218,7 @@ def _warp(layer: keras.Layer, columns: Columns) -> Columns:
         if "boxes" in columns:
             grid = tf.repeat(_grid(*images.shape[1:3])[None], tf.shape(images)[0], axis=0)
             origins = apply(grid, **{**exact, "interpolation": "bilinear"}, fill_mode="constant")
-            columns = spatial.move_objects(columns, _fitted_matrices(origins))
+            columns = spatial.move_objects(columns, _fitted_matrices(origins), flips)
         return columns
     finally:
         layer.backend.reset()

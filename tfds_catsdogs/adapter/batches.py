@@ -18,6 +18,7 @@ from tfds_catsdogs.base.choices import choice
 from tfds_catsdogs.base.manual import spelled_out
 from tfds_catsdogs.model.options import AdapterOptions, Normalize
 from tfds_catsdogs.preparing import Dataset
+from tfds_catsdogs.store import leaks
 from tfds_catsdogs.store.dataset import Split
 
 with epy.lazy_imports():
@@ -25,6 +26,9 @@ with epy.lazy_imports():
 
 Augment = Callable[..., object] | Sequence[Callable[..., object]]
 
+# tf.distribute shares out batches by position, so all its workers must shuffle alike. Nothing
+# shows whether a dataset will be distributed.
+_COMMON_SEED = 1_234_567
 _KERAS_SIZE = (256, 256)
 _LARGEST_IMPLIED_SIDE = 1024
 
@@ -56,7 +60,8 @@ def keras_dataset(
       normalize: "unit" gives 0..1, "centered" -0.5..0.5 and "symmetric" -1..1; "standardize" uses
         each picture's mean and deviation, and "imagenet" ImageNet's. None gives uint8.
       shuffle: A new order for every epoch. Default: for train only.
-      seed: The seed of that order.
+      seed: The seed of that order. It never chooses the split; `split_seed` does. Without it the
+        orders still follow `keras.utils.set_random_seed`, and are otherwise the same in every run.
       augment: Keras layers, which boxes, masks and keypoints follow; then any callables of
         `(images)` or `(images, targets)`, which get normalised batches.
       cache: Where the resized pixels are kept. "auto" takes memory if half of it suffices, else the
@@ -83,6 +88,8 @@ def keras_dataset(
     if shuffle is None:
         shuffle = bool(re.search(r"\btrain\b", str(split)))
     share = worker_share(stored, split, worker)
+    if seed is None and worker is None:
+        seed = _COMMON_SEED
 
     from tfds_catsdogs.adapter.pipeline import pipeline
 
@@ -101,4 +108,5 @@ def keras_dataset(
     dataset = dataset.with_options(settings)
     has_background = reading.label_mode == "mask" and stored.task.has_objects
     dataset.class_names = ["background"] * has_background + stored.class_names
+    leaks.note_read(stored, [share])
     return dataset

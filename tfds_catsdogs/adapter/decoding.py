@@ -3,16 +3,21 @@
 Boxes are relative yxyx here, points are relative x, y, and absent objects have the label -1.
 """
 
+import collections
 import functools
+import os
+from collections.abc import Iterator
+from typing import Any
 
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from tfds_catsdogs.adapter import spatial
 from tfds_catsdogs.adapter.reading import Reading
-from tfds_catsdogs.adapter.targets import TargetGraph
+from tfds_catsdogs.adapter.targets import TargetGraph, with_padded_masks
 from tfds_catsdogs.adapter.tracing import traced
 from tfds_catsdogs.base import tfds_private
+from tfds_catsdogs.base.files import scheme
 from tfds_catsdogs.base.tfds_private import Record
 from tfds_catsdogs.base.threads import core_count
 from tfds_catsdogs.model.tasks.services import Columns
@@ -38,8 +43,15 @@ def records(
             (list(table[0]), tf.constant(table[1], tf.int64), tf.constant(table[2], tf.int64))
         )
 
+        def checked(path: bytes) -> bytes:
+            """As each shard is opened, which may be long after a rebuild."""
+            stored.require_intact(os.fsdecode(path))
+            return path
+
         @traced
         def read(path: tf.Tensor, skip: tf.Tensor, take: tf.Tensor) -> tf.data.Dataset:
+            if not scheme(os.fspath(stored.folder)):  # There the check would double the download.
+                path = tf.reshape(tf.numpy_function(checked, [path], tf.string, stateful=False), ())
             return tf.data.TFRecordDataset(path, buffer_size=_READ_BUFFER).skip(skip).take(take)
 
         if shuffle:
@@ -56,6 +68,15 @@ def records(
     return dataset.apply(tf.data.experimental.assert_cardinality(count))
 
 
+def explained(dataset: tf.data.Dataset, stored: StoredDataset, split: Split) -> Iterator[Any]:
+    """Its elements. If reading fails, the error names the shard and the remedy."""
+    try:
+        yield from dataset
+    except tf.errors.OpError:
+        collections.deque(stored.serialized(split), maxlen=0)  # Raises, if a shard is the cause.
+        raise
+
+
 def batches(
     stored: StoredDataset,
     split: Split,
@@ -65,14 +86,21 @@ def batches(
     shuffle: bool = False,
     seed: int | None = None,
     with_names: bool = False,
+    packed_masks: bool = False,
 ) -> tf.data.Dataset:
+    """With `packed_masks`, objects' masks are not padded; see `TargetGraph.objects`."""
     decoder = _Decoder(stored, reading, with_names)
     dataset = records(stored, split, shuffle, seed)
     as_stored = stored.is_raw and stored.shape == (*reading.size, reading.channels)
     if as_stored and (stored.task.has_one_label or reading.label_mode is None):
         return dataset.batch(batch_size).map(traced(decoder.raw_batch), core_count())
     # Results keep their order, so spare calls keep the cores busy behind one slow picture.
-    return dataset.map(traced(decoder.example), 2 * core_count()).batch(batch_size)
+    dataset = dataset.map(traced(decoder.example), 2 * core_count())
+    if "masks" in dataset.element_spec and packed_masks:
+        batch_size = 1  # Their number differs from picture to picture.
+    elif "masks" in dataset.element_spec:
+        dataset = dataset.map(traced(with_padded_masks))
+    return dataset.batch(batch_size)
 
 
 class _Decoder:

@@ -26,6 +26,10 @@ def normalized(images: tf.Tensor, normalize: str | None) -> tf.Tensor:
     return (scaled - _IMAGENET_MEAN) / _IMAGENET_DEVIATION if normalize == "imagenet" else scaled
 
 
+def in_layout(batch: tf.Tensor, channels_first: bool) -> tf.Tensor:
+    return tf.transpose(batch, [0, 3, 1, 2]) if channels_first else batch
+
+
 def encoded_labels(
     columns: dict[str, tf.Tensor], reading: Reading, class_count: int
 ) -> dict[str, tf.Tensor]:
@@ -47,7 +51,7 @@ def targets(
     columns: dict[str, tf.Tensor], reading: Reading
 ) -> tf.Tensor | dict[str, tf.Tensor] | None:
     if reading.label_mode == "mask":
-        return tf.cast(columns["mask"], tf.int32)
+        return in_layout(tf.cast(columns["mask"], tf.int32), reading.channels_first)
     if reading.label_mode != "boxes":
         return columns.get("target")
     is_relative = reading.box_format.startswith("rel_")
@@ -69,5 +73,5 @@ def targets(
         if key in columns:
             result[key] = tf.where(present[..., None], columns[key] * units, -1.0)
     if "masks" in columns:
-        result["masks"] = columns["masks"] * tf.cast(present[..., None], tf.uint8)
+        result["masks"] = columns["masks"]
     return result

@@ -27,7 +27,7 @@ def pipeline(
     if augment is not None:
         from tfds_catsdogs.adapter.augmentation import Augmenter  # Imports Keras.
 
-        augmenter = Augmenter(augment, reading)
+        augmenter = Augmenter(augment, reading, stored)
 
     @traced
     def finish(columns: Columns) -> object:
@@ -35,6 +35,7 @@ def pipeline(
         if augmenter:
             columns = augmenter.apply_layers(columns)
         images = outputs.normalized(columns["image"], reading.normalize)
+        images = outputs.in_layout(images, reading.channels_first)
         targets = outputs.targets(columns, reading)
         if augmenter:
             images, targets = augmenter.apply_functions(images, targets)
@@ -55,5 +56,5 @@ def pipeline(
     indices = tf.data.Dataset.range(count)
     if shuffle:
         indices = indices.shuffle(count, seed)
-    gather = traced(lambda rows: finish({key: tf.gather(table[key], rows) for key in table}))
+    gather = traced(lambda rows: finish(table.gather(rows)))
     return untuned(indices.batch(batch_size).map(gather, parallel))

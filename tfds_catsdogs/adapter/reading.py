@@ -9,7 +9,7 @@ import tensorflow_datasets as tfds
 from tfds_catsdogs.base.choices import choice
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.manual import defaults_of
-from tfds_catsdogs.base.messages import counted, notice
+from tfds_catsdogs.base.messages import counted, notice, warn
 from tfds_catsdogs.model.config import checked_color_mode, checked_size
 from tfds_catsdogs.model.options import (
     BoxFormat,
@@ -50,6 +50,7 @@ class Reading:
     normalize: Normalize | None
     box_format: BoxFormat
     max_objects: int
+    channels_first: bool
 
     def pixel_options(self) -> tuple[object, ...]:
         """All that a cache's content depends on."""
@@ -103,7 +104,27 @@ def checked_reading(
         normalize=normalize,
         box_format=choice("bounding_box_format", box_format, get_args(BoxFormat)),
         max_objects=_max_objects(stored, split, options["max_boxes"]) if mode == "boxes" else 0,
+        channels_first=_keras_puts_channels_first(),
     )
+
+
+def _keras_puts_channels_first() -> bool:
+    import keras
+
+    return keras.config.image_data_format() == "channels_first"
+
+
+def warn_if_seed_splits(
+    function: str, stored: StoredDataset, options: Mapping[str, object]
+) -> None:
+    """For functions that read one split: `keras_dataset` reads the other with another meaning."""
+    seed = options.get("seed")
+    if seed is not None and options.get("split_seed") is None and stored.manifest.made_splits:
+        warn(
+            f"In {function}, seed={seed!r} chooses the split, while in keras_dataset and "
+            "numpy_batches it only shuffles. Mixing them puts test pictures into training. Pass "
+            f"split_seed={seed!r} to every call instead."
+        )
 
 
 def _max_objects(stored: StoredDataset, split: Split, wanted: int | None) -> int:

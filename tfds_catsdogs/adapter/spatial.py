@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from tfds_catsdogs.adapter.reading import Reading
 
-OBJECT_COLUMNS = ("labels", "boxes", "keypoints", "corners", "masks")
+OBJECT_COLUMNS = ("labels", "boxes", "keypoints", "corners", "masks", "mask_rows")
 
 
 class Fit:
@@ -63,8 +63,13 @@ def _project(points: tf.Tensor, matrices: tf.Tensor) -> tf.Tensor:
     return moved[..., :2] / moved[..., 2:]
 
 
-def move_objects(columns: dict[str, tf.Tensor], matrices: tf.Tensor) -> dict[str, tf.Tensor]:
-    """Moves a batch's objects by each picture's matrix; those that leave it become padding."""
+def move_objects(
+    columns: dict[str, tf.Tensor], matrices: tf.Tensor, flips: tf.Tensor | None = None
+) -> dict[str, tf.Tensor]:
+    """Moves a batch's objects by each picture's matrix; those that leave it become padding.
+
+    `flips` has, for each class, the keypoint that each becomes in a mirror.
+    """
     objects = {key: columns[key] for key in OBJECT_COLUMNS if key in columns}
     outline = objects.get("corners")
     if outline is None:
@@ -80,8 +85,17 @@ def move_objects(columns: dict[str, tf.Tensor], matrices: tf.Tensor) -> dict[str
         inside = tf.reduce_all((points >= -1e-4) & (points <= 1 + 1e-4), axis=-1, keepdims=True)
         visibility = objects["keypoints"][..., 2:] * tf.cast(inside, tf.float32)
         objects["keypoints"] = tf.concat([points, visibility], -1)
+        if flips is not None:
+            order = tf.gather(flips, tf.maximum(objects["labels"], 0))
+            swapped = tf.gather(objects["keypoints"], order, batch_dims=2)
+            mirrors = tf.linalg.det(matrices)[:, None, None, None] < 0
+            objects["keypoints"] = tf.where(mirrors, swapped, objects["keypoints"])
     present = (objects["labels"] >= 0) & tf.reduce_all(high - low > 1e-5, axis=-1)
     objects["labels"] = tf.where(present, objects["labels"], -1)
+    if "mask_rows" in objects:
+        objects["mask_rows"] = tf.where(present, objects["mask_rows"], 0)
+    if "masks" in objects:
+        objects["masks"] *= tf.cast(present[..., None, None], tf.uint8)
     count = present.shape[1]
     order = tf.argsort(tf.range(count) + tf.where(present, 0, count), axis=1)
     moved = {key: tf.gather(values, order, batch_dims=1) for key, values in objects.items()}

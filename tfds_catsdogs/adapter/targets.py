@@ -34,18 +34,24 @@ class TargetGraph:
 
     def merged_mask(self, pngs: tf.Tensor, labels: tf.Tensor) -> Columns:
         """Classes count from 1, and later objects lie on top."""
-        order = tf.range(1, tf.size(labels) + 1)[:, None, None]
-        top = tf.reduce_max(tf.cast(self._object_masks(pngs), tf.int32) * order, axis=0)
-        ids = tf.gather(tf.concat([[0], labels + 1], 0), tf.maximum(top, 0))
-        return {
-            "mask": tf.ensure_shape(tf.cast(ids, tf.uint8)[..., None], (*self._reading.size, 1))
-        }
+
+        @traced
+        def paint(number: tf.Tensor, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            label = tf.cast(labels[number] + 1, tf.uint8)
+            return number + 1, tf.where(self._fitted(pngs[number]) > 0, label, ids)
+
+        start = (0, tf.zeros((*self._reading.size, 1), tf.uint8))
+        is_left = traced(lambda number, _: number < tf.size(labels))
+        return {"mask": tf.while_loop(is_left, paint, start, parallel_iterations=1)[1]}
 
     def objects(self, parts: Columns) -> Columns:
+        """All are padded but `masks`, into which `mask_rows` points from 1; 0 means none."""
         assert self._fit is not None
         objects = {**parts, "labels": tf.cast(parts["labels"], tf.int32)}
+        packed = {}
         if "masks" in objects:
-            objects["masks"] = self._object_masks(objects["masks"])
+            packed["masks"] = self._object_masks(objects.pop("masks"))
+            objects["mask_rows"] = tf.range(tf.size(parts["labels"])) + 1
         count = self._reading.max_objects
         for key, values in objects.items():
             padding = [[0, count - tf.size(parts["labels"])]] + [[0, 0]] * (values.shape.rank - 1)
@@ -53,7 +59,7 @@ class TargetGraph:
             objects[key] = tf.ensure_shape(padded, (count, *values.shape[1:]))[None]
         if self._reading.fit != "stretch":
             objects = spatial.move_objects(objects, self._fit.matrix()[None])
-        return {key: values[0] for key, values in objects.items()}
+        return {key: values[0] for key, values in objects.items()} | packed
 
     def _fitted(self, png: tf.Tensor) -> tf.Tensor:
         assert self._fit is not None
@@ -61,4 +67,13 @@ class TargetGraph:
 
     def _object_masks(self, pngs: tf.Tensor) -> tf.Tensor:
         one = traced(lambda png: self._fitted(png)[..., 0])
-        return tf.map_fn(one, pngs, fn_output_signature=tf.TensorSpec(self._reading.size, tf.uint8))
+        spec = tf.TensorSpec(self._reading.size, tf.uint8)
+        # One at a time, since each is decoded at the picture's full size.
+        return tf.map_fn(one, pngs, fn_output_signature=spec, parallel_iterations=1)
+
+
+def with_padded_masks(example: Columns) -> Columns:
+    columns = dict(example)
+    masks = tf.pad(columns["masks"], [[1, 0], [0, 0], [0, 0]])
+    columns["masks"] = tf.gather(masks, columns.pop("mask_rows"))
+    return columns

@@ -4,6 +4,7 @@ from typing import Unpack
 
 import numpy as np
 
+from tfds_catsdogs.adapter.reading import warn_if_seed_splits
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.manual import spelled_out
 from tfds_catsdogs.model.options import OpenOptions
@@ -30,6 +31,7 @@ def class_weights(
       {0: 1.0, 1: 1.0}
     """
     stored = open_dataset(builder, options)
+    warn_if_seed_splits("class_weights", stored, options)
     split = stored.checked_split(split)
     counts = np.zeros(len(stored.class_names), int)
     if isinstance(split, str) and split in stored.splits and not stored.task.labels_pixels:

@@ -1,4 +1,4 @@
-"""The errors that a user's input can cause."""
+"""The errors and warnings that a user's input can cause."""
 
 from tfds_catsdogs.base.messages import printable, printable_lines
 
@@ -30,3 +30,15 @@ class Fault(DatasetError):
     def __str__(self) -> str:
         place = self.path + (f", line {self.line}" if self.line else "")
         return printable(f"{place}: {self.cause}. Fix or remove it." if place else self.cause)
+
+
+class MissingPicture(Fault):
+    """An annotation names a picture that the source lacks, or that could be any of several."""
+
+    def __init__(self, cause: str, reference: str) -> None:
+        super().__init__(cause)
+        self.reference = reference
+
+
+class LeakWarning(UserWarning):
+    """Held-out pictures are being read that this process also read for training."""

@@ -2,7 +2,9 @@
 
 import contextlib
 import dataclasses
+import errno
 import functools
+import hashlib
 import io
 import lzma
 import os
@@ -13,6 +15,8 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
+from etils import epath
+
 from tfds_catsdogs.base.errors import DatasetError, Fault
 
 # zipfile signals a password with RuntimeError, and an unknown method with its subclass.
@@ -22,6 +26,9 @@ READ_ERRORS = (
 )  # fmt: skip
 LFS_CAUSE = "it is a Git LFS pointer, not the file itself (run `git lfs pull`)"
 
+# These describe the file, and a change in them shows in its stamp. Any other may pass.
+_LASTING_ERRNOS = (None, errno.EACCES, errno.EPERM, errno.ENOENT, errno.EISDIR, errno.ENAMETOOLONG)
+_FULL_DISK = re.compile("No space left on device|File too large|Disk quota exceeded")
 _REMOTE_PACKAGES = {"s3": "s3fs", "gs": "gcsfs", "az": "adlfs", "hf": "huggingface_hub"}
 
 
@@ -51,6 +58,19 @@ def open_location(location: str) -> IO[bytes]:
     if "://" in location and scheme(location):
         return remote_filesystem(location).open(location, "rb")
     return open(location, "rb")
+
+
+def size_of(path: os.PathLike[str]) -> int:
+    """epath's `stat` looks up the owner's name, which a container's user may not have."""
+    return epath.Path(path).stat().length if scheme(os.fspath(path)) else os.path.getsize(path)
+
+
+def file_digest(path: os.PathLike[str]) -> str:
+    digest = hashlib.sha256()
+    with epath.Path(path).open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def is_lfs_pointer(head: bytes) -> bool:
@@ -85,14 +105,33 @@ class File:
                 start, length = self.offset or 0, min(count, self.size)
                 remote = remote_filesystem(self.location)
                 end = start + length
-                return remote.cat_file(self.location, start=start, end=end) if length else b""
+                data = remote.cat_file(self.location, start=start, end=end) if length else b""
+                if len(data) != length:
+                    raise OSError(f"{len(data):,} of {length:,} bytes came")
+                return data
             if self.member is None and self.offset is None and count > self.size:
                 with open(self.location, "rb", buffering=0) as whole:
                     return whole.readall()
             with self.open() as stream:
                 return stream.read(count)
-        except READ_ERRORS as error:
-            raise Fault(f"it cannot be read ({failure_text(error)})") from error
+        except DatasetError:
+            raise
+        except Exception as error:  # Each store's client has errors of its own.
+            raise self._failure(error) from error
+
+    def _failure(self, error: Exception) -> DatasetError:
+        """A `Fault` if the file is to blame. Skipping it for a passing error would last."""
+        is_remote = scheme(self.location)
+        if isinstance(error, OSError):
+            is_lasting = not is_remote and error.errno in _LASTING_ERRNOS
+        else:
+            is_lasting = isinstance(error, READ_ERRORS) and self.member is not None
+        if is_lasting:
+            return Fault(f"it cannot be read ({failure_text(error)})")
+        return DatasetError(
+            f"{self.location} could not be read: {failure_text(error)}. Any earlier build is "
+            "untouched. Check the connection or the disk, and run it again."
+        )
 
     def open(self) -> contextlib.AbstractContextManager[IO[bytes]]:
         if self.member is not None and self.zip_stamp is not None:
@@ -140,7 +179,12 @@ def write_errors(what: str, remedy: str) -> Iterator[None]:
     except Exception as error:
         # TFDS wraps the errors of TensorFlow's writer in others.
         chain = filter(None, [error, error.__cause__, error.__context__])
-        failures = [e for e in chain if isinstance(e, OSError) or hasattr(e, "error_code")]
+        failures = [
+            e
+            for e in chain
+            # TensorFlow's errors have a code, and ArrayRecord's only their text.
+            if isinstance(e, OSError) or hasattr(e, "error_code") or _FULL_DISK.search(str(e))
+        ]
         if not failures:
             raise
         raise DatasetError(f"{what}: {failure_text(failures[-1])}. {remedy}") from error

@@ -1,10 +1,11 @@
 """What became of every input file. Readers notice problems; this one policy decides."""
 
 import contextlib
+import posixpath
 from collections.abc import Iterator
 from typing import Literal, NotRequired, TypedDict
 
-from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base.errors import DatasetError, Fault, MissingPicture
 from tfds_catsdogs.base.messages import printable
 
 Outcome = Literal["skipped", "repaired", "ignored"]
@@ -35,13 +36,19 @@ class Ledger:
         self.notes: list[str] = []
         self.read: set[str] = set()
         """Files that were used without being pictures: annotations, class lists, records."""
-        self.lost_pictures = 0
+        self.lost_pictures: set[object] = set()
+        """One key for each, however many rows speak of it."""
         self.lost_objects = 0
 
     def fault(self, path: str, cause: str, line: int | None = None) -> None:
         """Skips something bad, or stops under `on_error="raise"`."""
         self.stop_if_strict(path, cause, line)
         self.skip(path, cause, line)
+
+    def lose_picture(self, path: str, cause: str) -> None:
+        """A fault that costs a picture, and so counts towards `max_bad_fraction`."""
+        self.fault(path, cause)
+        self.lost_pictures.add(path)
 
     def stop_if_strict(self, path: str, cause: str, line: int | None = None) -> None:
         if self.strict:
@@ -53,7 +60,12 @@ class Ledger:
 
     @contextlib.contextmanager
     def guard(
-        self, path: str, line: int | None = None, *, losing: str = "", about: str = ""
+        self,
+        path: str,
+        line: int | None = None,
+        *,
+        losing: Literal["picture", "object", ""] = "",
+        about: str = "",
     ) -> Iterator[None]:
         """Turns a `Fault` in the block into a fault of `path`, losing a "picture" or "object"."""
         try:
@@ -61,7 +73,10 @@ class Ledger:
         except Fault as fault:
             cause = f"{about}: {fault.cause}" if about else fault.cause
             self.fault(fault.path or path, cause, fault.line or line)
-            self.lost_pictures += losing == "picture"
+            if isinstance(fault, MissingPicture):
+                self.lost_pictures.add((posixpath.dirname(path), fault.reference))
+            elif losing == "picture":
+                self.lost_pictures.add((path, line, about))
             self.lost_objects += losing == "object"
 
     def skip(self, path: str, reason: str, line: int | None = None) -> None:

@@ -45,3 +45,7 @@ class Limits:
 
     def too_many_bad(self, bad: int, total: int) -> bool:
         return bad > self.max_bad_files and bad > self.max_bad_fraction * total
+
+
+TRUSTED = Limits(max_pixels=float("inf"))
+"""For pictures that a build has stored."""

@@ -3,9 +3,13 @@
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 STANDARD_SPLITS = ("train", "validation", "test")
+TEXT_SUFFIXES = (
+    ".csv", ".tsv", ".txt", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".pbtxt", ".md", ".py",
+    ".xlsx",
+)  # fmt: skip
 
 _SPLIT_WORDS = {
     **dict.fromkeys(["train", "training", "trn", "trainval"], "train"),
@@ -16,6 +20,8 @@ _SPLIT_WORDS = {
 }
 _FILLER = "(?:dataset|data|sets?|images?|imgs?|seg|split|dir|files|pics|photos)"
 _SPLIT_FOLDER = re.compile(f"{_FILLER}*({'|'.join(_SPLIT_WORDS)}){_FILLER}*")
+
+_OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 
 _LITTER = {
     "__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "#recycle", "#snapshot",
@@ -113,3 +119,17 @@ def sorted_classes(names: Iterable[str]) -> list[str]:
     if all(re.fullmatch(r"-?[0-9]{1,18}", name) for name in ordered):
         ordered.sort(key=int)
     return ordered
+
+
+def mirrored_order(keypoint_names: Sequence[str]) -> list[int]:
+    """For each keypoint, the one that it becomes in a mirror; empty if the names do not tell."""
+    words = [
+        tuple(re.findall(r"[a-z]+|\d+", re.sub(r"(?<=[a-zLR])(?=[A-Z][a-z])", " ", name).lower()))
+        for name in keypoint_names
+    ]
+    position = {name: number for number, name in enumerate(words)}
+    order = [
+        position.get(tuple(_OTHER_SIDE.get(word, word) for word in name), number)
+        for number, name in enumerate(words)
+    ]
+    return order if order != sorted(order) and len(position) == len(words) else []

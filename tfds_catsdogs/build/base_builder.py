@@ -5,8 +5,8 @@ import contextlib
 import dataclasses
 import os
 import tempfile
-from collections.abc import Iterator
-from typing import Any, ClassVar, TypeAlias, get_args
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, TypeAlias, TypeVar, get_args
 
 import tensorflow_datasets as tfds
 from etils import epath
@@ -29,12 +29,13 @@ from tfds_catsdogs.model.origin import Origin, Request
 from tfds_catsdogs.model.samples import Scan, Source, source_text
 from tfds_catsdogs.source.listing import Listing, list_source
 from tfds_catsdogs.source.tree import Tree
-from tfds_catsdogs.store import freshness, summary
-from tfds_catsdogs.store.dataset import StoredDataset
+from tfds_catsdogs.store import freshness, leaks, summary
+from tfds_catsdogs.store.dataset import Split, StoredDataset
 from tfds_catsdogs.store.directory import VERSION, Directory
 from tfds_catsdogs.store.freshness import State, Verdict
 from tfds_catsdogs.store.locations import data_root
 
+T = TypeVar("T")
 DownloadConfig: TypeAlias = tfds.download.DownloadConfig
 
 
@@ -252,13 +253,22 @@ class LocalBuilder(ReplaceableBuilder):
         self._open()
         summary_logger.info("%s", summary.build_summary(StoredDataset(self)))
 
-    def as_dataset(self, *args: Any, **kwargs: Any) -> Any:
-        self._require_current()
-        return super().as_dataset(*args, **kwargs)
+    def as_dataset(self, split: Any = None, **kwargs: Any) -> Any:
+        return self._guarded(super().as_dataset, split, kwargs)
 
-    def as_data_source(self, *args: Any, **kwargs: Any) -> Any:
+    def as_data_source(self, split: Any = None, **kwargs: Any) -> Any:
+        return self._guarded(super().as_data_source, split, kwargs)
+
+    def _guarded(self, read: Callable[..., T], split: Any, options: dict[str, object]) -> T:
         self._require_current()
-        return super().as_data_source(*args, **kwargs)
+        result = read(split, **options)  # First, so that TFDS itself explains a bad split.
+        stored = StoredDataset(self)
+        splits = stored.splits if split is None else _leaves(split)
+        if self.info.file_format == tfds.core.FileFormat.PARQUET:  # Its reader checks nothing.
+            for part in (part for one in splits for part in stored.instructions(one)):
+                stored.require_intact(part.filename)
+        leaks.note_read(stored, splits)
+        return result
 
     def _require_current(self) -> None:
         """Guards reads that skipped `download_and_prepare`, as with `download=False`."""
@@ -275,6 +285,14 @@ class LocalBuilder(ReplaceableBuilder):
                 f"{directory.name} was rebuilt or removed after this builder opened it. "
                 "Call download_and_prepare() on it, or prepare(), again."
             )
+
+
+def _leaves(splits: Any) -> list[Split]:
+    """TFDS takes one split, or any nesting of lists and dicts of them."""
+    if isinstance(splits, dict):
+        return _leaves(list(splits.values()))
+    is_nested = isinstance(splits, list | tuple)
+    return [leaf for part in splits for leaf in _leaves(part)] if is_nested else [splits]
 
 
 def _format_name(file_format: str | tfds.core.FileFormat | None) -> str | None:

@@ -9,7 +9,8 @@ import numpy as np
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.base.files import File
 from tfds_catsdogs.base.limits import Limits
-from tfds_catsdogs.imaging import images, masks, repairs, similarity
+from tfds_catsdogs.imaging import masks, repairs, similarity
+from tfds_catsdogs.imaging.decoding import decode
 from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.samples import Picture
 
@@ -28,13 +29,13 @@ class Checker:
     limits: Limits
     with_signature: bool
 
-    def __call__(self, files: tuple[Picture, File | None]) -> Facts:
+    def __call__(self, files: tuple[Picture, File | None]) -> list[Facts]:
         picture, mask = files
         facts = self._picture_facts(picture)
         try:
-            return facts if mask is None else self._with_mask(facts, mask)
+            return [facts if mask is None else self._with_mask(facts, mask)]
         except Fault as fault:
-            return dataclasses.replace(facts, mask_fault=fault.cause)
+            return [dataclasses.replace(facts, mask_fault=fault.cause)]
 
     def _check_size(self, picture: Picture) -> None:
         if picture.size > self.limits.max_picture_bytes:
@@ -51,7 +52,7 @@ class Checker:
             digest = hashlib.sha256(content).hexdigest()
             found = repairs.examine(data, self.limits)
             if self.with_signature:
-                small = images.decode(data, self.limits, at_least=similarity.DECODE_AT_LEAST)
+                small = decode(data, self.limits, at_least=similarity.DECODE_AT_LEAST)
                 signature = similarity.signature(small)
         except Fault as fault:
             return Facts(digest, fault=fault.cause)
@@ -64,6 +65,8 @@ class Checker:
             orientation=found.orientation,
             is_grey=found.is_grey,
             repairs=tuple(found.repairs),
+            deep_values=found.deep_values,
+            is_float=found.is_float,
             signature=signature,
         )
 

@@ -9,9 +9,12 @@ from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.model.config import BuildConfig
-from tfds_catsdogs.model.samples import Scan
+from tfds_catsdogs.model.items import Item
+from tfds_catsdogs.model.samples import VOID, Scan
 from tfds_catsdogs.model.tasks import TASKS
 from tfds_catsdogs.model.tasks.task import ONE_LABEL_CHOICES, Task
+
+_VOID_NAMES = ("void", "ignore", "ignored", "__ignore__", "unlabeled", "unlabelled")
 
 
 def choose_task(scan: Scan, config: BuildConfig) -> Task:
@@ -37,6 +40,7 @@ def choose_task(scan: Scan, config: BuildConfig) -> Task:
 
 def with_classes(scan: Scan, wanted: Sequence[str] | None, ledger: Ledger) -> Scan:
     """The scan with its final class list. With `wanted`, other classes are left out."""
+    scan = _without_void(scan)
     found = scan.class_names
     if found is None:
         found = names.sorted_classes(name for sample in scan.samples for name in sample.classes)
@@ -65,7 +69,20 @@ def with_classes(scan: Scan, wanted: Sequence[str] | None, ledger: Ledger) -> Sc
             f"class_names leaves out {counted(left_out.total(), 'label')}: {some(left_out)}."
         )
     mask_values = scan.mask_values and _renamed_values(scan.mask_values, renamed, ledger)
-    return dataclasses.replace(scan, samples=kept, class_names=wanted, mask_values=mask_values)
+    flips = {renamed[name]: order for name, order in scan.keypoint_flips.items() if name in renamed}
+    return dataclasses.replace(
+        scan, samples=kept, class_names=wanted, mask_values=mask_values, keypoint_flips=flips
+    )
+
+
+def _without_void(scan: Scan) -> Scan:
+    """A class list may name the value that means no class."""
+    name = scan.mask_values.get(VOID, "")
+    if name.lower() not in _VOID_NAMES:
+        return scan
+    values = {value: other for value, other in scan.mask_values.items() if value != VOID}
+    class_names = [other for other in scan.class_names or () if other != name]
+    return dataclasses.replace(scan, mask_values=values, class_names=class_names)
 
 
 def _match(wanted: Sequence[str], found: Sequence[str]) -> dict[str, str]:
@@ -94,3 +111,20 @@ def _renamed_values(
             raise DatasetError(f"Add {background!r} to class_names: left-out pixels become it.")
         ledger.note(f"Pixels of {some(left_out)} became {background!r}, as class_names asks.")
     return {value: renamed.get(name) or renamed[background] for value, name in values.items()}
+
+
+def mask_ids(
+    items: Sequence[Item], values: Mapping[int, str], class_ids: Mapping[str, int], ledger: Ledger
+) -> dict[int, int]:
+    """The stored id of each value in the source's masks."""
+    ids = {value: class_ids[name] for value, name in values.items()}
+    present = {value for item in items for value in item.facts.mask_values}
+    if VOID not in present - ids.keys():
+        return ids
+    if len(values) > 1 and present <= {VOID, min(values)}:
+        raise DatasetError(
+            f"The masks hold only {some(sorted(present))}, so {VOID} seems to be a class rather "
+            f"than void, but the class list has only {some(values)}. Give {VOID} a name there."
+        )
+    ledger.note(f"{VOID} in the masks is void, and no class. Give the loss ignore_class={VOID}.")
+    return ids | {VOID: VOID}

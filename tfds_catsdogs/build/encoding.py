@@ -1,21 +1,27 @@
 """The stored features, and the second pass, which makes one TFDS example of each item."""
 
+import contextlib
 import dataclasses
-from collections.abc import Mapping
+import hashlib
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow_datasets as tfds
 from PIL import Image
 
 from tfds_catsdogs.base.errors import DatasetError, Fault
-from tfds_catsdogs.base.limits import Limits
+from tfds_catsdogs.base.limits import TRUSTED, Limits
 from tfds_catsdogs.base.tfds_private import KeyedExample
 from tfds_catsdogs.build.check import checksum_of
-from tfds_catsdogs.imaging import images, masks
+from tfds_catsdogs.imaging import images, masks, similarity
+from tfds_catsdogs.imaging.decoding import decode
+from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.items import Item, PlacedObject
 from tfds_catsdogs.model.samples import Picture, Size
 from tfds_catsdogs.model.tasks.task import TargetSpec, Task
 
+_BILINEAR = Image.Resampling.BILINEAR
 _LOSSY_KINDS = ("JPEG", "WEBP", "AVIF", "HEIF")
 # A converted photo above this size would be several times larger as PNG.
 _LOSSLESS_UP_TO_PIXELS = 1_000_000
@@ -63,34 +69,60 @@ class Encoder:
     def record_bytes(self, item: Item) -> tuple[int, int] | None:
         """The least and most that the item's record takes; None if only encoding would tell."""
         target = self.task.most_bytes(item, self.spec)
-        if target is None or not (self.raw or self.keeps_bytes(item)):
+        if target is None or item.crop or not (self.raw or self.keeps_bytes(item)):
             return None
         height, width = self.stored_size(item)
         least = height * width * self.channels if self.raw else item.facts.byte_count
         least += len(item.name.encode())
         return least, least + target + _MOST_FRAMING_BYTES
 
-    def example(self, item: Item) -> KeyedExample:
-        try:
-            return item.name, {
-                "image": self._image(item, self.stored_size(item)),
-                "image/filename": item.name,
-                self.task.key: self.task.encode(item, self.spec, self),
-            }
-        except Fault as fault:
-            raise DatasetError(f"{item.name}: {fault.cause}. Run the build again.") from fault
+    def examples(self, items: Sequence[Item]) -> list[KeyedExample]:
+        """Of items from one picture."""
+        with _named_faults(items[0]):
+            return [
+                (
+                    item.name,
+                    {
+                        "image": image,
+                        "image/filename": item.name,
+                        self.task.key: self.task.encode(item, self.spec, self),
+                    },
+                )
+                for item, image in zip(items, self._images(items), strict=True)
+            ]
 
-    def _image(self, item: Item, size: Size) -> bytes | np.ndarray:
-        data = _load_unchanged(item.picture, item.facts.checksum)
-        if self.keeps_bytes(item):
-            return data
-        if item.crop:
-            image = images.decode(data, self.limits).crop(item.crop)
-            image = image.resize(size[::-1], Image.Resampling.BILINEAR)
+    def fingerprints(self, items: Sequence[Item]) -> list[Facts]:
+        """The digests and signatures that the report will find in what is stored."""
+        with _named_faults(items[0]):
+            return [
+                Facts(
+                    hashlib.sha256(bytes(image)).hexdigest(),
+                    signature=similarity.signature(
+                        decode(image, TRUSTED, at_least=similarity.DECODE_AT_LEAST)
+                    ),
+                )
+                for image in self._images(items)
+            ]
+
+    def _images(self, items: Sequence[Item]) -> Iterator[bytes | np.ndarray]:
+        first = items[0]
+        data = _load_unchanged(first.picture, first.facts.checksum)
+        if self.keeps_bytes(first):
+            yield data
+        elif first.crop:
+            whole = decode(data, self.limits, value_range=first.facts.value_range)
+            for item in items:
+                size = self.stored_size(item)[::-1]
+                yield self._encoded(item, whole.crop(item.crop).resize(size, _BILINEAR))
         else:
-            margin = 2 if self.spec.image_size else 1
+            size, margin = self.stored_size(first), 2 if self.spec.image_size else 1
             at_least = (size[0] * margin, size[1] * margin) if self.fast_decode else None
-            image = images.decode(data, self.limits, size=size, at_least=at_least)
+            span = first.facts.value_range
+            image = decode(data, self.limits, size=size, at_least=at_least, value_range=span)
+            yield self._encoded(first, image)
+
+    def _encoded(self, item: Item, image: Image.Image) -> bytes | np.ndarray:
+        size = (image.height, image.width)
         if self.channels == 1 or self.raw:
             image = image.convert("L" if self.channels == 1 else "RGB")
         if self.raw:
@@ -110,6 +142,20 @@ class Encoder:
 
     def object_mask(self, item: Item, found: PlacedObject) -> bytes:
         return masks.encode(masks.object_mask(found, item.mask_turn, self.stored_size(item)))
+
+
+def by_picture(items: Iterable[Item]) -> Iterator[list[Item]]:
+    """Each item alone, but a picture's crops together, so that it is decoded once."""
+    runs = itertools.groupby(items, lambda item: id(item.picture if item.crop else item))
+    return (list(run) for _, run in runs)
+
+
+@contextlib.contextmanager
+def _named_faults(item: Item) -> Iterator[None]:
+    try:
+        yield
+    except Fault as fault:
+        raise DatasetError(f"{item.name}: {fault.cause}. Run the build again.") from fault
 
 
 def _load_unchanged(picture: Picture, checksum: int) -> bytes | np.ndarray:

@@ -1,64 +1,31 @@
-"""Decides which pictures belong together, drops copies, and makes the missing splits."""
+"""Decides which pictures belong together, and makes the missing splits."""
 
 import collections
 import dataclasses
 import posixpath
 import re
+from collections.abc import Hashable
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import counted, some
+from tfds_catsdogs.base.names import upload_name
 from tfds_catsdogs.build import splits
-from tfds_catsdogs.imaging import similarity
+from tfds_catsdogs.build.copies import copies_among
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.items import Item
 
-_KEEP_FIRST = {"test": 0, "validation": 1}
+# Augmenting makes at most this many pictures of one. Past it, or past this share of a source that
+# is not tiny, a name such as `image_jpg` belongs to many photos.
+_MOST_TWINS = 50
+_MOST_TWIN_SHARE = 0.25
+_FEW_TWINS = 10
 
 
-def _copies(items: list[Item], config: BuildConfig) -> similarity.Groups:
-    digests = [item.facts.digest for item in items]
-    if config.duplicates == "keep":
-        groups = similarity.Groups(len(items))
-        groups.join_equal(digests)
-        return groups
-    signatures = [item.facts.signature for item in items]
-    return similarity.find_copies(digests, signatures, [item.name for item in items])
-
-
-def drop_copies(items: list[Item], config: BuildConfig, ledger: Ledger) -> list[Item]:
-    """Applies `duplicates="drop"`, and speaks up about copies whose labels differ."""
-    dropped: set[int] = set()
-    conflicts = []
-    for members in _copies(items, config).members():
-        if len(members) == 1:
-            continue
-        if len({frozenset(items[i].classes) for i in members if items[i].classes}) > 1:
-            conflicts.append(" = ".join(items[i].name for i in members[:3]))
-        elif config.duplicates == "drop":
-            keeper = items[min(members, key=lambda i: _preference(items[i]))]
-            for i in members:
-                # An unlabelled test picture still needs its prediction.
-                if items[i] is not keeper and (items[i].classes or not items[i].split):
-                    ledger.skip(items[i].name, f"a duplicate of {keeper.name}")
-                    dropped.add(i)
-    if conflicts:
-        ledger.note(
-            f"Label conflict: {counted(len(conflicts), 'picture')} under different labels, all "
-            f"kept as they are: {some(conflicts, 3)}. Remove the wrong copies from the source."
-        )
-    return [item for i, item in enumerate(items) if i not in dropped]
-
-
-def _preference(item: Item) -> tuple[bool, int, int, str]:
-    """Labelled first; then evaluation data, so that a leak leaves train; then the largest."""
-    height, width = item.facts.size
-    rank = _KEEP_FIRST.get(item.split or "", 2)
-    return not item.classes, rank, -height * width, item.name
-
-
-def with_splits(items: list[Item], config: BuildConfig, ledger: Ledger) -> list[Item]:
-    """Gives every item a split: the source's own where it has them."""
+def with_splits(
+    items: list[Item], config: BuildConfig, ledger: Ledger
+) -> tuple[list[Item], list[str]]:
+    """Gives every item a split, the source's own where it has them; and names those it made."""
     own = {item.split for item in items} - {None}
     if own and (loose := [item for item in items if item.split is None]):
         ledger.note(f"Put {counted(len(loose), 'picture')} outside any split into train.")
@@ -67,18 +34,20 @@ def with_splits(items: list[Item], config: BuildConfig, ledger: Ledger) -> list[
     fractions = config.splits or splits.DEFAULT_FRACTIONS
     if own:
         if not config.splits or "train" not in own or own & set(fractions) - {"train"}:
-            unused = [name for name in ("splits", "group_by") if getattr(config, name)]
+            unused = ["splits"] * bool(config.splits) + ["group_by"] * bool(config.group_by)
             unused += ["duplicates='group'"] * (config.duplicates == "group")
+            unused += ["split_seed"] * bool(config.seed)
             if unused:
                 ledger.note(
                     f"The source has its own splits, so {' and '.join(unused)} did nothing."
                 )
-            return items
+            return items, []
         ledger.note(f"The source's train split was divided into {', '.join(fractions)}.")
     settled = [item for item in items if item.split not in (None, "train")]
     items = [item for item in items if item.split in (None, "train")]
 
-    groups = _copies(items, config)
+    groups = copies_among(items, near=config.duplicates in ("group", "drop"))
+    groups.join_equal(_uploads(items, ledger))
     if config.group_by:
         groups.join_equal(_recordings(items, config.group_by, ledger))
     keys = [""] * len(items)
@@ -91,9 +60,32 @@ def with_splits(items: list[Item], config: BuildConfig, ledger: Ledger) -> list[
     counts = collections.Counter(made)
     if empty := [split for split in fractions if not counts[split]]:
         ledger.note(f"There are too few pictures, or groups of them, to make {some(empty)}.")
-    return settled + [
-        dataclasses.replace(item, split=split) for item, split in zip(items, made, strict=True)
-    ]
+    divided = [dataclasses.replace(item, split=s) for item, s in zip(items, made, strict=True)]
+    return settled + divided, [split for split in fractions if counts[split]]
+
+
+def _uploads(items: list[Item], ledger: Ledger) -> list[Hashable | None]:
+    """What the augmented twins of a photo share: its upload's name, else that in one folder."""
+    uploads = [upload_name(item.name) for item in items]
+    if not any(uploads):
+        return [None] * len(items)
+    most = min(_MOST_TWINS, max(_FEW_TWINS, _MOST_TWIN_SHARE * len(items)))
+    in_folders = [(posixpath.dirname(i.name), u) for i, u in zip(items, uploads, strict=True)]
+    counts = collections.Counter[Hashable]([*uploads, *in_folders])
+    keys: list[Hashable | None] = []
+    too_common = set()
+    for upload, in_folder in zip(uploads, in_folders, strict=True):
+        fitting = (key for key in (upload, in_folder) if upload and counts[key] <= most)
+        keys.append(next(fitting, None))
+        too_common.update([upload] if upload and keys[-1] is None else [])
+    if twins := sum(counts[key] > 1 for key in keys if key):
+        ledger.note(f"Kept {twins:,} pictures beside their twins, whose names match before '.rf.'.")
+    if too_common:
+        ledger.note(
+            f"These names are too common to mean one photo, so their pictures were split freely: "
+            f"{some(sorted(too_common))}. group_by= would keep them together."
+        )
+    return keys
 
 
 def _recordings(items: list[Item], pattern: str, ledger: Ledger) -> list[tuple[str, ...] | None]:

@@ -14,11 +14,12 @@ from tfds_catsdogs.imaging import images
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.items import Item, PlacedObject
-from tfds_catsdogs.model.samples import Annotation, Sample, Scan, Size, hull
+from tfds_catsdogs.model.samples import VOID, Annotation, Sample, Scan, Size, hull
 
 # A box that passes the edge by no more than the larger of these was only rounded.
 _ROUNDING_PIXELS = 2.0
 _ROUNDING_FRACTION = 0.01
+_MIRRORING = (2, 4, 5, 7)
 
 
 def sound_items(
@@ -36,7 +37,7 @@ def sound_items(
             ledger.fault(fault.path or sample.name, fault.cause)
             if fault.path:
                 ledger.skip(sample.name, f"its mask {posixpath.basename(fault.path)} is unusable")
-            ledger.lost_pictures += 1
+            ledger.lost_pictures.add(sample.name)
         else:
             yield item
 
@@ -45,11 +46,13 @@ def _item(sample: Sample, facts: Facts, scan: Scan, config: BuildConfig, ledger:
     if facts.fault:
         raise Fault(facts.fault)
     turn = _annotation_turn(sample, facts, config.annotation_frame, ledger)
-    objects = _placed_objects(sample, facts, turn, ledger) if sample.objects else ()
+    objects = (
+        _placed_objects(sample, facts, turn, scan.keypoint_flips, ledger) if sample.objects else ()
+    )
     labels = sample.labels
     if sample.mask:
         _check_mask(sample, facts, turn, scan.mask_values, ledger)
-        labels = tuple({scan.mask_values[value]: None for value in facts.mask_values})
+        labels = tuple(dict.fromkeys(filter(None, map(scan.mask_values.get, facts.mask_values))))
     size, repairs = config.image_size or facts.size, list(facts.repairs)
     while size[0] * size[1] > images.MOST_DECODABLE_PIXELS:
         size = (-(-size[0] // 2), -(-size[1] // 2))
@@ -103,7 +106,7 @@ def _annotation_turn(sample: Sample, facts: Facts, frame: str, ledger: Ledger) -
 
 
 def _placed_objects(
-    sample: Sample, facts: Facts, turn: int, ledger: Ledger
+    sample: Sample, facts: Facts, turn: int, flips: Mapping[str, Sequence[int]], ledger: Ledger
 ) -> tuple[PlacedObject, ...]:
     """The sound objects, relative to the upright picture. The others go to the ledger."""
     frame = facts.size if turn == 1 else facts.stored_size
@@ -121,7 +124,7 @@ def _placed_objects(
     placed = []
     for item in sample.objects:
         try:
-            placed.append(_place(item, frame, turn))
+            placed.append(_place(item, frame, turn, flips.get(item.label, ())))
         except Fault as fault:
             where = f"{item.place.item}: " if item.place.item else ""
             cause = f"{where}the {item.label!r} object on {sample.name} {fault.cause}"
@@ -130,7 +133,7 @@ def _placed_objects(
     return tuple(placed)
 
 
-def _place(item: Annotation, frame: Size, turn: int) -> PlacedObject:
+def _place(item: Annotation, frame: Size, turn: int, flip: Sequence[int]) -> PlacedObject:
     height, width = frame
     x_unit, y_unit = (1, 1) if item.relative else (width, height)
     left, top, right, bottom = item.xyxy
@@ -158,12 +161,15 @@ def _place(item: Annotation, frame: Size, turn: int) -> PlacedObject:
     keypoints = item.keypoints
     if keypoints is not None:
         keypoints = np.column_stack([moved(keypoints[:, :2]), keypoints[:, 2]])
+        if turn in _MIRRORING and len(flip) == len(keypoints):
+            keypoints = keypoints[list(flip)]
     return PlacedObject(
         item.label,
         relative_xyxy=box if turn == 1 else hull(turn_points(np.reshape(box, (2, 2)), turn)),
         run_lengths=item.run_lengths,
         polygons=tuple(map(moved, item.polygons)),
         keypoints=keypoints,
+        flags=item.flags,
         corners=None if item.corners is None else moved(item.corners),
     )
 
@@ -174,7 +180,8 @@ def _check_mask(
     """Raises `Fault` for a mask that cannot be laid on its picture."""
     if facts.mask_fault:
         raise Fault(facts.mask_fault, sample.mask_name)
-    if unknown := [value for value in facts.mask_values if value not in known]:
+    allowed = {*known, VOID} if len(known) <= VOID else known
+    if unknown := [value for value in facts.mask_values if value not in allowed]:
         raise Fault(f"the mask holds {unknown[:5]}, unknown to the class list", sample.mask_name)
     frame = facts.size if turn == 1 else facts.stored_size
     if facts.mask_size == frame:

@@ -1,25 +1,31 @@
-"""Turns items into the examples of each split. No picture is read here."""
+"""Turns items into the examples of each split."""
 
 import collections
 import dataclasses
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.base.messages import counted, some
-from tfds_catsdogs.build.grouping import drop_copies, with_splits
+from tfds_catsdogs.build import copies
+from tfds_catsdogs.build.grouping import with_splits
 from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.manifest import SplitStatistics
 from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.model.tasks import TASKS
 from tfds_catsdogs.model.tasks.task import Task
 
-Plan = Mapping[str, Sequence[Item]]
-"""The items of each split."""
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    splits: Mapping[str, Sequence[Item]]
+    made_splits: Sequence[str]
+    dropped_conflicts: Sequence[Sequence[str]]
 
 
 def make_plan(
@@ -29,18 +35,27 @@ def make_plan(
     config: BuildConfig,
     ledger: Ledger,
     most_per_split: int | None,
+    as_stored: Callable[[list[Item]], list[Facts]],
 ) -> Plan:
     _check_losses(items, Limits.of(config.limits), ledger)
     if TASKS[scan.task].has_objects and not task.has_objects:
         items = list(_labelled_by_objects(items, task, config.label_from, ledger))
-    items = drop_copies(items, config, ledger)
+    items = copies.without_copies(items, config.duplicates, task, ledger)
     if not items or not scan.class_names:
         lack = "classes" if items else "usable pictures"
         raise DatasetError(f"The source has no {lack}.{_examples(ledger)} Check the source.")
-    items = with_splits(items, config, ledger)
+    items, made_splits = with_splits(items, config, ledger)
+    drops_leaks, conflicts = config.duplicates in ("drop", "drop_leaks"), []
+    if drops_leaks:
+        sealed = copies.without_leaks(items, [item.facts for item in items], ledger)
+        items, conflicts = sealed.items, sealed.conflicts
     if config.label_from == "object_crops":
         # After the split, so that the crops of one picture stay on one side.
         items = [crop for item in items for crop in _crops(item)]
+    # Resizing and cropping make some pictures alike that were not.
+    if drops_leaks and (stored := as_stored(items)) != [item.facts for item in items]:
+        sealed = copies.without_leaks(items, stored, ledger)
+        items, conflicts = sealed.items, conflicts + sealed.conflicts
 
     splits = collections.defaultdict(list)
     for item in items:
@@ -55,7 +70,7 @@ def make_plan(
     present = {name for item in items for name in item.classes}
     if absent := [name for name in scan.class_names if name not in present]:
         ledger.note(f"These classes keep their ids but have no examples: {some(absent)}.")
-    return plan
+    return Plan(plan, made_splits, conflicts)
 
 
 def statistics(items: Sequence[Item], class_names: Sequence[str]) -> SplitStatistics:
@@ -84,11 +99,13 @@ def _examples(ledger: Ledger) -> str:
 
 def _check_losses(items: list[Item], limits: Limits, ledger: Ledger) -> None:
     losses = [
-        ("files", ledger.lost_pictures, len(items)),
+        ("files", len(ledger.lost_pictures), len(items)),
         ("objects", ledger.lost_objects, sum(len(item.objects) for item in items)),
     ]
     for what, bad, good in losses:
-        if limits.too_many_bad(bad, bad + good):
+        # Without any picture the build fails anyway; without any object it would not.
+        is_total = what == "objects" and bad and not good and limits.max_bad_fraction < 1
+        if is_total or limits.too_many_bad(bad, bad + good):
             raise DatasetError(
                 f"{bad} of {bad + good} {what} are bad, more than {limits.max_bad_fraction:.0%}, "
                 f"so the source is probably damaged or misread.{_examples(ledger)}"

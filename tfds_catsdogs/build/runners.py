@@ -2,8 +2,9 @@
 
 import copy
 import functools
-from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol, TypeVar
 
 import tensorflow_datasets as tfds
 from etils import epath
@@ -13,11 +14,15 @@ from tfds_catsdogs.base.files import scheme
 from tfds_catsdogs.base.messages import progress
 from tfds_catsdogs.base.tfds_private import KeyedExample
 from tfds_catsdogs.base.threads import chunks, thread_map
-from tfds_catsdogs.build.check import Checker
-from tfds_catsdogs.build.encoding import Encoder
+from tfds_catsdogs.build.encoding import Encoder, by_picture
 from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.items import Item
-from tfds_catsdogs.model.samples import Sample, Source, source_text
+from tfds_catsdogs.model.samples import Source, source_text
+
+T = TypeVar("T")
+Work = Callable[[T], list[Facts]]
+Weight = Callable[[T], int]
+"""About the bytes that a part takes in memory."""
 
 _REMOTE_THREADS = 16
 _DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
@@ -29,7 +34,10 @@ class Runner(Protocol):
     def passes(self, splits: list[str]) -> list[list[str]]:
         """The splits to write in each run of TFDS's generation."""
 
-    def check(self, checker: Checker, samples: Sequence[Sample]) -> list[Facts]: ...
+    def gather(
+        self, title: str, work: Work[T], parts: Sequence[T], weight: Weight[T]
+    ) -> list[Facts]:
+        """The facts that `work` gives for the parts, in order."""
 
     def examples(self, encoder: Encoder, items: Sequence[Item]) -> object:
         """What TFDS takes from `_generate_examples`."""
@@ -52,21 +60,26 @@ class LocalRunner:
     def passes(self, splits: list[str]) -> list[list[str]]:
         return [splits]
 
-    def check(self, checker: Checker, samples: Sequence[Sample]) -> list[Facts]:
-        files = ((sample.picture, sample.mask) for sample in samples)
-        facts = thread_map(checker, files, lambda pair: pair[0].size, self._threads)
-        return list(progress(facts, "Checking pictures", len(samples), "pictures"))
+    def gather(
+        self, title: str, work: Work[T], parts: Sequence[T], weight: Weight[T]
+    ) -> list[Facts]:
+        found = progress(
+            thread_map(work, parts, weight, self._threads), title, len(parts), "pictures"
+        )
+        return list(itertools.chain.from_iterable(found))
 
     def examples(self, encoder: Encoder, items: Sequence[Item]) -> Iterator[KeyedExample]:
         only_copies = not encoder.raw and all(map(encoder.record_bytes, items))
         # Copying is bound by the GIL, so threads would only contend for it.
         if only_copies and not self._threads:
-            return map(encoder.example, items)
-        return thread_map(encoder.example, items, _item_weight, self._threads)
+            made: Iterator[list[KeyedExample]] = map(encoder.examples, by_picture(items))
+        else:
+            made = thread_map(encoder.examples, by_picture(items), items_weight, self._threads)
+        return itertools.chain.from_iterable(made)
 
 
-def _item_weight(item: Item) -> int:
-    return max(item.picture.size, item.size[0] * item.size[1])
+def items_weight(items: Sequence[Item]) -> int:
+    return max(items[0].picture.size, sum(item.size[0] * item.size[1] for item in items))
 
 
 def _beam() -> Any:
@@ -87,7 +100,7 @@ def pipeline_options(options: Any) -> Any:
 
 
 class BeamRunner:
-    """Two pipelines, since the split depends on what the check finds. TFDS runs the second."""
+    """Separate pipelines, since the split depends on what the check finds. TFDS runs the last."""
 
     def __init__(self, download_config: tfds.download.DownloadConfig, scratch: str) -> None:
         self._scratch = epath.Path(scratch)
@@ -104,16 +117,18 @@ class BeamRunner:
         """The Dask runner computes only a pipeline's last branch, so each split gets its own."""
         return [[split] for split in splits] if self._is_dask else [splits]
 
-    def check(self, checker: Checker, samples: Sequence[Sample]) -> list[Facts]:
+    def gather(
+        self, title: str, work: Work[T], parts: Sequence[T], weight: Weight[T]
+    ) -> list[Facts]:
         beam = _beam()
-        files = [(sample.picture, sample.mask) for sample in samples]
-        batches = list(enumerate(chunks(files, lambda pair: pair[0].size)))
+        start = str(self._scratch / title.replace(" ", "-"))
+        batches = list(enumerate(chunks(parts, weight)))
         config = self.download_config
-        work = functools.partial(_check_batch, checker, str(self._scratch))
+        task = functools.partial(_gather_batch, work, start)
         with beam.Pipeline(runner=config.beam_runner, options=config.beam_options) as pipeline:
-            _ = pipeline | "List" >> beam.Create(batches) | "Check" >> beam.Map(work)
+            _ = pipeline | "List" >> beam.Create(batches) | "Check" >> beam.Map(task)
         try:
-            texts = [(self._scratch / f"facts-{number}").read_text() for number, _ in batches]
+            texts = [epath.Path(f"{start}-{number}").read_text() for number, _ in batches]
         except OSError as error:
             raise DatasetError(
                 "Beam's workers left no results here. Use a data_dir that every worker can write."
@@ -122,17 +137,18 @@ class BeamRunner:
 
     def examples(self, encoder: Encoder, items: Sequence[Item]) -> object:
         beam = _beam()
-        batches = list(chunks(items, _item_weight))
+        batches = list(chunks(by_picture(items), items_weight))
         work = functools.partial(_example_batch, encoder)
         return "List" >> beam.Create(batches) | "Read" >> beam.FlatMap(work)
 
 
 # Beam derives coders from annotations, and fails on ours; hence `Any`.
-def _check_batch(checker: Checker, scratch: str, batch: Any) -> None:
-    number, files = batch
-    text = "\n".join(checker(pair).to_json() for pair in files)
-    (epath.Path(scratch) / f"facts-{number}").write_text(text)
+def _gather_batch(work: Any, start: str, batch: Any) -> None:
+    number, parts = batch
+    text = "\n".join(facts.to_json() for part in parts for facts in work(part))
+    epath.Path(f"{start}-{number}").write_text(text)
 
 
-def _example_batch(encoder: Encoder, items: Any) -> Iterator[Any]:
-    yield from map(encoder.example, items)
+def _example_batch(encoder: Encoder, runs: Any) -> Iterator[Any]:
+    for items in runs:
+        yield from encoder.examples(items)

@@ -1,16 +1,18 @@
 """What a catalog directory holds: `<name>/<version>/`."""
 
+import json
 import pathlib
 import re
 import urllib.parse
 
 import tensorflow_datasets as tfds
 
+from tfds_catsdogs.catalog.licenses import license_url
 from tfds_catsdogs.store.dataset import StoredDataset
+from tfds_catsdogs.store.integrity import CHECKSUM_FILE
 from tfds_catsdogs.store.summary import load_function
 
 VERSION_PATTERN = re.compile(r"(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)")
-CHECKSUM_FILE = "SHA256SUMS"
 
 
 def versions_of(folder: pathlib.Path) -> list[str]:
@@ -38,6 +40,12 @@ class Entry:
         is_web = re.match("https?://", self.homepage)
         self.link = urllib.parse.quote(self.homepage, safe=":/?#&=%+@,;") if is_web else ""
         self.license = info.redistribution_info.license
+        self.license_url = license_url(self.license)
+        published = self.manifest.published
+        given = published and published.options.get("creator")
+        self.creator = given or self.manifest.credit.provider or "Unknown"
+        croissant = folder / "croissant.json"
+        self.json_ld = json.loads(croissant.read_bytes()) if croissant.exists() else None
         self.citation = info.citation
         self.size = int(info.dataset_size)
         self.examples = info.splits.total_num_examples

@@ -9,7 +9,8 @@ from tfds_catsdogs.base.messages import notice
 from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
 from tfds_catsdogs.catalog.entries import Entry, published_names, versions_of
 from tfds_catsdogs.reporting import drawing
-from tfds_catsdogs.reporting.templating import MARK, render
+from tfds_catsdogs.reporting.templating import render
+from tfds_catsdogs.source.own_output import PAGE_MARK
 from tfds_catsdogs.store.directory import write_atomically
 
 _KINDS = ("html", "md")
@@ -18,6 +19,14 @@ _KINDS = ("html", "md")
 def _entry_pages(entry: Entry, versions: list[str], *, up: str, files: str) -> dict[str, str]:
     """By file name. `up` leads to the catalog's root, and `files` to the version's folder."""
     values = {"entry": entry, "manifest": entry.manifest, "versions": versions}
+    values["json_ld"] = entry.json_ld and {
+        **entry.json_ld,
+        # Its addresses are relative to the version's folder.
+        "distribution": [
+            {**shard, "contentUrl": files + shard["contentUrl"]}
+            for shard in entry.json_ld["distribution"]
+        ],
+    }
     return {
         f"index.{kind}": render(f"entry.{kind}", up=up, files=files, **values) for kind in _KINDS
     }
@@ -51,7 +60,7 @@ def _replace_own(path: pathlib.Path, page: str) -> None:
         present = path.read_text("utf-8", "replace")
         if present == page:
             return
-        if not present.startswith(MARK):
+        if not present.startswith(PAGE_MARK):
             notice(f"{path} is not ours, so it was left as it is.")
             return
     write_atomically(epath.Path(path), page)

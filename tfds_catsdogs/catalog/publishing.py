@@ -14,7 +14,7 @@ import tensorflow_datasets as tfds
 
 from tfds_catsdogs.base import tfds_private
 from tfds_catsdogs.base.errors import DatasetError
-from tfds_catsdogs.base.files import failure_text, scheme
+from tfds_catsdogs.base.files import failure_text, file_digest, scheme
 from tfds_catsdogs.base.ledger import FileOutcomes
 from tfds_catsdogs.base.manual import spelled_out
 from tfds_catsdogs.base.messages import counted, notice
@@ -25,6 +25,7 @@ from tfds_catsdogs.model.options import OpenOptions, Path
 from tfds_catsdogs.preparing import Dataset, open_dataset
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import LEDGER_FILE, read_manifest
+from tfds_catsdogs.store.summary import load_function
 
 UNKNOWN_LICENCE = "Unknown. Ask the publisher before you share or reuse this dataset."
 _STAGING = ".publishing"
@@ -41,6 +42,7 @@ def publish(
     homepage: str | None = None,
     license: str | None = None,
     citation: str | None = None,
+    creator: str | None = None,
     **options: Unpack[OpenOptions],
 ) -> pathlib.Path:
     """Publishes a dataset that stock TFDS opens with `tfds.load(name, data_dir=catalog)`.
@@ -58,6 +60,7 @@ def publish(
       homepage: Its web address. Default: the source's.
       license: Its licence. Default: the source's, else unknown.
       citation: BibTeX. A source's own citation is always kept too.
+      creator: Who made the dataset. Default: the source's provider, else unknown.
       **options
 
     Returns:
@@ -75,8 +78,11 @@ def publish(
         "homepage": homepage,
         "license": license,
         "citation": citation,
+        "creator": creator,
     }
     given = {key: value for key, value in about.items() if value}
+    if stored.checksums and (problems := stored.problems()):
+        raise stored.damaged(f"Nothing was published, since {problems[0]}")
     digest = _content_digest(stored)
     try:
         root.mkdir(parents=True, exist_ok=True)
@@ -99,7 +105,7 @@ def publish(
         ) from error
     notice(
         f"{name} {target.name} is {'now' if is_new else 'already'} published. Open it with:\n"
-        f"  tfds.load({name!r}, data_dir={str(root)!r})"
+        f"  {load_function(stored.info.file_format.value)}({name!r}, data_dir={str(root)!r})"
     )
     return target
 
@@ -206,18 +212,21 @@ def _write_entry(
             shard = f"{name}-{split}.{suffix}-{number:05}-of-{len(paths):05}"
             with path.open("rb") as source, (staging / shard).open("wb") as copy:
                 shutil.copyfileobj(source, copy, 1 << 20)
-            shards[shard] = checksums.file_digest(staging / shard)
+            shards[shard] = file_digest(staging / shard)
+            if shards[shard] != stored.checksums.get(path.name, shards[shard]):
+                raise DatasetError(f"{path} changed while it was being copied. Publish again.")
     stored.info.features.save_config(os.fspath(staging))
     (staging / LEDGER_FILE).write_text(json.dumps(_without_local_paths(stored.outcomes())))
-    manifest = dataclasses.replace(stored.manifest, files={}, published=Publication(digest, given))
+    manifest = dataclasses.replace(
+        stored.manifest, files={}, checksums={}, published=Publication(digest, given)
+    )
     (staging / "metadata.json").write_text(json.dumps({MANIFEST_KEY: manifest.to_json()}))
     info = _info(stored, name, version, given)
     (staging / "dataset_info.json").write_text(json.dumps(info, indent=2, sort_keys=True))
     (staging / "LICENSE").write_text(info["redistributionInfo"]["license"], "utf-8")
 
-    entry = Entry(staging)
-    pages.write_version_pages(entry, staging, [*versions_of(target.parent), version])
-    (staging / "croissant.json").write_text(croissant.metadata(entry, shards), "utf-8")
+    (staging / "croissant.json").write_text(croissant.metadata(Entry(staging), shards), "utf-8")
+    pages.write_version_pages(Entry(staging), staging, [*versions_of(target.parent), version])
     checksums.write(staging, shards)
 
 

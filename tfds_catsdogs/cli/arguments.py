@@ -27,7 +27,8 @@ BUILD_FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
             "for a source without splits: train=0.8,test=0.2",
             {**_MANY, "metavar": "NAME=SHARE"},
         ),
-        ("seed", "of the split", {"type": int}),
+        ("split-seed", "the seed of a split that the build makes", {"type": int}),
+        ("seed", "the same as --split-seed", {"type": int}),
         (
             "image-size",
             "store resized: 128, 96x128 or 96 128 (height first)",
@@ -36,9 +37,10 @@ BUILD_FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("color-mode", "rgb or grayscale", {}),
         ("storage", "encoded or raw", {}),
         ("on-error", "skip or raise", {}),
-        ("duplicates", "keep, group or drop", {}),
+        ("duplicates", "keep, group, drop or drop_leaks", {}),
         ("group-by", "keep names with the same match on one side", {"metavar": "PATTERN"}),
         ("fast-decode", "decode large JPEGs at a smaller scale when resizing", _EITHER),
+        ("value-range", "black and white, such as -1 1; or per_image", {**_MANY, "metavar": "V"}),
         ("limits", "such as max_pixels=5e8", {**_MANY, "metavar": "NAME=VALUE"}),
         ("file-format", "tfrecord, array_record or parquet", {}),
         ("num-shards", "files for each split", {"type": int}),
@@ -61,7 +63,6 @@ BUILD_FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("dtype", "of raw bytes, such as float32", {}),
         ("channels-first", "whether raw pixels are stored plane by plane", _EITHER),
         ("channel-order", "rgb or bgr", {}),
-        ("value-range", "black and white, such as -1 1; or per_image", {**_MANY, "metavar": "V"}),
         ("salvage", "keep the intact records of a damaged file", _SWITCH),
     ],
 }
@@ -77,8 +78,7 @@ def parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary)
         sub.add_argument("-q", "--quiet", action="store_true", help="no notices or progress bars")
-        if name != "verify":
-            sub.add_argument("--data-dir", "--data_dir", help="default: TFDS's own directory")
+        sub.add_argument("--data-dir", "--data_dir", help="default: TFDS's own directory")
         return sub
 
     def with_source(name: str, summary: str) -> argparse.ArgumentParser:
@@ -140,12 +140,16 @@ def parser() -> argparse.ArgumentParser:
     publish = with_source("publish", "Put a dataset into a catalog that stock TFDS opens.")
     publish.add_argument("--name", required=True)
     publish.add_argument("--catalog", required=True, metavar="DIR")
-    for option in ("version", "description", "homepage", "citation"):
+    for option in ("version", "description", "homepage", "citation", "creator"):
         publish.add_argument(f"--{option}")
     publish.add_argument("--license", "--licence")
 
-    verify = command("verify", "Check the checksums of a catalog.")
-    verify.add_argument("catalog", help="a catalog, or one dataset or version in it")
+    verify = command("verify", "Check the checksums of a catalog, or of builds.")
+    verify.add_argument(
+        "target",
+        nargs="?",
+        help="a catalog or part of one; a build, by name, folder or source; default: all builds",
+    )
     command("list", "List the built datasets, and how to load each.")
     clean = command("clean", "Delete disk caches and leftovers, and any builds that you name.")
     clean.add_argument("target", nargs="*", help="a built dataset's name, or its source")

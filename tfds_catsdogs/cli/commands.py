@@ -23,11 +23,11 @@ from tfds_catsdogs.base.messages import (
     size_text,
     summary_logger,
 )
-from tfds_catsdogs.catalog import checksums
 from tfds_catsdogs.catalog.publishing import publish
+from tfds_catsdogs.cli import outputs, verifying
 from tfds_catsdogs.cli.flags import build_options, source_of
 from tfds_catsdogs.export import FORMATS, write
-from tfds_catsdogs.export.destination import require_free
+from tfds_catsdogs.export.destination import clear_killed_exports, require_free
 from tfds_catsdogs.export.job import Job
 from tfds_catsdogs.formats.records.options import RecordConfig
 from tfds_catsdogs.model.options import BuildOptions, OpenOptions, ReadOptions
@@ -37,14 +37,11 @@ from tfds_catsdogs.reporting.checks import CHECKS
 from tfds_catsdogs.reporting.findings import findings
 from tfds_catsdogs.reporting.page import report_page
 from tfds_catsdogs.reporting.record_inspection import inspect_records
-from tfds_catsdogs.reporting.templating import MARK
+from tfds_catsdogs.source.own_output import GRID_MARK, starts_with_page_mark
 from tfds_catsdogs.store import cleaning, summary
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import directories_in
 from tfds_catsdogs.store.locations import data_root
-
-_PNG_MARK = "drawn by tfds-catsdogs"
-_JSON_MARK = '{\n  "name": '
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -74,18 +71,6 @@ def _mention_losses(stored: StoredDataset) -> None:
     notice("\n".join([*summary.file_lines(stored.outcomes()), *notes]))
 
 
-def _writable(name: str, mark: str) -> pathlib.Path:
-    """Our own earlier output may be replaced; nothing else is."""
-    path = pathlib.Path(name)
-    if path.exists():
-        with path.open("rb") as file:
-            start = file.read(256)
-        if start and mark.encode() not in start:
-            raise DatasetError(f"{path} exists and is not ours to overwrite. Choose another name.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path
-
-
 def _build(arguments: argparse.Namespace) -> None:
     print(summary.build_summary(_open(arguments)))
 
@@ -104,9 +89,9 @@ def _inspect(arguments: argparse.Namespace) -> None:
         default = f"{name.rpartition('-')[0] or name}-grid.png"
         if isinstance(source, str) and pathlib.Path.cwd().is_relative_to(os.path.abspath(source)):
             default = os.path.join(tempfile.mkdtemp(), default)  # A source is never changed.
-        path = _writable(arguments.output or default, _PNG_MARK)
+        path = outputs.writable(arguments.output or default, outputs.is_grid)
         note = PngImagePlugin.PngInfo()
-        note.add_text("Comment", _PNG_MARK)
+        note.add_text("Comment", GRID_MARK)
         drawing.grid(tiles).save(path, "PNG", pnginfo=note)
         _say(f"Picture grid: {path}")
 
@@ -161,8 +146,8 @@ def _report(arguments: argparse.Namespace) -> int:
     kinds = [kind.replace("-", "_") for group in arguments.fail_on for kind in group.split(",")]
     for kind in kinds:
         choice("--fail-on", kind, CHECKS)
-    page = arguments.html and _writable(arguments.html, MARK)
-    data = arguments.json not in (None, "-") and _writable(arguments.json, _JSON_MARK)
+    page = arguments.html and outputs.writable(arguments.html, starts_with_page_mark)
+    data = arguments.json not in (None, "-") and outputs.writable(arguments.json, outputs.is_report)
     stored = _open(arguments)
     report = findings(stored)
     print(
@@ -183,7 +168,8 @@ def _report(arguments: argparse.Namespace) -> int:
 
 def _publish(arguments: argparse.Namespace) -> None:
     about = {
-        key: vars(arguments)[key] for key in ("description", "homepage", "license", "citation")
+        key: vars(arguments)[key]
+        for key in ("description", "homepage", "license", "citation", "creator")
     }
     folder = publish(
         source_of(arguments.source),
@@ -198,14 +184,11 @@ def _publish(arguments: argparse.Namespace) -> None:
 
 
 def _verify(arguments: argparse.Namespace) -> int:
-    results = checksums.verify(pathlib.Path(arguments.catalog))
-    for folder, problems in results.items():
-        _say(
-            f"{folder.parent.name} {folder.name}: {'DAMAGED' if problems else 'intact'}",
-            *(f"  {p}" for p in problems),
-        )
+    results, remedy = verifying.problems_by_name(arguments.target, data_root(arguments.data_dir))
+    for name, problems in results.items():
+        _say(f"{name}: {'DAMAGED' if problems else 'intact'}", *(f"  {p}" for p in problems))
     if damaged := any(results.values()):
-        notice("Restore the damaged versions from another copy of the catalog.")
+        notice(remedy)
     return int(damaged)
 
 
@@ -233,6 +216,7 @@ def _list(arguments: argparse.Namespace) -> None:
 def _clean(arguments: argparse.Namespace) -> None:
     root = data_root(arguments.data_dir)
     doomed = directories_in(root) if arguments.all else cleaning.builds_of(arguments.target, root)
+    clear_killed_exports()
     freed = cleaning.remove_spare_files(root)
     for directory in doomed:
         directory.remove()

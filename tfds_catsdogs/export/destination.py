@@ -3,11 +3,19 @@
 import contextlib
 import os
 import pathlib
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
 
+import filelock
+
 from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.files import write_errors
+from tfds_catsdogs.source.own_output import EXPORT_MARK
+from tfds_catsdogs.store.caches import user_cache_folder
+
+_STAGING = re.compile(r"\.exporting-[0-9a-f]{8}")
 
 
 def require_free(target: pathlib.Path) -> None:
@@ -20,16 +28,59 @@ def staged(target: pathlib.Path) -> Iterator[pathlib.Path]:
     """A path to write to, which becomes `target` only when it is complete."""
     require_free(target)
     target = target.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    staging = target.parent / f".exporting-{uuid.uuid4().hex[:8]}"
-    staging.mkdir()
+    remedy = "Nothing was exported. Free some space, or choose another path."
+    with write_errors(f"{target} could not be written", remedy):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _clear_abandoned(target.parent)
+        with _staging(target.parent) as staging:
+            made = staging / "new"
+            yield made
+            require_free(target)
+            if made.is_dir():
+                (made / EXPORT_MARK).mkdir()
+            if target.is_dir() and made.is_dir():
+                for child in made.iterdir():
+                    child.rename(target / child.name)
+            else:
+                made.rename(target)
+
+
+@contextlib.contextmanager
+def _staging(parent: pathlib.Path) -> Iterator[pathlib.Path]:
+    """A hidden folder. Its lock tells others that it is in use, and its note where it lies."""
+    staging = parent / f".exporting-{uuid.uuid4().hex[:8]}"
+    note = pathlib.Path(user_cache_folder(), f"{staging.name[1:]}.note")
+    with contextlib.suppress(OSError):  # Then only the next export to this folder would clear it.
+        note.parent.mkdir(parents=True, exist_ok=True)
+        note.write_bytes(os.fsencode(staging))
     try:
-        yield staging / "new"
-        require_free(target)
-        if target.is_dir() and (staging / "new").is_dir():
-            for child in (staging / "new").iterdir():
-                child.rename(target / child.name)
-        else:
-            (staging / "new").rename(target)
+        with filelock.FileLock(f"{staging}.lock"):
+            staging.mkdir()
+            yield staging
     finally:
-        shutil.rmtree(staging)
+        _clear(staging)
+
+
+def _clear(staging: pathlib.Path) -> None:
+    """Unless an export is still writing there."""
+    lock = pathlib.Path(f"{staging}.lock")
+    with contextlib.suppress(OSError):  # Also the lock's own Timeout.
+        if staging.parent.exists():
+            with filelock.FileLock(lock, blocking=False):
+                if staging.exists():
+                    shutil.rmtree(staging)
+            lock.unlink(missing_ok=True)
+        pathlib.Path(user_cache_folder(), f"{staging.name[1:]}.note").unlink(missing_ok=True)
+
+
+def _clear_abandoned(parent: pathlib.Path) -> None:
+    for path in parent.glob(".exporting-*"):
+        if _STAGING.fullmatch(name := path.name.removesuffix(".lock")):
+            _clear(parent / name)
+
+
+def clear_killed_exports() -> None:
+    for note in pathlib.Path(user_cache_folder()).glob("exporting-*.note"):
+        staging = pathlib.Path(os.fsdecode(note.read_bytes()))
+        if _STAGING.fullmatch(staging.name):
+            _clear(staging)

@@ -1,6 +1,6 @@
 """Names for exported files."""
 
-import itertools
+import collections
 import re
 
 from tfds_catsdogs.base import names
@@ -15,8 +15,19 @@ def safe(name: str) -> str:
     return f"_{name}" if _DEVICE_NAMES.fullmatch(name) or names.is_litter(name) else name
 
 
-def unused(start: str, end: str, taken: set[str]) -> str:
-    options = (f"{start}{f' ({n})' if n > 1 else ''}{end}" for n in itertools.count(1))
-    name = next(option for option in options if names.fold(option) not in taken)
-    taken.add(names.fold(name))
-    return name
+class Namer:
+    """Gives each name once, in any letter case."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+        self._counts: collections.Counter[tuple[str, str]] = collections.Counter()
+
+    def unused(self, start: str, end: str = "") -> str:
+        key = (names.fold(start), end)
+        while True:
+            self._counts[key] += 1  # Goes on from the last time, so repeats cost no search.
+            count = self._counts[key]
+            name = f"{start} ({count}){end}" if count > 1 else start + end
+            if names.fold(name) not in self._taken:
+                self._taken.add(names.fold(name))
+                return name

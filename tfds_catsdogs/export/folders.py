@@ -4,7 +4,8 @@ import pathlib
 import posixpath
 
 from tfds_catsdogs.base import names
-from tfds_catsdogs.export.file_names import safe, unused
+from tfds_catsdogs.base.messages import notice
+from tfds_catsdogs.export.file_names import Namer, safe
 from tfds_catsdogs.export.job import Job
 from tfds_catsdogs.imaging import images
 
@@ -12,8 +13,10 @@ from tfds_catsdogs.imaging import images
 def write(job: Job, path: pathlib.Path) -> str:
     job.require_one_label()
     stored = job.stored
-    taken: set[str] = set()
-    folders = [unused(safe(name), "", taken) for name in stored.class_names]
+    if stored.task.has_objects:
+        notice("Class folders hold no boxes, so only each picture's class is exported.")
+    namer = Namer()
+    folders = [namer.unused(safe(name)) for name in stored.class_names]
     for split in job.splits:
         for example in stored.examples(split):
             labels = example.targets.labels
@@ -22,7 +25,7 @@ def write(job: Job, path: pathlib.Path) -> str:
             suffix = ".jpg" if images.sniff(data) == "JPEG" else ".png"
             start = posixpath.join(folder, _stem(example.name))
             (path / folder).mkdir(parents=True, exist_ok=True)
-            (path / unused(start, suffix, taken)).write_bytes(data)
+            (path / namer.unused(start, suffix)).write_bytes(data)
     return ""
 
 

@@ -20,10 +20,13 @@ class Job:
     raw: bool
     """For records: pixels, not JPEG."""
 
+    def has_one_label(self) -> bool:
+        parts = (part for split in self.splits for part in self.stored.statistics(split))
+        return not (self.stored.task.labels_pixels or any(part.mixed for part in parts))
+
     def require_one_label(self) -> None:
         stored = self.stored
-        is_mixed = any(part.mixed for split in self.splits for part in stored.statistics(split))
-        if is_mixed or stored.task.labels_pixels:
+        if not self.has_one_label():
             choices = ONE_LABEL_CHOICES.split("\n")[:3] if stored.task.has_objects else []
             raise DatasetError(
                 f"This format has one label for each picture, and {stored.name} has several. "

@@ -1,68 +1,117 @@
-"""Flat TFRecord files, for code that expects plain ones."""
+"""Flat TFRecord files. Boxes are written as the Object Detection API reads them."""
 
 import pathlib
+from collections.abc import Sequence
 
+from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.tfds_private import Example
 from tfds_catsdogs.export.file_names import safe
 from tfds_catsdogs.export.job import Job
+from tfds_catsdogs.formats.records import objects
 from tfds_catsdogs.formats.records.label_maps import label_map_text
 from tfds_catsdogs.imaging import images
 from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
 
+Fields = dict[str, Sequence[bytes] | Sequence[int] | Sequence[float]]
+
+_LABEL_KEY = "image/class/label"
+_LISTS = {"string": "bytes_list", "int64": "int64_list", "float32": "float_list"}
+_OBJECT_KINDS = {
+    **dict.fromkeys(objects.BOX_KEYS, "float32"),
+    objects.ID_KEY: "int64",
+    objects.TEXT_KEY: "string",
+}
+
 
 def write(job: Job, path: pathlib.Path) -> str:
-    job.require_one_label()
+    stored = job.stored
+    kinds = _kinds(job)
     import tensorflow as tf
 
-    stored = job.stored
-    image_key = "image/raw" if job.raw else "image/encoded"
     path.mkdir()
-    (path / "label_map.pbtxt").write_text(label_map_text(stored.class_names, 0), "utf-8")
+    first_id = int(stored.task.has_objects)  # The API keeps 0 for the background.
+    (path / "label_map.pbtxt").write_text(label_map_text(stored.class_names, first_id), "utf-8")
     for split in job.splits:
         with tf.io.TFRecordWriter(str(path / f"{safe(split)}.tfrecord")) as writer:
             for example in stored.examples(split):
+                fields = _picture_fields(stored, example, job.raw) | _object_fields(stored, example)
                 record = Example()
-                for key, value in _flat_fields(stored, example, image_key).items():
-                    feature = record.features.feature[key]
-                    values = feature.int64_list if isinstance(value, int) else feature.bytes_list
-                    values.value.append(value)
+                for key, kind in kinds.items():
+                    getattr(record.features.feature[key], _LISTS[kind]).value.extend(fields[key])
                 writer.write(record.SerializeToString())
-    return _parser(stored, image_key)
+    return _parser(kinds, stored.shape[-1])
 
 
-def _parser(stored: StoredDataset, image_key: str) -> str:
-    kinds = {image_key: "string", "image/filename": "string"}
-    kinds |= dict.fromkeys(["image/height", "image/width", "image/class/label"], "int64")
-    lines = "".join(
-        f'    "{key}": tf.io.FixedLenFeature([], tf.{kind}),\n' for key, kind in kinds.items()
-    )
-    channels = stored.shape[-1]
-    decode = f'tf.io.decode_jpeg(example["image/encoded"], channels={channels})'
-    if image_key == "image/raw":
-        shape = f'[example["image/height"], example["image/width"], {channels}]'
-        decode = f'tf.reshape(tf.io.decode_raw(example["image/raw"], tf.uint8), {shape})'
-    return (
-        f"features = {{\n{lines}}}\n\n"
-        "def parse(record):\n"
-        "    example = tf.io.parse_single_example(record, features)\n"
-        f"    image = {decode}\n"
-        '    return image, example["image/class/label"]\n'
-    )
+def _kinds(job: Job) -> dict[str, str]:
+    """The type of each key to write."""
+    stored = job.stored
+    kinds = {"image/raw" if job.raw else "image/encoded": "string", "image/filename": "string"}
+    kinds |= dict.fromkeys(["image/height", "image/width"], "int64")
+    if not stored.task.has_objects:
+        job.require_one_label()
+        return kinds | {_LABEL_KEY: "int64"}
+    parts = set(stored.info.features["objects"].keys()) - {"bbox", "label"}
+    if lost := parts - set(objects.FLAG_KEYS.values()):
+        raise DatasetError(
+            f"These records hold boxes alone, and {stored.name} also has {lost.pop()}. "
+            "--format npz keeps all; --task detection exports just the boxes."
+        )
+    if job.has_one_label():
+        kinds[_LABEL_KEY] = "int64"
+    flags = {key: "int64" for key, flag in objects.FLAG_KEYS.items() if flag in parts}
+    return kinds | _OBJECT_KINDS | flags
 
 
-def _flat_fields(
-    stored: StoredDataset, example: StoredExample, image_key: str
-) -> dict[str, int | bytes]:
+def _picture_fields(stored: StoredDataset, example: StoredExample, raw: bool) -> Fields:
     data = example.data
-    if image_key == "image/raw":
+    if raw:
         data = example.image().convert("L" if stored.shape[-1] == 1 else "RGB").tobytes()
     elif stored.is_raw or images.sniff(data) != "JPEG":
         data = images.encode(example.image(), lossy=True)
     height, width = example.size()
     return {
-        image_key: data,
-        "image/filename": example.name.encode(),
-        "image/height": height,
-        "image/width": width,
-        "image/class/label": next(iter(example.targets.labels), -1),
+        "image/raw" if raw else "image/encoded": [data],
+        "image/filename": [example.name.encode()],
+        "image/height": [height],
+        "image/width": [width],
+        _LABEL_KEY: example.targets.labels[:1] or [-1],
     }
+
+
+def _object_fields(stored: StoredDataset, example: StoredExample) -> Fields:
+    targets = example.targets
+    if targets.relative_yxyx is None:
+        return {}
+    return {
+        **dict(zip(objects.BOX_KEYS, targets.relative_yxyx.T[[1, 0, 3, 2]].tolist(), strict=True)),
+        objects.ID_KEY: [label + 1 for label in targets.labels],
+        objects.TEXT_KEY: [stored.class_names[label].encode() for label in targets.labels],
+        **{key: targets.flags.get(flag, []) for key, flag in objects.FLAG_KEYS.items()},
+    }
+
+
+def _parser(kinds: dict[str, str], channels: int) -> str:
+    """The `tf.io` code that reads what was written."""
+    lines = "".join(
+        f'    "{key}": tf.io.FixedLenSequenceFeature([], tf.{kind}, allow_missing=True),\n'
+        if key.startswith("image/object/")
+        else f'    "{key}": tf.io.FixedLenFeature([], tf.{kind}),\n'
+        for key, kind in kinds.items()
+    )
+    decode = f'tf.io.decode_jpeg(example["image/encoded"], channels={channels})'
+    if "image/raw" in kinds:
+        shape = f'[example["image/height"], example["image/width"], {channels}]'
+        decode = f'tf.reshape(tf.io.decode_raw(example["image/raw"], tf.uint8), {shape})'
+    ending = f'    return image, example["{_LABEL_KEY}"]\n'
+    if objects.ID_KEY in kinds:
+        ending = (
+            '    sides = ("ymin", "xmin", "ymax", "xmax")\n'
+            '    boxes = tf.stack([example[f"image/object/bbox/{s}"] for s in sides], -1)\n'
+            f'    return image, {{"boxes": boxes, "labels": example["{objects.ID_KEY}"] - 1}}\n'
+        )
+    return (
+        f"features = {{\n{lines}}}\n\n"
+        "def parse(record):\n"
+        "    example = tf.io.parse_single_example(record, features)\n"
+        f"    image = {decode}\n{ending}"
+    )

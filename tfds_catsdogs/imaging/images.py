@@ -1,4 +1,4 @@
-"""Recognises, decodes and encodes pictures."""
+"""Recognises, opens and encodes pictures."""
 
 import contextlib
 import functools
@@ -14,11 +14,15 @@ from PIL import Image
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.base.files import LFS_CAUSE, is_lfs_pointer
 from tfds_catsdogs.base.limits import Limits
-from tfds_catsdogs.model.samples import Size, upright_size
 
 SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .webp .avif .heic .heif .tif .tiff .bmp .gif".split()
 )
+RAW_SUFFIXES = frozenset(
+    ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .fff .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef "
+    ".raf .rw2 .rwl .sr2 .srf .srw .x3f".split()
+)
+RAW_CAUSE = "it is a camera RAW file, which must be developed first (export it as JPEG or TIFF)"
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -118,19 +122,17 @@ def _room_for(pixels: int) -> Iterator[None]:
             Image.MAX_IMAGE_PIXELS = usual
 
 
+def check_pixels(pixels: int, limits: Limits) -> None:
+    if pixels > limits.max_pixels:
+        raise Fault(f"its {pixels:,} pixels are {limits.exceeded('max_pixels')}")
+    if not pixels:
+        raise Fault("the picture has no pixels")
+
+
 @contextlib.contextmanager
-def opened(data: bytes, limits: Limits) -> Iterator[Image.Image]:
-    """Opens a picture within the limits. Any decoding error in the block becomes a `Fault`."""
-    kind = kind_or_fault(data)
+def decoding_errors(kind: str) -> Iterator[None]:
     try:
-        image = open_as(data, kind)
-        pixels = image.width * image.height
-        if pixels > limits.max_pixels:
-            raise Fault(f"its {pixels:,} pixels are {limits.exceeded('max_pixels')}")
-        if not pixels:
-            raise Fault("the picture has no pixels")
-        with _room_for(pixels):
-            yield image
+        yield
     except Fault:
         raise
     except Exception as error:  # Decoders signal bad data with nearly every exception type.
@@ -138,71 +140,15 @@ def opened(data: bytes, limits: Limits) -> Iterator[Image.Image]:
         raise Fault(f"the {kind} is truncated or damaged ({detail})") from error
 
 
-def decode(
-    data: bytes | np.ndarray,
-    limits: Limits,
-    *,
-    size: Size | None = None,
-    at_least: Size | None = None,
-) -> Image.Image:
-    """The picture as it looks: upright, and RGB or L.
-
-    It is resized to `size`. A JPEG may be decoded at a smaller scale that still covers `at_least`.
-    """
-    if isinstance(data, np.ndarray):
-        image = _flatten(Image.fromarray(data[..., 0] if data.shape[-1] == 1 else data))
-        return _resized(image, size)
-    if data.startswith(b"\xff\xd8") and not data.endswith(END_OF_JPEG):
-        data += END_OF_JPEG
-    with opened(data, limits) as image:
-        if at_least:
-            image.draft(image.mode, upright_size(at_least, orientation_of(image))[::-1])
-        image.load()
-        orientation = orientation_of(image)  # After `load`, so that a TIFF is not turned twice.
-        image = _resized(_flatten(image), size and upright_size(size, orientation))
-        return image.transpose(TURNS[orientation]) if orientation != 1 else image
-
-
-def _resized(image: Image.Image, size: Size | None) -> Image.Image:
-    if size is None or size == (image.height, image.width):
-        return image
-    return image.resize(size[::-1], Image.Resampling.BILINEAR)
-
-
-def _flatten(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        return _deep_grey_to_8_bits(image)
-    if image.has_transparency_data:
-        layer = image.convert("RGBA")
-        white = Image.new("RGB", image.size, "white")
-        white.paste(layer, mask=layer)
-        return white
-    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
-        from PIL import ImageCms
-
-        with contextlib.suppress(ImageCms.PyCMSError, OSError):
-            screen = ImageCms.createProfile("sRGB")
-            converted = ImageCms.profileToProfile(
-                image, ImageCms.ImageCmsProfile(io.BytesIO(profile)), screen, outputMode="RGB"
-            )
-            return converted or image.convert("RGB")
-    if image.mode in ("L", "RGB"):
-        return image
-    return image.convert("L" if image.mode == "1" else "RGB")
-
-
-def _deep_grey_to_8_bits(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips at 255, which turns most 16-bit pictures white."""
-    values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
-    top = float(values.max())
-    if image.mode.startswith("I;16"):
-        white = 65535.0
-    else:
-        white = next((usual for usual in (1.0, 255.0, 65535.0) if top <= usual), top)
-    pixels = np.rint(np.clip(values / white, 0, 1) * 255).astype(np.uint8)
-    if isinstance(clear := image.info.get("transparency"), int):
-        pixels[values == clear] = 255
-    return Image.fromarray(pixels)
+@contextlib.contextmanager
+def opened(data: bytes, limits: Limits) -> Iterator[Image.Image]:
+    """Opens a picture within the limits. Any decoding error in the block becomes a `Fault`."""
+    kind = kind_or_fault(data)
+    with decoding_errors(kind):
+        image = open_as(data, kind)
+        check_pixels(image.width * image.height, limits)
+        with _room_for(image.width * image.height):
+            yield image
 
 
 def encode(image: Image.Image, *, lossy: bool) -> bytes:

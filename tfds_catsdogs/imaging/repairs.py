@@ -12,6 +12,7 @@ from PIL import Image
 
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.base.limits import Limits
+from tfds_catsdogs.imaging import deep
 from tfds_catsdogs.imaging.images import (
     END_OF_JPEG,
     HUGE_PIXELS,
@@ -24,7 +25,7 @@ from tfds_catsdogs.model.samples import Size, upright_size
 
 _END_OF_PNG = b"\0\0\0\0IEND\xaeB`\x82"
 _FLATTENED = "transparency laid over white"
-_MODE_NAMES = {"P": "palette", "1": "1-bit", "I;16": "16-bit", "I": "32-bit", "F": "float"}
+_MODE_NAMES = {"P": "palette", "1": "1-bit", "I;16": "16-bit"}
 
 
 class Examined(NamedTuple):
@@ -35,6 +36,8 @@ class Examined(NamedTuple):
     is_grey: bool
     repairs: list[str]
     """Why the bytes cannot be kept; empty when they can."""
+    deep_values: tuple[float, float] | None = None
+    is_float: bool = False
 
 
 def examine(data: bytes | np.ndarray, limits: Limits) -> Examined:
@@ -46,6 +49,8 @@ def examine(data: bytes | np.ndarray, limits: Limits) -> Examined:
     kind = kind_or_fault(data)
     if kind == "JPEG" and (plain := _examine_plain_jpeg(data, limits)):
         return plain
+    if found := deep.read(data, limits):
+        return _examine_deep(kind, found)
     with opened(data, limits) as image:
         orientation = orientation_of(image)
         size = (image.height, image.width)
@@ -53,6 +58,8 @@ def examine(data: bytes | np.ndarray, limits: Limits) -> Examined:
         if kind == "TIFF":
             # Pillow turns a TIFF itself, and may report its upright size from the start.
             size = upright_size((image.height, image.width), orientation)
+        if image.mode in ("I", "F") or (image.mode.startswith("I;16") and kind != "HEIF"):
+            raise Fault("the range of its deep pixels cannot be read (save it again)")
         if orientation != 1:
             repairs.append(f"turned upright (EXIF orientation {orientation})")
         if image.has_transparency_data:
@@ -60,6 +67,22 @@ def examine(data: bytes | np.ndarray, limits: Limits) -> Examined:
         elif image.mode not in ("L", "RGB"):
             repairs.append(f"{_MODE_NAMES.get(image.mode, image.mode)} pixels made 8-bit")
         return Examined(kind, size, orientation, image.mode == "L", repairs)
+
+
+def _examine_deep(kind: str, found: deep.Deep) -> Examined:
+    height, width, channels = found.values.shape
+    dtype = found.values.dtype
+    repairs = [f"converted from {kind}"] if kind != "PNG" else []
+    if found.orientation != 1:
+        repairs.append(f"turned upright (EXIF orientation {found.orientation})")
+    if found.opacity is not None:
+        repairs.append(_FLATTENED)
+    is_float = dtype.kind == "f"
+    repairs.append(f"{'float' if is_float else f'{dtype.itemsize * 8}-bit'} pixels made 8-bit")
+    size = upright_size((height, width), found.orientation)
+    return Examined(
+        kind, size, found.orientation, channels == 1, repairs, found.extremes(), is_float
+    )
 
 
 def _examine_plain_jpeg(data: bytes, limits: Limits) -> Examined | None:

@@ -1,7 +1,6 @@
 """Finds copies of a picture: resized, recompressed, brightened, mirrored or quarter-turned.
 
-Random projections of each thumbnail's coarse structure put likely copies in the same bucket, so
-the work grows with the number of pictures, not of pairs. Every candidate pair is then verified.
+Each thumbnail's coarse structure gives likely copies, and every such pair is then verified.
 """
 
 import collections
@@ -11,18 +10,18 @@ import numpy as np
 from PIL import Image
 
 from tfds_catsdogs.base.names import upload_name
+from tfds_catsdogs.imaging import neighbours
 
 SIDE = 32
 DECODE_AT_LEAST = (96, 96)
 _FREQUENCIES = 8
-_TABLES = 40
-_BUCKET_NEIGHBOURS = 8
-_COARSE_MATCH = 0.85
+_HINTED_NEIGHBOURS = 8
 _DETAIL_MATCH = 0.9
 _DETAIL_MATCH_WITH_HINT = 0.75
 _TINT_TOLERANCE = 24
 _FLAT_DEVIATION = 1.5
 _BLOCK = 4096
+_PAIR_BLOCK = 128  # Small enough for the processor's cache.
 
 
 class Groups:
@@ -78,27 +77,42 @@ def find_copies(
         return groups
     table = table[structured]
     thumbnails, tints = table[:, :-2].reshape(-1, SIDE, SIDE), table[:, -2:].astype(int) - 128
-    hinted = _hinted([names[item] for item in items])
-    for candidates in (_candidates(thumbnails), hinted):
-        for block in _blocks(candidates):
-            first, second, turns = block.T
+
+    def join_copies(candidates: np.ndarray, *, hinted: bool = False) -> None:
+        for block in _blocks(candidates, _PAIR_BLOCK):
+            is_new = [groups.root(a) != groups.root(b) for a, b in items[block[:, :2]].tolist()]
+            first, second, turns = block[np.array(is_new, bool)].T
             turned = thumbnails[first]
             for turn in range(1, 8):
                 turned[turns == turn] = _turned(turned[turns == turn], turn)
-            match = _detail_match(turned, thumbnails[second])
             # An export's augmentations crop, tilt and blot, so a shared name lowers the bar.
-            same = match >= (_DETAIL_MATCH_WITH_HINT if candidates is hinted else _DETAIL_MATCH)
-            if candidates is not hinted:
+            bar = _DETAIL_MATCH_WITH_HINT if hinted else _DETAIL_MATCH
+            same = _detail_match(turned, thumbnails[second]) >= bar
+            if not hinted:
                 same[same] = _agree_everywhere(turned[same], thumbnails[second[same]])
             same &= _tints_agree(tints[first], tints[second])
             for one, other in zip(items[first[same]], items[second[same]], strict=True):
                 groups.join(int(one), int(other))
+
+    vectors = np.stack([_coarse(_turned(thumbnails, turn)) for turn in range(8)])
+    pairs, crowded = neighbours.by_buckets(vectors)
+    join_copies(pairs)
+    join_copies(_hinted([names[item] for item in items]), hinted=True)
+    # Copies may take up all of a picture's nearest places, so each new group then looks again.
+    present = np.ones(len(items), bool)
+    asking, sizes = crowded, np.ones(len(digests), int)
+    while asking.any():
+        join_copies(neighbours.nearest(vectors, asking, crowded.any(axis=0) & present))
+        roots = np.array([groups.root(item) for item in items.tolist()])
+        before, sizes = sizes, np.bincount(roots, minlength=len(digests))
+        present = roots == items
+        asking = crowded & present & (sizes > before)[items]
     return groups
 
 
-def _blocks(array: np.ndarray) -> Iterator[np.ndarray]:
-    for start in range(0, max(len(array), 1), _BLOCK):
-        yield array[start : start + _BLOCK]
+def _blocks(array: np.ndarray, size: int = _BLOCK) -> Iterator[np.ndarray]:
+    for start in range(0, max(len(array), 1), size):
+        yield array[start : start + size]
 
 
 def _turned(pictures: np.ndarray, turn: int) -> np.ndarray:
@@ -122,36 +136,6 @@ def _coarse(thumbnails: np.ndarray) -> np.ndarray:
     return _unit(np.concatenate(spectra).reshape(len(thumbnails), -1))
 
 
-def _candidates(thumbnails: np.ndarray) -> np.ndarray:
-    """Rows of (first, second, turn) whose coarse structure agrees once `first` is turned."""
-    count = len(thumbnails)
-    vectors = [_coarse(_turned(thumbnails, turn)) for turn in range(8)]
-    bits = max(10, count.bit_length() + 2)
-    powers = 1 << np.arange(bits)
-    random = np.random.RandomState(0)  # Its stream is frozen, so results never drift.
-    found = np.empty(0, np.int64)
-    for _ in range(_TABLES):
-        planes = random.standard_normal((_FREQUENCIES**2, bits)).astype(np.float32)
-        keys = [(turned @ planes > 0) @ powers for turned in vectors]
-        # A crowded bucket offers only a few members, and others in each table.
-        shuffled = random.permutation(count)
-        order = shuffled[np.argsort(keys[0][shuffled], kind="stable")]
-        sorted_keys = keys[0][order]
-        codes = [found]
-        for turn, wanted in enumerate(keys):
-            first, place = np.arange(count), np.searchsorted(sorted_keys, wanted)
-            for _ in range(_BUCKET_NEIGHBOURS):
-                hit = (place < count) & (sorted_keys[place % count] == wanted[first])
-                first, place = first[hit], place[hit]
-                second = order[place]
-                match = np.einsum("ij,ij->i", vectors[turn][first], vectors[0][second])
-                close = (match >= _COARSE_MATCH) & (first != second)
-                codes.append((first[close] * count + second[close]) * 8 + turn)
-                place = place + 1
-        found = np.unique(np.concatenate(codes))
-    return np.stack([found // 8 // count, found // 8 % count, found % 8], axis=1)
-
-
 def _hinted(names: Sequence[str]) -> np.ndarray:
     sharing = collections.defaultdict(list)
     for item, name in enumerate(names):
@@ -161,7 +145,7 @@ def _hinted(names: Sequence[str]) -> np.ndarray:
         (first, second, turn)
         for items in sharing.values()
         for place, first in enumerate(items)
-        for second in items[place + 1 : place + 1 + _BUCKET_NEIGHBOURS]
+        for second in items[place + 1 : place + 1 + _HINTED_NEIGHBOURS]
         for turn in range(8)
     ]
     return np.array(rows, int).reshape(-1, 3)

@@ -25,7 +25,7 @@ from tfds_catsdogs.model.options import (
     OnError,
     Storage,
 )
-from tfds_catsdogs.model.samples import Size, Source, TaskName
+from tfds_catsdogs.model.samples import Size, Source, TaskName, ValueRange
 from tfds_catsdogs.model.tasks import TASKS
 
 DEFAULT_CONFIG = "default"
@@ -66,6 +66,7 @@ class BuildConfig(tfds.core.BuilderConfig):
     class_names: Sequence[str] | None = None
     splits: Mapping[str, float] | None = None
     seed: int = 0
+    split_seed: int | None = None
     image_size: Size | None = None
     color_mode: ColorMode = "rgb"
     storage: Storage = "encoded"
@@ -74,6 +75,7 @@ class BuildConfig(tfds.core.BuilderConfig):
     group_by: str | None = None
     fast_decode: bool = True
     limits: Mapping[str, float] | None = None
+    value_range: ValueRange | None = None
     task: TaskName | None = None
     label_from: LabelFrom | None = None
     annotation_frame: AnnotationFrame = "auto"
@@ -95,10 +97,16 @@ class BuildConfig(tfds.core.BuilderConfig):
             self.splits = _checked_fractions(self.splits)
         if self.image_size is not None:
             self.image_size = checked_size(self.image_size)
+        # Kept as `seed`, so that both spellings, and older builds, have one name.
+        option, seed = (
+            ("seed", self.seed) if self.split_seed is None else ("split_seed", self.split_seed)
+        )
         try:
-            self.seed = operator.index(0 if self.seed is None else self.seed)
+            self.seed, self.split_seed = operator.index(0 if seed is None else seed), None
         except TypeError:
-            raise DatasetError(f"seed={self.seed!r} is not valid. Give a whole number.") from None
+            raise DatasetError(f"{option}={seed!r} is not valid. Give a whole number.") from None
+        if self.value_range is not None and self.value_range != "per_image":
+            self.value_range = _checked_range(self.value_range)
         self.color_mode = checked_color_mode(self.color_mode)
         choice("storage", self.storage, get_args(Storage))
         choice("on_error", self.on_error, get_args(OnError))
@@ -126,14 +134,6 @@ class BuildConfig(tfds.core.BuilderConfig):
         choice("annotation_frame", self.annotation_frame, get_args(AnnotationFrame))
         if self.label_from and self.task not in (None, "classification"):
             raise DatasetError(f"label_from gives a classification set. Drop task={self.task!r}.")
-
-    @property
-    def expects_annotations(self) -> bool:
-        return bool(
-            self.label_from
-            or self.annotation_frame != "auto"
-            or (self.task and TASKS[self.task].has_objects)
-        )
 
     @classmethod
     def option_names(cls) -> list[str]:
@@ -196,3 +196,15 @@ def _checked_fractions(value: Mapping[str, float]) -> dict[str, float]:
             "such as {'train': 0.8, 'test': 0.2}."
         )
     return {name: fractions[name] for name in names.in_split_order(fractions) if fractions[name]}
+
+
+def _checked_range(value: tuple[float, float] | str) -> tuple[float, float]:
+    try:
+        low, high = map(float, value.split(",") if isinstance(value, str) else value)
+    except (TypeError, ValueError):
+        low = high = 0.0
+    if not (low < high and math.isfinite(high - low)):
+        raise DatasetError(
+            f"value_range={value!r} is not valid. Give (black, white), or 'per_image'."
+        )
+    return low, high

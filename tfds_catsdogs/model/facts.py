@@ -5,7 +5,7 @@ import dataclasses
 import json
 from typing import Self
 
-from tfds_catsdogs.model.samples import Size, upright_size
+from tfds_catsdogs.model.samples import Size, ValueRange, upright_size
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -21,6 +21,11 @@ class Facts:
     is_grey: bool = False
     repairs: tuple[str, ...] = ()
     """Why the bytes cannot be kept; empty when they can."""
+    deep_values: tuple[float, float] | None = None
+    """The least and greatest value in a picture of more than 8 bits."""
+    is_float: bool = False
+    value_range: ValueRange | None = None
+    """Its values of black and white, once the whole dataset has been seen."""
     signature: bytes = b""
     mask_checksum: int = 0
     mask_fault: str = ""

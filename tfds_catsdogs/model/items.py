@@ -20,6 +20,7 @@ class PlacedObject:
     """As the source gives them; `Item.mask_turn` makes them upright."""
     keypoints: np.ndarray | None = None
     corners: np.ndarray | None = None
+    flags: frozenset[str] = frozenset()
 
     @property
     def area(self) -> float:

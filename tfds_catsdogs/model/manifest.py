@@ -47,6 +47,15 @@ class Manifest:
     notes: Sequence[str]
     files: Mapping[str, int]
     """The size of each file that the build wrote."""
+    checksums: Mapping[str, str]
+    """The SHA-256 of each of them."""
+    made_splits: Sequence[str]
+    """Those that the build made, rather than the source."""
+    keypoint_flips: Sequence[Sequence[int]]
+    """For each class, the keypoint that each becomes in a mirror; empty where it is not known."""
+    has_void: bool
+    dropped_conflicts: Sequence[Sequence[str]]
+    """Leaks whose copies had different labels. Only one side is stored."""
     published: Publication | None = None
 
     def to_json(self) -> dict[str, object]:

@@ -4,16 +4,30 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.names import mirrored_order
 
-FORMAT = 1
+FORMAT = 2
 """The version of what is stored beside the shards."""
 
 
 def current_manifest(stored: Mapping[str, Any], place: str) -> dict[str, Any]:
     """The fields of a stored manifest, as this release would have written them."""
     fields = dict(stored)
-    if fields.pop("format") > FORMAT:
+    version = fields.pop("format")
+    if version > FORMAT:
         raise DatasetError(f"{place} was built by a newer tfds-catsdogs. Upgrade to open it.")
-    if "publisher" not in fields["credit"] and any(fields["credit"].values()):
-        fields["credit"] = {**fields["credit"], "publisher": "Roboflow"}  # Then the only one.
-    return fields
+    return _from_format_1(fields) if version == 1 else fields
+
+
+def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """It had no checksums and no void, and only one service gave credit."""
+    credit = fields["credit"]
+    return {
+        **fields,
+        "credit": {**credit, "publisher": "Roboflow" if any(credit.values()) else ""},
+        "checksums": {},
+        "made_splits": [],
+        "keypoint_flips": [mirrored_order(fields["keypoint_names"])] * len(fields["class_names"]),
+        "has_void": False,
+        "dropped_conflicts": [],
+    }

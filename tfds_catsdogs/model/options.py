@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, TypedDict
 
 from tfds_catsdogs.base.manual import Option
-from tfds_catsdogs.model.samples import Size, TaskName
+from tfds_catsdogs.model.samples import Size, TaskName, ValueRange
 from tfds_catsdogs.model.tasks.task import LabelMode
 
 Path = str | os.PathLike[str]
 ColorMode = Literal["rgb", "grayscale"]
 Storage = Literal["encoded", "raw"]
 OnError = Literal["skip", "raise"]
-Duplicates = Literal["keep", "group", "drop"]
+Duplicates = Literal["keep", "group", "drop", "drop_leaks"]
 FileFormat = Literal["tfrecord", "array_record", "parquet"]
 Labels = Literal["auto", "folders", "names", "csv"]
 LabelFrom = Literal["largest_object", "object_crops"]
@@ -25,7 +25,6 @@ Dtype = Literal[
     "uint8", "int8", "uint16", "int16", "int32", "int64", "float16", "float32", "float64"
 ]
 ChannelOrder = Literal["rgb", "bgr"]
-ValueRange = tuple[float, float] | Literal["per_image"]
 Interpolation = Literal[
     "bilinear", "nearest", "bicubic", "area", "lanczos3", "lanczos5", "gaussian", "mitchellcubic"
 ]
@@ -47,6 +46,9 @@ class _BuildOnly(TypedDict, total=False):
         Mapping[str, float] | None,
         Option(None, "Fractions for a source without splits. Default: 80% train, 20% test."),
     ]
+    split_seed: Annotated[
+        int | None, Option(None, "The seed of a split that the build makes. Default: 0.")
+    ]
     storage: Annotated[
         Storage, Option("encoded", '"raw" stores uint8 pixels, and needs `image_size`.')
     ]
@@ -58,7 +60,7 @@ class _BuildOnly(TypedDict, total=False):
         Option(
             "keep",
             '"group" holds near copies on one side of a split that the build makes; "drop" keeps '
-            "one of each.",
+            'one of each; "drop_leaks" removes only the training side of a copy across splits.',
         ),
     ]
     group_by: Annotated[
@@ -110,7 +112,11 @@ class _BuildOnly(TypedDict, total=False):
     channel_order: Annotated[ChannelOrder, Option("rgb", 'Records: "bgr" if OpenCV wrote them.')]
     value_range: Annotated[
         ValueRange | None,
-        Option(None, 'Records: the values of black and white; "per_image" stretches each picture.'),
+        Option(
+            None,
+            "The values of black and white in records, and in pictures of more than 8 bits; "
+            '"per_image" stretches each picture. Default: one range, chosen from all of them.',
+        ),
     ]
     salvage: Annotated[bool, Option(False, "Records: keep the intact ones of a damaged file.")]
     file_format: Annotated[
@@ -140,7 +146,7 @@ class BuildOptions(_BuildOnly, total=False):
     fast_decode: Annotated[
         bool, Option(True, "Decode large JPEGs at a smaller scale when storing them resized.")
     ]
-    seed: Annotated[int | None, Option(None, "The seed of a split that the build makes.")]
+    seed: Annotated[int | None, Option(None, "Acts as `split_seed`, where that is not given.")]
 
 
 class OpenOptions(BuildOptions, _DataDir):

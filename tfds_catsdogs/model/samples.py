@@ -14,6 +14,8 @@ Size = tuple[int, int]
 Box = tuple[float, float, float, float]
 Source = str | tuple[str, ...]
 """Absolute paths, globs or URLs."""
+ValueRange = tuple[float, float] | Literal["per_image"]
+"""The values of black and white."""
 TaskName = Literal[
     "classification",
     "multi_label",
@@ -23,6 +25,9 @@ TaskName = Literal[
     "oriented_boxes",
     "semantic_segmentation",
 ]
+OBJECT_FLAGS = ("is_crowd", "is_difficult")
+VOID = 255
+"""In a mask, a pixel that belongs to no class, unless the source lists one for it."""
 
 
 class Picture(Protocol):
@@ -65,6 +70,8 @@ class Annotation:
     """Rows of x, y, visibility."""
     corners: np.ndarray | None = None
     """Four rows of x, y."""
+    flags: frozenset[str] = frozenset()
+    """Those of `OBJECT_FLAGS` that the source sets."""
 
     @property
     def has_outline(self) -> bool:
@@ -102,6 +109,8 @@ class Scan:
     """The source's own list, when it has one."""
     mask_values: Mapping[int, str] = dataclasses.field(default_factory=dict)
     keypoint_names: Sequence[str] = ()
+    keypoint_flips: Mapping[str, Sequence[int]] = dataclasses.field(default_factory=dict)
+    """For each class where it is known, the keypoint that each becomes in a mirror."""
     credit: Credit = dataclasses.field(default_factory=Credit)
     unclaimed: str = "no annotation names this picture"
     """The reason to give for pictures that no sample uses."""

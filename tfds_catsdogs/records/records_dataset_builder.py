@@ -18,11 +18,9 @@ class TfrecordLocal(LocalBuilder):
         records = set(record_paths(tree)) - set(tree.pictures)
         # Records are often written into the very folder whose pictures they hold.
         in_class_folders = len({path.rpartition("/")[0] for path in tree.pictures}) > 1
-        return (
-            2
-            if records and (self.builder_config.expects_annotations or not in_class_folders)
-            else 0
-        )
+        config = self.builder_config
+        is_meant = config.task or config.label_from or config.value_range
+        return 2 if records and (is_meant or not in_class_folders) else 0
 
     def _read(self, tree: Tree) -> Scan:
         return reader.read(tree, self.builder_config)

@@ -33,6 +33,10 @@ def _pictured(check: Check[Any], report: Report) -> Groups:
     return [check.found_in(report)[:_MOST_PICTURES]] if check.shows == "pictures" else []
 
 
+def _absent(name: str) -> dict[str, str]:
+    return {"url": "", "title": "(dropped as a leak)", "detail": name}
+
+
 def report_page(stored: StoredDataset, report: Report) -> str:
     pictured = {key: _pictured(check, report) for key, check in CHECKS.items()}
     shown = {
@@ -53,7 +57,7 @@ def report_page(stored: StoredDataset, report: Report) -> str:
     sections = []
     for key, check in CHECKS.items():
         lines = check.lines(report)
-        groups = [[figures[name] for name in group] for group in shown[key]]
+        groups = [[figures.get(name, _absent(name)) for name in group] for group in shown[key]]
         drawn = len(groups[0]) if check.shows == "pictures" else len(groups)
         sections.append(
             {

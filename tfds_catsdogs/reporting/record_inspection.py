@@ -11,7 +11,7 @@ from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.formats.records import reader
 from tfds_catsdogs.formats.records.options import RecordConfig
 from tfds_catsdogs.formats.records.survey import survey
-from tfds_catsdogs.imaging import images
+from tfds_catsdogs.imaging.decoding import decode
 from tfds_catsdogs.model.samples import Sample, Scan
 from tfds_catsdogs.reporting import drawing
 from tfds_catsdogs.source.listing import list_source
@@ -57,7 +57,7 @@ def inspect_records(config: RecordConfig) -> Inspection:
 
 
 def _tile(sample: Sample, scan: Scan, limits: Limits) -> drawing.Tile:
-    picture = images.decode(sample.picture.load(), limits)
+    picture = decode(sample.picture.load(), limits)
     image = drawing.thumbnail(picture)
     class_names = list(scan.class_names or ())
     overlay = drawing.Overlay(image, class_names, tags=len(sample.objects) <= drawing.MOST_TAGS)

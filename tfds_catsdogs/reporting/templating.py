@@ -6,9 +6,7 @@ import re
 import jinja2
 
 from tfds_catsdogs.base.messages import printable, size_text
-
-MARK = "<!-- Written by tfds-catsdogs; changes will be lost. -->"
-"""Begins each page, so that only our own pages are ever replaced."""
+from tfds_catsdogs.source.own_output import PAGE_MARK
 
 
 def _markdown_text(value: object) -> str:
@@ -38,4 +36,4 @@ def _environment() -> jinja2.Environment:
 
 
 def render(template: str, **values: object) -> str:
-    return f"{MARK}\n{_environment().get_template(template).render(values)}\n"
+    return f"{PAGE_MARK}\n{_environment().get_template(template).render(values)}\n"

@@ -3,6 +3,7 @@
 import bz2
 import contextlib
 import gzip
+import io
 import lzma
 import os
 import re
@@ -33,6 +34,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 _ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".rar", ".7z")
+_LARGEST_BLOCK = 1 << 20  # bzip2 gives nothing until it has a whole one.
 _HEAD_BYTES = 1 << 16
 _ALL_HEADS_BYTES = 256 << 20
 _LINK = "a link or device inside an archive, which is not followed"
@@ -77,7 +79,8 @@ def _decompressor(head: bytes) -> Callable[[IO[bytes]], Any] | None:
 
 def _holds_tar(file: File, head: bytes) -> bool:
     if opener := _decompressor(head):
-        with contextlib.suppress(*READ_ERRORS), file.open() as raw, opener(raw) as stream:
+        start = io.BytesIO(file.head(_LARGEST_BLOCK))
+        with contextlib.suppress(*READ_ERRORS), opener(start) as stream:
             head = stream.read(512)
     return head[257:262] == b"ustar"
 

@@ -3,10 +3,12 @@
 import dataclasses
 import glob
 import hashlib
+import itertools
 import os
 import posixpath
 import stat
-from collections.abc import Collection, Iterable, Mapping
+import uuid
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError, SourceNotFoundError
@@ -18,10 +20,22 @@ from tfds_catsdogs.base.files import (
     scheme,
 )
 from tfds_catsdogs.model.samples import Source, source_text
+from tfds_catsdogs.source.own_output import (
+    OWN_OUTPUT,
+    holds_builds,
+    is_own_page,
+    is_paperwork,
+    is_written_out,
+)
 
 LITTER = "left by an operating system or tool, or hidden"
+_OWN_PAGE = "a page of a catalog that tfds-catsdogs wrote"
 # Named once in the report, not file by file.
 _HUGE_LITTER = {".git", ".hg", ".svn", ".dvc", ".venv", ".cache", ".snapshot", "#snapshot"}
+_REMOTE_MARKS = (
+    "size", "ETag", "etag", "generation", "blob_id", "xet_hash", "LastModified", "last_modified",
+    "mtime",
+)  # fmt: skip
 
 
 @dataclasses.dataclass
@@ -56,7 +70,10 @@ class Listing:
                 return known[path]
             try:
                 with open(self.files[path].location, "rb") as stream:
-                    return hashlib.file_digest(stream, "sha256").hexdigest()
+                    digest = hashlib.file_digest(stream, "sha256").hexdigest()
+                    is_as_listed = _stamp(os.fstat(stream.fileno())) == self.stamps[path]
+                # After an edit nobody knows which bytes a build read, so nothing may match.
+                return digest if is_as_listed else uuid.uuid4().hex
             except OSError as error:
                 return failure_text(error)
 
@@ -68,8 +85,25 @@ class Listing:
 
     def add_local(self, path: str, location: str, status: os.stat_result) -> None:
         self.files[path] = File(location, status.st_size)
-        # The change time catches an edit that restores the modification time.
-        self.stamps[path] = f"{status.st_size}:{status.st_mtime_ns}/{status.st_ctime_ns}"
+        self.stamps[path] = _stamp(status)
+
+    def forget_folders_above(self, outputs: Collection[str]) -> None:
+        """A folder that holds only our own output must not pass for an empty class."""
+        above = {folder for path in outputs for folder in _ancestors(path)} & self.folders
+        for folder in sorted(above, key=len, reverse=True):
+            inside = itertools.chain(self.files, self.folders, self.unreadable)
+            if not any(path.startswith(folder + "/") for path in inside):
+                self.folders.remove(folder)
+
+
+def _stamp(status: os.stat_result) -> str:
+    """The change time catches an edit that restores the modification time."""
+    return f"{status.st_size}:{status.st_mtime_ns}/{status.st_ctime_ns}"
+
+
+def _ancestors(path: str) -> Iterator[str]:
+    while path := posixpath.dirname(path):
+        yield path
 
 
 def is_class_list(path: str) -> bool:
@@ -77,15 +111,19 @@ def is_class_list(path: str) -> bool:
     return names.suffix(path) == ".pbtxt" or posixpath.basename(path).lower() == "labels.txt"
 
 
-def list_source(source: Source, *, exclude: Collection[str] = ()) -> Listing:
-    """Lists a folder, file, glob or several files. `exclude` holds folders of our own output."""
+def list_source(source: Source, data_dir: str | None = None) -> Listing:
+    """Lists a folder, file, glob or several files. What we wrote inside it is no part of it."""
     listing = Listing(source)
     patterns = [source] if isinstance(source, str) else list(source)
     try:
         if scheme(patterns[0]):
             _list_remote(listing, patterns)
         elif isinstance(source, str) and os.path.isdir(source):
-            _Walker(listing, source, exclude).walk()
+            _Walker(listing, source, data_dir, skips_output=True).walk()
+            # Unless our output is all there is, as in a folder that wraps an export.
+            if OWN_OUTPUT in listing.ignored.values() and all(map(is_paperwork, listing.files)):
+                listing = Listing(source)
+                _Walker(listing, source, data_dir, skips_output=False).walk()
         else:
             _list_local_files(listing, patterns)
     except DatasetError:
@@ -160,18 +198,24 @@ def _list_remote(listing: Listing, patterns: list[str]) -> None:
             listing.ignored[path] = LITTER
             continue
         listing.files[path] = File(prefix + key, int(str(info["size"])))
-        marks = ("size", "ETag", "etag", "generation", "blob_id", "LastModified", "last_modified")
-        stamp = repr([str(info.get(mark)) for mark in marks])
+        stamp = repr([str(info.get(mark)) for mark in _REMOTE_MARKS])
         listing.stamps[path] = hashlib.sha256(stamp.encode()).hexdigest()
         if key in named:
             listing.named.append(path)
 
 
 class _Walker:
-    def __init__(self, listing: Listing, root: str, exclude: Collection[str]) -> None:
+    def __init__(
+        self, listing: Listing, root: str, data_dir: str | None, *, skips_output: bool
+    ) -> None:
         self._listing = listing
         self._root = os.path.realpath(root)
-        self._exclude = {os.path.realpath(folder) for folder in exclude}
+        self._data_dir = data_dir and os.path.realpath(data_dir)
+        self._skips_output = skips_output
+        self._outputs: list[str] = []
+        if self._data_dir and _is_within(self._data_dir, self._root):
+            # Even before it exists, so that the first build does not change the listing.
+            self._outputs.append(os.path.relpath(self._data_dir, self._root).replace(os.sep, "/"))
         self._linked: set[str] = set()
 
     def walk(self) -> None:
@@ -187,6 +231,11 @@ class _Walker:
                 kind = self._listing.ignored if in_litter else self._listing.unreadable
                 kind[prefix[:-1]] = f"the folder cannot be read ({failure_text(error)})"
                 continue
+            if prefix and not in_litter and self._is_output(folder, entries):
+                self._listing.folders.remove(prefix[:-1])
+                self._listing.ignored[prefix[:-1]] = OWN_OUTPUT
+                self._outputs.append(prefix[:-1])
+                continue
             for entry in entries:
                 path = prefix + names.as_text(entry.name)
                 if in_litter or names.is_litter(entry.name):
@@ -197,6 +246,11 @@ class _Walker:
                 elif subfolder := self._visit(entry, path):
                     self._listing.folders.add(path)
                     pending.append((subfolder, path + "/", False))
+        self._listing.forget_folders_above(self._outputs)
+
+    def _is_output(self, folder: str, entries: list[os.DirEntry[str]]) -> bool:
+        present = {entry.name for entry in entries}
+        return holds_builds(folder, present) or (self._skips_output and is_written_out(present))
 
     def _visit(self, entry: os.DirEntry[str], path: str) -> str | None:
         """Lists a file, or returns the real location of a folder to enter."""
@@ -207,13 +261,16 @@ class _Walker:
             self._listing.unreadable[path] = f"{what} ({failure_text(error)})"
             return None
         if stat.S_ISREG(status.st_mode):
+            if is_own_page(entry.path, entry.name):
+                self._listing.ignored[path] = _OWN_PAGE
+                return None
             self._listing.add_local(path, entry.path, status)
             return None
         if not stat.S_ISDIR(status.st_mode):
             self._listing.ignored[path] = "not a regular file"
             return None
         target = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
-        if target in self._exclude:
+        if self._data_dir and target in (self._data_dir, os.path.join(self._data_dir, "downloads")):
             return None
         if entry.is_symlink() and (reason := self._why_not_follow(entry.path, target, path)):
             self._listing.ignored[path] = reason

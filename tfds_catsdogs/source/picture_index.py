@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Iterable
 
 from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.base.errors import MissingPicture
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.imaging import images
 
@@ -32,10 +32,10 @@ class PictureIndex:
             return direct
         candidates = self.candidates(reference)
         if not candidates:
-            raise Fault(f"the picture {reference!r} is missing from the source")
+            raise MissingPicture(f"the picture {reference!r} is missing from the source", reference)
         ranked = sorted((_likeness(path, reference, near), path) for path in candidates)
         if len(ranked) > 1 and ranked[-1][0] == ranked[-2][0]:
-            raise Fault(f"{reference!r} could be any of {some(candidates)}")
+            raise MissingPicture(f"{reference!r} could be any of {some(candidates)}", reference)
         return ranked[-1][1]
 
     def candidates(self, reference: str) -> list[str]:

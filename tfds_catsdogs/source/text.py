@@ -56,11 +56,7 @@ def read_text(tree: Tree, path: str) -> str:
             f"{printable(path)}: its {file.size:,} bytes are "
             f"{tree.limits.exceeded('max_annotation_bytes')}."
         )
-    tree.ledger.read.add(path)
-    try:
-        data = file.load()
-    except Fault as fault:
-        raise Fault(fault.cause, path) from fault
+    data = tree.load(path)
     if is_lfs_pointer(data):
         raise Fault(LFS_CAUSE, path)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):

@@ -1,10 +1,15 @@
 """A source as readers see it: relative paths, whatever holds the bytes."""
 
 import collections
+import contextlib
+import dataclasses
 import functools
+import hashlib
+import os
 
 from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base.files import scheme
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.base.messages import some
@@ -12,13 +17,17 @@ from tfds_catsdogs.imaging import images
 from tfds_catsdogs.model.samples import source_text
 from tfds_catsdogs.source.archives import list_archive
 from tfds_catsdogs.source.listing import Listing
+from tfds_catsdogs.source.own_output import OWN_OUTPUT, is_grid
+
+# A grid among more PNG files than this is not worth reading them all for.
+_FEW_FILES = 20
 
 
 class Tree:
     def __init__(
         self, listing: Listing, limits: Limits, ledger: Ledger, scratch: str | None = None
     ) -> None:
-        content = list_archive(listing, limits, scratch) or listing
+        content = list_archive(listing, limits, scratch) or _without_grids(listing)
         self.title = source_text(listing.source)
         self.files = dict(sorted(content.files.items()))
         self.folders = content.folders
@@ -28,6 +37,8 @@ class Tree:
         self.ledger = ledger
         self.scratch = scratch
         """A folder for unpacked data, which lasts as long as the build."""
+        self.digests: dict[str, str] = {}
+        """Of the bytes that `load` gave, which are what the dataset is made from."""
         for path, reason in content.ignored.items():
             ledger.ignore(path, reason)
         for path, reason in content.unreadable.items():
@@ -41,7 +52,29 @@ class Tree:
     def _is_picture(self, path: str) -> bool:
         if names.suffix(path) in images.SUFFIXES:
             return True
+        if names.suffix(path) in images.RAW_SUFFIXES:
+            return False  # Many begin like a TIFF, whose picture is only a thumbnail.
         return images.sniff(self.head(path, 64)) is not None
+
+    def load(self, path: str) -> bytes:
+        """The whole of a file that is no picture."""
+        self.ledger.read.add(path)
+        try:
+            data = self.files[path].load()
+        except Fault as fault:
+            raise Fault(fault.cause, path) from fault
+        digest = hashlib.sha256(data).hexdigest()
+        if self.digests.setdefault(path, digest) != digest:
+            raise DatasetError(f"{path} changed while it was being read. Run the build again.")
+        return data
+
+    def refuse_lone_text(self) -> None:
+        """People give the label file, where its folder is wanted."""
+        if len(self.named) == 1 and names.suffix(self.named[0]) in names.TEXT_SUFFIXES:
+            raise DatasetError(
+                f"{self.title} is a text file, and holds no pictures. If it has their labels, "
+                f"give the folder that holds both, such as {os.path.dirname(self.title)}."
+            )
 
     def head(self, path: str, count: int) -> bytes:
         """The first bytes, for recognising a file; none if it cannot be read."""
@@ -67,3 +100,25 @@ class Tree:
         """What was found, for a message about a source that makes no sense."""
         kinds = collections.Counter(names.suffix(path) or "no extension" for path in self.files)
         return some(f"{count} x {kind}" for kind, count in kinds.most_common()) or "no files"
+
+
+def _without_grids(listing: Listing) -> Listing:
+    """Our picture grids are told by content, which listing does not read."""
+    by_folder = collections.defaultdict(list)
+    for path, file in listing.files.items():
+        if path.endswith(".png") and not scheme(file.location):
+            by_folder[path.rpartition("/")[0]].append(path)
+    grids = set()
+    for path in (p for paths in by_folder.values() if len(paths) <= _FEW_FILES for p in paths):
+        with contextlib.suppress(Fault):  # The check will list it.
+            grids.update([path] if is_grid(listing.files[path].head(256)) else [])
+    if not grids:
+        return listing
+    rest = dataclasses.replace(
+        listing,
+        files={path: file for path, file in listing.files.items() if path not in grids},
+        folders=set(listing.folders),
+        ignored=listing.ignored | dict.fromkeys(grids, OWN_OUTPUT),
+    )
+    rest.forget_folders_above(grids)
+    return rest

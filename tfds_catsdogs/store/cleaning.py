@@ -9,17 +9,21 @@ from tfds_catsdogs.store.caches import CACHE_FOLDER, remove_caches, user_cache_f
 from tfds_catsdogs.store.directory import Directory, directories_in
 
 
+def builds_matching(target: str, root: str) -> list[Directory]:
+    """The builds with this name, or made from this source."""
+    source = checked_source(target)
+    return [
+        directory
+        for directory in directories_in(root)
+        if target in (directory.name, directory.folder.name, directory.folder.parent.name)
+        or source in _sources(directory.origin())
+    ]
+
+
 def builds_of(targets: list[str], root: str) -> list[Directory]:
-    """The builds with these names, or made from these sources."""
     chosen: dict[str, Directory] = {}
     for target in targets:
-        source = checked_source(target)
-        matches = [
-            directory
-            for directory in directories_in(root)
-            if target in (directory.name, directory.folder.name, directory.folder.parent.name)
-            or source in _sources(directory.origin())
-        ]
+        matches = builds_matching(target, root)
         if not matches:
             raise DatasetError(
                 f"Nothing in {root} is called {target}, or was built from it. "

@@ -1,32 +1,32 @@
 """A prepared dataset, as everything to the right of the shards sees it. Needs no TensorFlow."""
 
+import collections
 import functools
-import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
 import numpy as np
 import tensorflow_datasets as tfds
+from etils import epath
 from PIL import Image
 
 from tfds_catsdogs.base import tfds_private
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.ledger import FileOutcomes
-from tfds_catsdogs.base.limits import Limits
+from tfds_catsdogs.base.limits import TRUSTED
 from tfds_catsdogs.base.names import standard_split
 from tfds_catsdogs.imaging import images, masks
+from tfds_catsdogs.imaging.decoding import decode
 from tfds_catsdogs.model.manifest import MANIFEST_KEY, Manifest, SplitStatistics
 from tfds_catsdogs.model.samples import Size
 from tfds_catsdogs.model.tasks.task import Targets
-from tfds_catsdogs.source import framing
+from tfds_catsdogs.store import integrity, shards
 from tfds_catsdogs.store.directory import read_manifest, read_outcomes
 
 Split: TypeAlias = str | tfds.core.splits.AbstractSplit
 """A name, a slice such as "train[:80%]", or one of TFDS's objects for them."""
-
-_TRUSTED = Limits(max_pixels=float("inf"))
 
 
 class StoredDataset:
@@ -78,52 +78,61 @@ class StoredDataset:
         splits = self.manifest.splits
         return [splits[name] for name in splits if name in words] or list(splits.values())
 
+    @functools.cached_property
+    def checksums(self) -> Mapping[str, str]:
+        """By file name. Builds of format 1 have none."""
+        return self.manifest.checksums or integrity.published_checksums(self.folder)
+
     def instructions(self, split: Split) -> list[tfds_private.FileInstruction]:
         parts = list(self.info.splits[split].file_instructions)
         for part in parts:
-            if not tfds.core.Path(part.filename).exists():
-                raise DatasetError(
-                    f"{part.filename} is gone: {self.name} was rebuilt or removed after it was "
-                    "opened. Call prepare() again."
-                )
+            self._require_present(part.filename)
         return parts
+
+    def _require_present(self, shard: str) -> None:
+        if not epath.Path(shard).exists():
+            raise DatasetError(
+                f"{shard} is gone: {self.name} was rebuilt or removed after it was opened. Call "
+                "prepare() again."
+            )
+
+    def require_intact(self, shard: str) -> None:
+        """Parquet has no checksums of its own, and the others' errors give no remedy."""
+        self._require_present(shard)
+        path = epath.Path(shard)
+        if damage := integrity.damage_to(path, self.checksums.get(path.name)):
+            raise self.damaged(f"{shard} {damage}")
+
+    def damaged(self, problem: str) -> DatasetError:
+        rebuild = "Build it again from its source, with overwrite=True."
+        remedy = "Copy the catalog entry again." if self.manifest.published else rebuild
+        return DatasetError(f"{problem}. {remedy}")
 
     def serialized(self, split: Split) -> Iterator[bytes]:
         """The stored records, in order."""
-        parts = self.instructions(split)
-        if self.info.file_format == tfds.core.FileFormat.PARQUET:
-            # TFDS's own Parquet source ignores slices, and loads whole files.
-            for part in parts:
-                yield from itertools.islice(
-                    _parquet_rows(part.filename), part.skip, part.skip + part.take
-                )
-            return
-        if self.info.file_format == tfds.core.FileFormat.ARRAY_RECORD:
-            raw = tfds.decode.DeserializeMethod.RAW_BYTES
-            yield from self.builder.as_data_source(split, deserialize_method=raw) if parts else ()
-            return
-        for part in parts:
-            path = tfds.core.Path(part.filename)
-            with path.open("rb") as stream:
-                records = framing.read_records(stream, path.stat().length)
-                for record in itertools.islice(records, part.skip, part.skip + part.take):
-                    if record.damage:
-                        raise DatasetError(
-                            f"{os.fspath(path)}, record {record.number}: {record.damage}. "
-                            "Build it again with overwrite=True, or copy it again."
-                        )
-                    yield record.data
+        file_format = self.info.file_format.value
+        for part in self.instructions(split):
+            if file_format != "tfrecord":
+                self.require_intact(part.filename)
+            try:
+                yield from shards.READERS[file_format](part.filename, part.skip, part.take)
+            except shards.ERRORS as error:
+                self._require_present(part.filename)
+                raise self.damaged(f"{part.filename} cannot be read ({error})") from error
+
+    def problems(self) -> list[str]:
+        """Every damaged file. Without checksums, only what reading the shards shows."""
+        if self.checksums:
+            return integrity.problems_in(self.folder, self.checksums)
+        try:
+            for split in self.splits:
+                collections.deque(self.serialized(split), maxlen=0)
+        except DatasetError as error:
+            return [str(error)]
+        return []
 
     def examples(self, split: Split) -> Iterator["StoredExample"]:
         return (StoredExample(self, data) for data in self.serialized(split))
-
-
-def _parquet_rows(path: str) -> Iterator[bytes]:
-    from pyarrow import parquet
-
-    with tfds.core.Path(path).open("rb") as file:
-        for batch in parquet.ParquetFile(file).iter_batches(64):
-            yield from batch.column(0).to_pylist()
 
 
 class StoredExample:
@@ -135,16 +144,16 @@ class StoredExample:
 
     @functools.cached_property
     def targets(self) -> Targets:
-        return self._dataset.task.decode(self._record, masks.decode)
+        return self._dataset.task.decode(self._record, len(self._dataset.class_names), masks.decode)
 
     def image(self, at_least: Size | None = None) -> Image.Image:
         if self._dataset.is_raw:
             pixels = np.frombuffer(self.data, np.uint8).reshape(self._dataset.shape)
-            return images.decode(pixels, _TRUSTED)
-        return images.decode(self.data, _TRUSTED, at_least=at_least)
+            return decode(pixels, TRUSTED)
+        return decode(self.data, TRUSTED, at_least=at_least)
 
     def size(self) -> Size:
         if self._dataset.manifest.common_size:
             return self._dataset.manifest.common_size
-        with images.opened(self.data, _TRUSTED) as image:
+        with images.opened(self.data, TRUSTED) as image:
             return image.height, image.width

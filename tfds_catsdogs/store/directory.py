@@ -20,7 +20,7 @@ import filelock
 from etils import epath
 
 from tfds_catsdogs.base.errors import DatasetError
-from tfds_catsdogs.base.files import scheme
+from tfds_catsdogs.base.files import file_digest, scheme, size_of
 from tfds_catsdogs.base.ledger import FileOutcomes
 from tfds_catsdogs.base.messages import notice
 from tfds_catsdogs.model.config import DEFAULT_CONFIG
@@ -30,8 +30,14 @@ from tfds_catsdogs.store.caches import CACHE_FOLDER, remove_caches
 
 VERSION = "1.0.0"
 LEDGER_FILE = "files.json"
+PICTURES_FILE = "pictures.json"
 
 _LEFTOVER = re.compile(r"\.(building|replaced)-[0-9a-f]{12}|\.origin-[0-9a-f]{12}\.json(\..+)?")
+_BUILD_FILE = re.compile(
+    r"(dataset_info|features|metadata|files|pictures)\.json|"
+    r"(label|labels|objects-label|segmentation_mask)\.labels\.txt|"
+    r"\w+_local-\w+-[0-9a-f]{12}\.\w+-\d+-of-\d+"
+)
 
 
 def read_json(path: epath.Path) -> dict[str, Any] | None:
@@ -83,10 +89,16 @@ class Directory:
         return (
             manifest is not None
             and all(
-                (self.current / name).exists() and (self.current / name).stat().length == size
+                (self.current / name).exists() and size_of(self.current / name) == size
                 for name, size in manifest.files.items()
             )
             and (self.current / "dataset_info.json").exists()
+            # They are small, and damage to them would rename classes without a sign.
+            and all(
+                file_digest(self.current / name) == digest
+                for name, digest in manifest.checksums.items()
+                if name.endswith((".labels.txt", "features.json"))
+            )
         )
 
     def _origin_path(self, build_id: str) -> epath.Path:
@@ -176,10 +188,24 @@ class Directory:
         self._name_default()
         if not self.current.exists():
             staged.rename(self.current)
-        elif not _exchange(staged, self.current):
-            self.current.rename(self.folder / f".replaced-{build_id}")
-            staged.rename(self.current)
+        else:
+            self._carry_over_users_files(staged)
+            if not _exchange(staged, self.current):
+                self.current.rename(self.folder / f".replaced-{build_id}")
+                staged.rename(self.current)
         remove_caches(self.folder / CACHE_FOLDER)
+
+    def _carry_over_users_files(self, staged: epath.Path) -> None:
+        """Linked rather than moved, so that a kill at any moment loses none."""
+        manifest = self.manifest()
+        for path in self.current.iterdir():
+            is_ours = path.name in manifest.files if manifest else path.name == "LICENSE"
+            if is_ours or _BUILD_FILE.fullmatch(path.name):
+                continue
+            target = staged / path.name
+            while target.exists():
+                target = staged / f"{target.name}.yours"
+            _link_or_copy(path, target)
 
     def _name_default(self) -> None:
         """Tells stock TFDS what the bare name means: the `manual_dir` build, else the newest."""
@@ -217,6 +243,20 @@ def directories_in(data_dir: epath.PathLike) -> list[Directory]:
     )
     found = [Directory(path) for builder in builders for path in builder.iterdir() if path.is_dir()]
     return sorted((s for s in found if s.manifest() or s.leftovers()), key=lambda s: s.name)
+
+
+def _link_or_copy(path: epath.Path, target: epath.Path) -> None:
+    if os.path.islink(path):
+        os.symlink(os.readlink(path), target)
+    elif path.is_dir():
+        target.mkdir()
+        for child in path.iterdir():
+            _link_or_copy(child, target / child.name)
+    else:
+        try:
+            os.link(path, target)
+        except OSError:  # The file system has no hard links.
+            path.copy(target)
 
 
 def _exchange(first: epath.Path, second: epath.Path) -> bool:

@@ -8,12 +8,11 @@ from collections.abc import Collection
 from tfds_catsdogs.base.errors import DatasetError, SourceNotFoundError
 from tfds_catsdogs.base.ledger import FileOutcomes
 from tfds_catsdogs.model.origin import Origin, Request
-from tfds_catsdogs.source.listing import Listing
+from tfds_catsdogs.source.listing import Listing, list_source
 from tfds_catsdogs.store.directory import Directory, read_outcomes
-from tfds_catsdogs.store.locations import list_without_output
 
 # Raised when a release reads the same source differently, so that older builds are remade.
-READER_REVISION = 1
+READER_REVISION = 2
 
 
 class State(enum.Enum):
@@ -37,7 +36,7 @@ def judge(directory: Directory, request: Request, *, overwrite: bool = False) ->
     build_id, origin = directory.build_id(), directory.origin()
     is_usable = not overwrite and origin and _answers(origin, request) and directory.is_whole()
     try:
-        listing = list_without_output(request.source, directory.root)
+        listing = list_source(request.source, directory.root)
     except SourceNotFoundError:
         if not is_usable:
             raise

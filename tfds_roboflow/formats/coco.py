@@ -44,6 +44,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     class_ids: dict[str, float] = {}
     parents: set[str] = set()
     keypoint_names: list[str] = []
+    flips: dict[str, list[int]] = {}
     for path in paths:
         document = documents.read_json(tree, path)
         try:
@@ -66,8 +67,9 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
         for number, name in class_names.items():
             class_ids.setdefault(name, number)
             listed = kept[number].get("keypoints")
-            if isinstance(listed, list) and len(listed) > len(keypoint_names):
-                keypoint_names = [str(point) for point in listed]
+            points = list(map(str, listed)) if isinstance(listed, list) else []
+            keypoint_names = max(keypoint_names, points, key=len)
+            flips[name] = flips.get(name) or names.mirrored_order(points)
     if dropped := parents - class_ids.keys():
         tree.ledger.note(
             f"The parent category {', '.join(sorted(dropped))} has no objects, and is no class."
@@ -75,7 +77,9 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     samples = collector.samples()
     class_list = sorted(class_ids, key=lambda name: class_ids[name])
     task = task_of_objects(samples, tree.ledger)
-    return Scan(samples, task, "coco", class_list, keypoint_names=keypoint_names)
+    return Scan(
+        samples, task, "coco", class_list, keypoint_names=keypoint_names, keypoint_flips=flips
+    )
 
 
 def _key(value: object) -> str:
@@ -121,7 +125,7 @@ def _pictures(
         if key in pictures:
             raise Fault(f"two images share the id {key}")
         pictures[key] = None
-        with tree.ledger.guard(path, about=f"image {key}"):
+        with tree.ledger.guard(path, losing="picture", about=f"image {key}"):
             pictures[key] = sample = collector.named(path, text_field(image, "file_name"))
             sizes = (field(image, side, default=None) for side in ("height", "width"))
             sample.declared_size = common.declared_size(*sizes)
@@ -152,8 +156,6 @@ def _objects(
                 if id(sample) in claimed:
                     raise Fault(f"another file already annotates {sample.name}")
                 found.append((sample, number, _annotation(entry, place, tree.limits.max_pixels)))
-                if entry.get("iscrowd") in (1, "1"):
-                    tree.ledger.note("Crowd regions (iscrowd) are stored as ordinary objects.")
     return found, used
 
 
@@ -172,7 +174,10 @@ def _annotation(entry: dict[str, Any], place: Place, max_pixels: float) -> Annot
         xyxy = (x, y, x + width, y + height)
     else:
         xyxy = hull(masks.extremes(runs) if runs else np.concatenate(polygons))
-    return Annotation("", place, xyxy, polygons=tuple(polygons), run_lengths=runs, keypoints=points)
+    flags = frozenset(["is_crowd"] if field(entry, "iscrowd", default=0) in (1, "1") else [])
+    return Annotation(
+        "", place, xyxy, polygons=tuple(polygons), run_lengths=runs, keypoints=points, flags=flags
+    )
 
 
 def _run_lengths(outline: dict[str, Any], max_pixels: float) -> RunLengths:

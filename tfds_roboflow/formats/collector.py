@@ -31,6 +31,7 @@ class Collector:
         self._pictures = list(tree.pictures if pictures is None else pictures)
         self._indexes: dict[tuple[str, str | None], PictureIndex] = {}
         self._drafts: dict[str, Draft] = {}
+        self._discarded: set[str] = set()
 
     def index_for(self, path: str) -> PictureIndex:
         """The pictures that an annotation file can mean: those beside it, else of its split."""
@@ -64,8 +65,10 @@ class Collector:
                 self.at(picture, split_of_annotations(path))
 
     def discard(self, picture: str, reason: str) -> None:
-        self._drafts.pop(picture, None)
-        self._tree.ledger.skip(picture, reason)
+        """For good: a later row does not bring it back."""
+        if picture not in self._discarded:
+            self._discarded.add(picture)
+            self._tree.ledger.skip(picture, reason)
 
     def samples(self) -> list[Sample]:
         files = self._tree.files
@@ -81,6 +84,7 @@ class Collector:
                 draft.declared_size,
             )
             for name, draft in sorted(self._drafts.items())
+            if name not in self._discarded
         ]
 
 

@@ -28,7 +28,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
         if not isinstance(entries, list):
             raise Fault("it is not CreateML, which is a list of pictures", path)
         for number, entry in enumerate(entries, 1):
-            with tree.ledger.guard(path, about=f"entry {number}"):
+            with tree.ledger.guard(path, losing="picture", about=f"entry {number}"):
                 has_long_key = field(entry, "imagefilename", default=None)
                 reference = text_field(entry, "imagefilename" if has_long_key else "image")
                 listed = field(entry, "annotation", list, None) or field(

@@ -36,7 +36,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     for path in paths:
         class_names = lists.beside(path)
         for line, content in text.lines(text.read_text(tree, path)):
-            with tree.ledger.guard(path, line):
+            with tree.ledger.guard(path, line, losing="picture"):
                 if not (parts := _LINE.fullmatch(content)):
                     raise Fault("it does not begin with a picture's name")
                 sample = collector.named(path, parts[1])

@@ -64,7 +64,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     for picture, mask in paired.items():
         collector.at(picture).mask_name = mask
     for mask in orphans:
-        tree.ledger.fault(mask, "its picture is missing from the source")
+        tree.ledger.lose_picture(mask, "its picture is missing from the source")
     for picture in sorted(set(tree.pictures) - {*paired, *paired.values(), *orphans}):
-        tree.ledger.fault(picture, f"its mask ({names.stem(picture)}{_ENDING}) is missing")
+        tree.ledger.lose_picture(picture, f"its mask ({names.stem(picture)}{_ENDING}) is missing")
     return Scan(collector.samples(), "semantic_segmentation", "mask", list(values.values()), values)

@@ -30,6 +30,7 @@ def detect(tree: Tree) -> Match:
 def read(tree: Tree, config: BuildConfig) -> Scan:
     collector = Collector(tree)
     class_names: list[str] = []
+    seen: dict[str, set[str]] = {}
     paths = common.required(tree, detect(tree), "multi-label CSV")
     for path in common.train_first(paths):
         header, rows = common.read_table(tree, path, _is_header, "filename and the class names")
@@ -46,9 +47,8 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
             for title in names.class_list(header[n] for n in columns)
         ]
         class_names = common.merged_classes(class_names, titles)
-        seen: dict[str, tuple[str, ...]] = {}
         for line, cells in rows:
-            with tree.ledger.guard(path, line):
+            with tree.ledger.guard(path, line, losing="picture"):
                 if len(cells) > len(header):
                     raise Fault(f"it has {len(cells)} cells, but the header has {len(header)}")
                 if len(cells) < len(header):
@@ -58,7 +58,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
                     title for n, title in zip(columns, titles, strict=True) if text.flag(cells[n])
                 )
                 sample = collector.named(path, cells[file_column])
-                if seen.setdefault(sample.name, labels) != labels:
+                if seen.setdefault(sample.name, set(labels)) != set(labels):
                     collector.discard(sample.name, f"{path} gives it different labels")
                     raise Fault(f"{sample.name} is listed again, with other labels")
                 sample.labels = labels

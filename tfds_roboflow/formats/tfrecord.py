@@ -16,4 +16,9 @@ def detect(tree: Tree) -> Match:
 
 
 def read(tree: Tree, config: RoboflowConfig) -> Scan:
-    return reader.read(tree, RecordConfig(class_names=config.class_names, salvage=config.salvage))
+    return reader.read(
+        tree,
+        RecordConfig(
+            class_names=config.class_names, salvage=config.salvage, value_range=config.value_range
+        ),
+    )

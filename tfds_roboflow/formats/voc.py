@@ -3,7 +3,7 @@
 import posixpath
 
 from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.base.errors import Fault, MissingPicture
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Annotation, Place, Scan
 from tfds_catsdogs.source import documents, text
@@ -64,7 +64,7 @@ def _find(index: PictureIndex, path: str, root: Element) -> str:
         given if given and index.candidates(given) else names.stem(path), posixpath.dirname(path)
     )
     if names.split_of_folder(path) not in (None, names.split_of_folder(picture)):
-        raise Fault(f"the picture {given!r} is missing from its split")
+        raise MissingPicture(f"the picture {given!r} is missing from its split", path)
     return picture
 
 
@@ -84,13 +84,14 @@ def _annotation(element: Element, path: str, is_roboflow: bool) -> Annotation:
     if not all(sides):
         raise Fault("the object has no whole <bndbox>")
     left, top, right, bottom = common.box_of(sides)
-    # VOC counts pixels from 1 and includes the last; Roboflow adds 1 to every edge.
+    # VOC counts pixels from 1 and includes the last; Roboflow adds 1 to every coordinate.
     end = 1 if is_roboflow else 0
     box = (left - 1, top - 1, right - end, bottom - end)
+    flags = ["is_difficult"] if element.value("difficult").lower() in ("1", "true") else []
     label = common.class_called(element.value("name"))
     outlines = [
         [point.value() for point in polygon.children if point.tag[:1] in "xy"]
         for polygon in element.all("polygon")
     ]
-    rings = tuple(common.points_of(cells) for cells in outlines if len(cells) >= 6)
-    return Annotation(label, Place(path, element.line), box, polygons=rings)
+    rings = tuple(common.points_of(cells) - end for cells in outlines if len(cells) >= 6)
+    return Annotation(label, Place(path, element.line), box, polygons=rings, flags=frozenset(flags))

@@ -68,10 +68,39 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
         samples = [
             dataclasses.replace(s, objects=tuple(map(_oriented, s.objects))) for s in samples
         ]
-    unclaimed = "no label file lies beside it or its neighbours"
-    return Scan(
-        samples, task_of_objects(samples, tree.ledger), "yolo", class_names, unclaimed=unclaimed
+    scan = Scan(
+        samples,
+        task_of_objects(samples, tree.ledger),
+        "yolo",
+        class_names,
+        unclaimed="no label file lies beside it or its neighbours",
     )
+    return _with_poses(scan, tree, settings[0], keypoint_shape[0]) if keypoint_shape else scan
+
+
+def _with_poses(scan: Scan, tree: Tree, path: str, count: int) -> Scan:
+    """Adds the keypoints' names and mirror order."""
+    settings = documents.read_yaml(tree, path)
+    everyone = list(range(count))
+    listed = field(settings, "flip_idx", default=[])
+    given = [int(n) for n in listed if str(n).isdecimal()] if isinstance(listed, list) else []
+    if listed and sorted(given) != everyone:
+        tree.ledger.note(f"flip_idx in {path} does not list each keypoint once, and was not used.")
+        given = []
+    by_class = field(settings, "kpt_names", default={})
+    flips: dict[str, list[int]] = {}
+    longest: list[str] = []
+    for number, name in enumerate(scan.class_names or ()):
+        own = (
+            by_class.get(str(number), by_class.get(name))
+            if isinstance(by_class, dict)
+            else by_class
+        )
+        points = list(map(str, own)) if isinstance(own, list) and len(own) == count else []
+        longest = longest or points
+        # Exports list the points in their own order when nobody has said which are pairs.
+        flips[name] = (given in ([], everyone) and names.mirrored_order(points)) or given
+    return dataclasses.replace(scan, keypoint_names=longest, keypoint_flips=flips)
 
 
 def _read_settings(tree: Tree, path: str) -> tuple[list[str], tuple[int, int] | None]:

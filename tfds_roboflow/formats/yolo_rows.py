@@ -72,7 +72,9 @@ def read_samples(
         )
     for path in tree.with_suffix(".txt"):
         if path not in paired and path not in tree.ledger.read and hold_rows(tree, [path]):
-            tree.ledger.fault(path, f"its picture {names.stem(path)!r} is missing from the source")
+            tree.ledger.lose_picture(
+                path, f"its picture {names.stem(path)!r} is missing from the source"
+            )
     return collector.samples()
 
 
@@ -85,7 +87,7 @@ def _annotation(
     if keypoint_shape and len(cells) == 4 + keypoint_shape[0] * keypoint_shape[1]:
         points = common.points_of(cells[4:], keypoint_shape[1])
         if keypoint_shape[1] == 2:
-            points = np.column_stack([points, 2 * (points > 0).any(axis=1)])
+            points = np.column_stack([points, 2 * (points >= 0).all(axis=1)])
         cells = cells[:4]
     if len(cells) == 4:
         box = from_centre(*common.box_of(cells))

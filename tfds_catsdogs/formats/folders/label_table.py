@@ -111,7 +111,7 @@ def labelled_pictures(
 ) -> Iterator[tuple[str, tuple[str, ...], int]]:
     """The picture, labels and line of each sound row."""
     for line, cells in table.rows:
-        with tree.ledger.guard(table.path, line):
+        with tree.ledger.guard(table.path, line, losing="picture"):
             if len(cells) > len(table.header):
                 raise Fault(f"it has {len(cells)} cells, not {len(table.header)} (quote commas)")
             cells = cells + [""] * (len(table.header) - len(cells))

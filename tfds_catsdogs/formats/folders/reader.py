@@ -32,6 +32,7 @@ def read(
     class_names: Sequence[str] | None = None,
 ) -> Scan:
     if not tree.pictures:
+        tree.refuse_lone_text()
         raise DatasetError(
             f"{tree.title} holds no pictures (found: {tree.contents()}). Give a folder or archive "
             "with one subfolder of pictures for each class, or TFRecord files."
@@ -147,7 +148,7 @@ def _from_names(tree: Tree, parts: list[Part], named: list[Part]) -> Scan:
             tree.ledger.note(f"The names in {part.folder.name} hold no class, so labels are -1.")
         for path, label in known.items():
             if is_labelled and not label:
-                tree.ledger.fault(path, "its name holds no label, unlike the others")
+                tree.ledger.lose_picture(path, "its name holds no label, unlike the others")
             else:
                 samples.append(_sample(tree, path, part.split, (label,) if label else ()))
     return Scan(samples, "classification", "labels in file names")
@@ -182,7 +183,7 @@ def _from_tables(
     for path in tree.pictures:
         split = split_of.get(path)
         if path in conflicting:
-            tree.ledger.skip(path, "the CSV gives it different labels")
+            tree.ledger.lose_picture(path, "the CSV gives it different labels")
         elif path in labels and (labels[path] or flag_names or split not in (None, "train")):
             samples.append(_sample(tree, path, split, labels[path]))
         elif split not in listed_splits and split is not None:

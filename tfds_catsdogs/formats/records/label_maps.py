@@ -1,5 +1,7 @@
 """Class names beside record files: an Object Detection API label map, or `labels.txt`."""
 
+import dataclasses
+import functools
 import posixpath
 import re
 
@@ -9,13 +11,38 @@ from tfds_catsdogs.source import text
 from tfds_catsdogs.source.listing import is_class_list
 from tfds_catsdogs.source.tree import Tree
 
+_Item = tuple[int, str, str]
+"""An id, its name, and any other name."""
+
 _TOKEN = re.compile(
     r""""((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|#.*|([{}<>])|([^\s:,;{}<>"'#]+)"""
 )
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
 
 
-def label_map_for(tree: Tree, record_path: str) -> dict[int, str]:
+@dataclasses.dataclass(frozen=True)
+class LabelMap:
+    names: dict[int, str]
+    """By id."""
+    other_names: dict[int, str]
+
+    def ids_called(self, text: str) -> list[int]:
+        """Records may spell a class by its name, or by its display name."""
+        return self._ids.get(text, [])
+
+    @functools.cached_property
+    def _ids(self) -> dict[str, list[int]]:
+        ids: dict[str, list[int]] = {}
+        for number, name in (*self.names.items(), *self.other_names.items()):
+            ids.setdefault(name, []).append(number)
+        return ids
+
+    def contradicts(self, number: int, text: str) -> bool:
+        """A map may spell a class differently; naming another of its classes is a shift."""
+        return number not in (self.ids_called(text) or [number])
+
+
+def label_map_for(tree: Tree, record_path: str) -> LabelMap:
     """The names that apply to a record file, by id: from its folder, else the nearest above."""
     lists = [path for path in tree.files if is_class_list(path)]
     folder = posixpath.dirname(record_path)
@@ -24,31 +51,35 @@ def label_map_for(tree: Tree, record_path: str) -> dict[int, str]:
     if not near and len(lists) == 1:
         near = lists
     own = [path for path in near if names.stem(path) == f"{names.stem(record_path)}_label_map"]
-    maps = {path: found for path in own or near if (found := _read(tree, path))}
-    if len({tuple(found.items()) for found in maps.values()}) > 1:
+    maps = {path: found for path in own or near if (found := _read(tree, path)).names}
+    if len({tuple(found.names.items()) for found in maps.values()}) > 1:
         raise DatasetError(
             f"{' and '.join(maps)} both could name the classes of {record_path}, and they differ. "
             "Keep only the right one beside it."
         )
-    return next(iter(maps.values()), {})
+    return next(iter(maps.values()), LabelMap({}, {}))
 
 
-def _read(tree: Tree, path: str) -> dict[int, str]:
+def _read(tree: Tree, path: str) -> LabelMap:
     content = text.read_text(tree, path)
-    pairs = _items(content, path) if names.suffix(path) == ".pbtxt" else _numbered_lines(content)
-    if len(dict(pairs)) < len(set(pairs)):
+    items = _items(content, path) if names.suffix(path) == ".pbtxt" else _numbered_lines(content)
+    pairs = {(number, name) for number, name, _ in items}
+    if len(dict(pairs)) < len(pairs):
         raise Fault("it gives one id two names", path)
     ordered = dict(sorted(pairs))
-    return dict(zip(ordered, names.class_list(ordered.values()), strict=True))
+    return LabelMap(
+        dict(zip(ordered, names.class_list(ordered.values()), strict=True)),
+        {number: names.class_name(other) for number, _, other in items if other},
+    )
 
 
-def _numbered_lines(content: str) -> list[tuple[int, str]]:
+def _numbered_lines(content: str) -> list[_Item]:
     """Only `0:daisy`, as TF-Slim writes it; bare lines would not say where ids start."""
     found = [re.fullmatch(r"(\d{1,9})\s*:\s*(.+)", line) for _, line in text.lines(content)]
-    return [(int(match[1]), match[2]) for match in found if match] if all(found) else []
+    return [(int(match[1]), match[2], "") for match in found if match] if all(found) else []
 
 
-def _items(content: str, path: str) -> list[tuple[int, str]]:
+def _items(content: str, path: str) -> list[_Item]:
     pairs = []
     fields: dict[str, str] = {}
     depth, key, block = 0, "", ""
@@ -72,13 +103,14 @@ def _items(content: str, path: str) -> list[tuple[int, str]]:
     return pairs
 
 
-def _item(fields: dict[str, str], path: str, line: int) -> tuple[int, str]:
-    name = fields.get("name", "")
+def _item(fields: dict[str, str], path: str, line: int) -> _Item:
+    name, other = fields.get("name", ""), fields.get("display_name", "")
     # COCO's own map has machine ids such as /m/01g317 as names.
-    name = fields.get("display_name", name) if not name or name.startswith("/") else name
+    if other and (not name or name.startswith("/")):
+        name, other = other, name
     if not name or not re.fullmatch(r"\d{1,9}", fields.get("id", "")):
         raise Fault("an item lacks a name or a whole-number id", path, line)
-    return int(fields["id"]), name
+    return int(fields["id"]), name, other
 
 
 def _unescaped(quoted: str) -> str:

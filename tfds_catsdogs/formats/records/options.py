@@ -1,15 +1,13 @@
 """The overrides for what `tfrecord_local` would otherwise infer."""
 
 import dataclasses
-import math
 from typing import get_args
 
 import numpy as np
 
 from tfds_catsdogs.base.choices import choice, whole_numbers
-from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.model.config import BuildConfig
-from tfds_catsdogs.model.options import ChannelOrder, Dtype, ValueRange
+from tfds_catsdogs.model.options import ChannelOrder, Dtype
 
 
 @dataclasses.dataclass(eq=False, kw_only=True)
@@ -21,7 +19,6 @@ class RecordConfig(BuildConfig):
     dtype: Dtype | None = None
     channels_first: bool | None = None
     channel_order: ChannelOrder = "rgb"
-    value_range: ValueRange | None = None
     salvage: bool = False
 
     def check(self) -> None:
@@ -39,17 +36,3 @@ class RecordConfig(BuildConfig):
         self.channel_order = choice(
             "channel_order", str(self.channel_order).lower(), get_args(ChannelOrder)
         )
-        if self.value_range is not None and self.value_range != "per_image":
-            self.value_range = _checked_range(self.value_range)
-
-
-def _checked_range(value: tuple[float, float] | str) -> tuple[float, float]:
-    try:
-        low, high = map(float, value.split(",") if isinstance(value, str) else value)
-    except (TypeError, ValueError):
-        low = high = 0.0
-    if not (low < high and math.isfinite(high - low)):
-        raise DatasetError(
-            f"value_range={value!r} is not valid. Give (black, white), or 'per_image'."
-        )
-    return low, high

@@ -12,6 +12,7 @@ from tfds_catsdogs.formats.records import streams, values
 from tfds_catsdogs.formats.records.shapes import Shape
 from tfds_catsdogs.formats.records.streams import Features
 from tfds_catsdogs.imaging import images
+from tfds_catsdogs.imaging.decoding import decode
 
 Range = tuple[float, float]
 
@@ -99,7 +100,7 @@ class PixelLayout:
         if isinstance(content, bytes):
             if not self.bgr:
                 return content
-            decoded = images.decode(content, Limits(max_pixels=self.max_pixels))
+            decoded = decode(content, Limits(max_pixels=self.max_pixels), value_range=(0, 65535))
             return np.ascontiguousarray(np.asarray(decoded.convert("RGB"))[..., ::-1])
         height, width, channels, first = self.shape_of(content, features)
         if height * width > self.max_pixels:

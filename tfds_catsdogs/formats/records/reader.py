@@ -8,7 +8,7 @@ from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError, Fault
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.formats.records import labels, objects, streams, values
-from tfds_catsdogs.formats.records.label_maps import label_map_for
+from tfds_catsdogs.formats.records.label_maps import LabelMap, label_map_for
 from tfds_catsdogs.formats.records.labels import Label, LabelKeys
 from tfds_catsdogs.formats.records.layout import infer_layout
 from tfds_catsdogs.formats.records.options import RecordConfig
@@ -47,7 +47,11 @@ def read(tree: Tree, config: RecordConfig, found: Survey | None = None) -> Scan:
                 rows.append((sample, labels.labels_of(features, keys, texts)))
 
     used = {layout.key, *layout.size_keys, keys.key, keys.text_key, name_key, "image/format"}
-    used.update([*objects.BOX_KEYS, objects.ID_KEY, objects.TEXT_KEY] if has_objects else [])
+    used.update(
+        [*objects.BOX_KEYS, objects.ID_KEY, objects.TEXT_KEY, *objects.FLAG_KEYS]
+        if has_objects
+        else []
+    )
     if unused := [key for key in found.keys if key not in used]:
         tree.ledger.note(f"These keys are not stored: {some(unused, 8)}.")
     samples, class_names = _with_class_names(tree, rows, label_map, texts, keys, config)
@@ -64,17 +68,20 @@ def _split_of(path: str) -> str | None:
     return by_folder or by_name
 
 
-def _one_label_map(tree: Tree, paths: list[str]) -> dict[int, str]:
+def _one_label_map(tree: Tree, paths: list[str]) -> LabelMap:
     merged: dict[int, str] = {}
+    other_names: dict[int, str] = {}
     # Shards in one folder share a map, unless each has its own.
     for path in {(posixpath.dirname(path), names.stem(path)[:40]): path for path in paths}.values():
-        for number, name in label_map_for(tree, path).items():
+        found = label_map_for(tree, path)
+        other_names |= found.other_names
+        for number, name in found.names.items():
             if merged.setdefault(number, name) != name:
                 raise DatasetError(
                     f"The label map of {path} calls id {number} {name!r}, but another calls it "
                     f"{merged[number]!r}. Use files from one export."
                 )
-    return merged
+    return LabelMap(merged, other_names)
 
 
 def _sample(
@@ -95,40 +102,53 @@ def _sample(
 def _with_class_names(
     tree: Tree,
     rows: list[tuple[Sample, list[Label]]],
-    label_map: dict[int, str],
+    label_map: LabelMap,
     texts: dict[int, str],
     keys: LabelKeys,
     config: RecordConfig,
 ) -> tuple[list[Sample], list[str]]:
+    rows = [
+        (sample, [_id_or_itself(label, label_map) for label in found]) for sample, found in rows
+    ]
+    known = label_map.names
     every = {label for _, found in rows for label in found}
-    if not every and not label_map:
+    if not every and not known:
         tree.ledger.note("The records hold no labels, so every label is -1.")
         return [sample for sample, _ in rows], list(config.class_names or [UNLABELLED])
     ids = {label for label in every if isinstance(label, int)}
-    for number in texts.keys() & label_map.keys():
-        if texts[number] != label_map[number] and texts[number] in label_map.values():
+    if texts and not known and any(sample.objects for sample, _ in rows):
+        ids &= texts.keys()  # An id that only ever has an empty text is no sign of a shift.
+    for number in texts.keys() & known.keys():
+        if label_map.contradicts(number, texts[number]):
             raise DatasetError(
                 f"The records call label {number} {texts[number]!r}, but the label map calls it "
-                f"{label_map[number]!r}. Correct the map, or move it away."
+                f"{known[number]!r}. Correct the map, or move it away."
             )
-    by_id = label_map
+    by_id = known
     if ids:
-        by_id = labels.name_ids(
-            ids, label_map or texts, config.class_names, keys.one_hot, tree.ledger
-        )
+        by_id = labels.name_ids(ids, known or texts, config.class_names, keys.one_hot, tree.ledger)
     words = names.sorted_classes(label for label in every if isinstance(label, str))
     samples = []
     for sample, found in rows:
         with tree.ledger.guard(sample.name, losing="picture"):
-            if unknown := [
-                label for label in found if isinstance(label, int) and label not in by_id
-            ]:
-                raise Fault(f"its label {unknown[0]} is unknown to the label map")
-            named = [by_id[label] if isinstance(label, int) else label for label in found]
+            named = [by_id.get(label) if isinstance(label, int) else label for label in found]
+            if None in named and not sample.objects:
+                raise Fault(f"its label {found[named.index(None)]} is unknown to the label map")
+            for item, name in zip(sample.objects, named, strict=False):
+                if name is None:
+                    tree.ledger.fault(
+                        item.place.path, f"{item.place.item}: nothing names its class"
+                    )
+                    tree.ledger.lost_objects += 1
             renamed = tuple(
                 dataclasses.replace(item, label=name)
                 for item, name in zip(sample.objects, named, strict=False)
+                if name is not None
             )
-            own = () if renamed else tuple(named)
+            own = () if sample.objects else tuple(dict.fromkeys(filter(None, named)))
             samples.append(dataclasses.replace(sample, labels=own, objects=renamed))
     return samples, list(dict.fromkeys([*(by_id[n] for n in sorted(by_id)), *words]))
+
+
+def _id_or_itself(label: Label, label_map: LabelMap) -> Label:
+    return next(iter(label_map.ids_called(label)), label) if isinstance(label, str) else label

@@ -21,9 +21,9 @@ from tfds_catsdogs.base.files import (
     is_lfs_pointer,
     open_location,
 )
-from tfds_catsdogs.base.names import suffix
+from tfds_catsdogs.base.names import TEXT_SUFFIXES, suffix
 from tfds_catsdogs.base.tfds_private import Example
-from tfds_catsdogs.imaging.images import SUFFIXES
+from tfds_catsdogs.imaging.images import RAW_SUFFIXES, SUFFIXES
 from tfds_catsdogs.source import framing
 from tfds_catsdogs.source.listing import is_class_list
 from tfds_catsdogs.source.tree import Tree
@@ -33,7 +33,7 @@ _RECORD_NAME = re.compile(
     re.I,
 )
 _SHARD = re.compile(r"(.*?)(\d+)-of-(\d+)(.*)")
-_NEVER_RECORDS = (*SUFFIXES, ".txt", ".xml", ".json", ".csv", ".yaml", ".pbtxt", ".md", ".py")
+_NEVER_RECORDS = (*SUFFIXES, *RAW_SUFFIXES, *TEXT_SUFFIXES)
 _ANY_HEADER = 32 + zlib.MAX_WBITS  # GZIP or ZLIB
 _BLOCK = 1 << 20
 
@@ -63,7 +63,7 @@ def record_paths(tree: Tree) -> list[str]:
         and "tfevents" not in path  # TensorBoard logs have the same framing.
         and (
             _RECORD_NAME.fullmatch(path)
-            or (len(tree.named) == 1 and suffix(path) not in SUFFIXES)
+            or (len(tree.named) == 1 and suffix(path) not in _NEVER_RECORDS)
             or (
                 (tree.named or suffix(path) not in _NEVER_RECORDS)
                 and _starts_with_record(tree.head(path, 4096))

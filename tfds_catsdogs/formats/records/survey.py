@@ -96,6 +96,7 @@ class Survey:
 def survey(tree: Tree, *, salvage: bool) -> Survey:
     paths = streams.record_paths(tree)
     if not paths:
+        tree.refuse_lone_text()
         raise DatasetError(
             f"{tree.title} holds no TFRecord files (found: {tree.contents()}). Give a record "
             "file, a list, a glob or a folder of them."

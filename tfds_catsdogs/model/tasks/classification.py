@@ -33,7 +33,7 @@ class Classification(Task):
     def most_bytes(self, item: Item, spec: TargetSpec) -> int:
         return 10
 
-    def decode(self, record: Record, read_mask: MaskReader) -> Targets:
+    def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets:
         return Targets([record[self.key]] if record[self.key] >= 0 else [])
 
     def columns(self, record: Record, mode: LabelMode, graph: Graph) -> Columns:

@@ -2,11 +2,12 @@
 
 from typing import ClassVar
 
+import numpy as np
 import tensorflow_datasets as tfds
 
 from tfds_catsdogs.base.tfds_private import Record
 from tfds_catsdogs.model.items import Item, PlacedObject
-from tfds_catsdogs.model.samples import Scan, TaskName
+from tfds_catsdogs.model.samples import OBJECT_FLAGS, Scan, TaskName
 from tfds_catsdogs.model.tasks.services import Canvas, Columns, Graph, MaskWriter
 from tfds_catsdogs.model.tasks.task import (
     ONE_LABEL,
@@ -36,6 +37,7 @@ class Detection(Task):
 
     def feature(self, spec: TargetSpec) -> Feature:
         parts = {"bbox": tfds.features.BBoxFeature(), "label": spec.class_label()}
+        parts |= {flag: tfds.features.Scalar(np.bool_) for flag in spec.object_flags}
         return tfds.features.Sequence(parts | self.part_features(spec))
 
     def encode(self, item: Item, spec: TargetSpec, masks: MaskWriter) -> list[dict[str, object]]:
@@ -44,6 +46,7 @@ class Detection(Task):
             return {
                 "bbox": tfds.features.BBox(ymin=top, xmin=left, ymax=bottom, xmax=right),
                 "label": spec.class_ids[found.label],
+                **{flag: flag in found.flags for flag in spec.object_flags},
                 **self.encode_parts(item, found, spec, masks),
             }
 
@@ -52,9 +55,10 @@ class Detection(Task):
     def most_bytes(self, item: Item, spec: TargetSpec) -> int | None:
         return len(item.objects) * (64 + 12 * spec.keypoint_count)
 
-    def decode(self, record: Record, read_mask: MaskReader) -> Targets:
+    def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets:
         objects = record[self.key]
-        return Targets(objects["label"].tolist(), relative_yxyx=objects["bbox"])
+        flags = {flag: list(map(int, objects[flag])) for flag in OBJECT_FLAGS if flag in objects}
+        return Targets(objects["label"].tolist(), relative_yxyx=objects["bbox"], flags=flags)
 
     def columns(self, record: Record, mode: LabelMode, graph: Graph) -> Columns:
         objects = record[self.key]

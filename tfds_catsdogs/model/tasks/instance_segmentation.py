@@ -32,9 +32,9 @@ class InstanceSegmentation(Detection):
     def most_bytes(self, item: Item, spec: TargetSpec) -> None:
         return None
 
-    def decode(self, record: Record, read_mask: MaskReader) -> Targets:
+    def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets:
         pngs = record[self.key]["segmentation"]
-        boxes = super().decode(record, read_mask)
+        boxes = super().decode(record, class_count, read_mask)
         return dataclasses.replace(boxes, object_masks=lambda: map(read_mask, pngs))
 
     def columns(self, record: Record, mode: LabelMode, graph: Graph) -> Columns:

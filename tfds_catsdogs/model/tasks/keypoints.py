@@ -21,6 +21,7 @@ from tfds_catsdogs.model.tasks.task import (
 
 class Keypoints(Detection):
     name = "keypoints"
+    has_sides = True
     part_columns = {"keypoints": "keypoints"}
 
     def can_be_made_from(self, scan: Scan, found: Task) -> bool:
@@ -37,8 +38,8 @@ class Keypoints(Detection):
             points[: len(found.keypoints)] = found.keypoints
         return {"keypoints": points}
 
-    def decode(self, record: Record, read_mask: MaskReader) -> Targets:
-        boxes = super().decode(record, read_mask)
+    def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets:
+        boxes = super().decode(record, class_count, read_mask)
         return dataclasses.replace(boxes, keypoints=record[self.key]["keypoints"])
 
     def draw(self, targets: Targets, canvas: Canvas) -> None:

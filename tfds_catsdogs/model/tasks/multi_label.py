@@ -34,7 +34,7 @@ class MultiLabel(Task):
     def most_bytes(self, item: Item, spec: TargetSpec) -> int:
         return 4 * len(item.labels)
 
-    def decode(self, record: Record, read_mask: MaskReader) -> Targets:
+    def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets:
         return Targets(record[self.key].tolist())
 
     def columns(self, record: Record, mode: LabelMode, graph: Graph) -> Columns:

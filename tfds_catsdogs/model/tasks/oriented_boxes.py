@@ -34,8 +34,8 @@ class OrientedBoxes(Detection):
     ) -> dict[str, object]:
         return {"corners": np.asarray(found.corners, np.float32)}
 
-    def decode(self, record: Record, read_mask: MaskReader) -> Targets:
-        boxes = super().decode(record, read_mask)
+    def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets:
+        boxes = super().decode(record, class_count, read_mask)
         return dataclasses.replace(boxes, corners=record[self.key]["corners"])
 
     def draw(self, targets: Targets, canvas: Canvas) -> None:

@@ -1,4 +1,4 @@
-"""A class for every pixel."""
+"""A class for every pixel, or 255 where it is void."""
 
 import numpy as np
 import tensorflow_datasets as tfds
@@ -41,9 +41,9 @@ class SemanticSegmentation(Task):
     def most_bytes(self, item: Item, spec: TargetSpec) -> None:
         return None
 
-    def decode(self, record: Record, read_mask: MaskReader) -> Targets:
+    def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets:
         mask = read_mask(record[self.key])
-        areas = np.bincount(mask.ravel())
+        areas = np.bincount(mask.ravel())[:class_count]  # Void lies beyond the classes.
         labels = np.flatnonzero(areas)
         return Targets(labels.tolist(), areas[labels].tolist(), class_mask=mask)
 

@@ -34,6 +34,8 @@ class TargetSpec:
     class_ids: Mapping[str, int]
     image_size: Size | None
     keypoint_count: int
+    object_flags: tuple[str, ...]
+    """Those that some object has."""
 
     def class_label(self) -> Feature:
         return tfds.features.ClassLabel(names=list(self.class_ids))
@@ -55,6 +57,8 @@ class Targets:
     relative_yxyx: np.ndarray | None = None
     keypoints: np.ndarray | None = None
     corners: np.ndarray | None = None
+    flags: Mapping[str, list[int]] = dataclasses.field(default_factory=dict)
+    """0 or 1 for each object, by the names in `OBJECT_FLAGS`."""
     class_mask: np.ndarray | None = None
     object_masks: Callable[[], Iterable[np.ndarray]] = tuple
     """Decodes them one at a time, since each is as large as the picture."""
@@ -72,6 +76,8 @@ class Task(abc.ABC):
     has_one_label: ClassVar[bool] = False
     """Then a picture without a class is unlabelled, rather than an example of none."""
     labels_pixels: ClassVar[bool] = False
+    has_sides: ClassVar[bool] = False
+    """Whether a mirror changes what parts of the target are called."""
     most_classes: ClassVar[float] = float("inf")
 
     def __str__(self) -> str:
@@ -102,7 +108,7 @@ class Task(abc.ABC):
         """A bound on the target's stored size; None if only encoding would tell."""
 
     @abc.abstractmethod
-    def decode(self, record: Record, read_mask: MaskReader) -> Targets: ...
+    def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets: ...
 
     @abc.abstractmethod
     def columns(self, record: Record, mode: LabelMode, graph: Graph) -> Columns: ...

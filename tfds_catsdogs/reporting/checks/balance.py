@@ -1,5 +1,6 @@
 """Classes that are rare or absent."""
 
+from tfds_catsdogs.model.manifest import Manifest
 from tfds_catsdogs.reporting.checks.check import Check
 from tfds_catsdogs.reporting.data import Imbalance, MissingClass
 from tfds_catsdogs.reporting.evidence import Evidence
@@ -36,6 +37,12 @@ def _imbalance_lines(found: Imbalance | None) -> list[str]:
     return [f"{found['largest']} is {found['ratio']:g} times as common as {found['smallest']}"]
 
 
+def _imbalance_advice(manifest: Manifest) -> str:
+    if manifest.task.has_one_label:  # Keras's `class_weight` takes no other targets.
+        return "Pass class_weights(builder) to fit."
+    return "Score each class on its own, and add pictures of the rare ones."
+
+
 MISSING_CLASSES = Check(
     "missing_classes",
     "Classes missing from a split",
@@ -48,5 +55,5 @@ IMBALANCE = Check(
     "Class imbalance",
     _imbalance,
     _imbalance_lines,
-    "Pass class_weights(builder) to fit.",
+    _imbalance_advice,
 )

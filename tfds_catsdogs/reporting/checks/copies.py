@@ -19,11 +19,26 @@ def _spans_splits(group: list[Measured]) -> bool:
 
 
 def _conflicts(evidence: Evidence) -> Groups:
-    return _named(
+    stored = _named(
         group
         for group in evidence.copies
         if len({frozenset(picture.labels) for picture in group if picture.labels}) > 1
     )
+    dropped = [list(group) for group in evidence.stored.manifest.dropped_conflicts]
+    return dropped + [g for g in stored if not any(set(g) <= set(whole) for whole in dropped)]
+
+
+def _leak_advice(manifest: Manifest) -> str:
+    advice = "They inflate test scores. Build with duplicates='drop_leaks' to take them from train"
+    # Grouping acts only on splits that the build makes.
+    can_group = set(manifest.made_splits) == set(manifest.splits)
+    return advice + (", or 'group' to keep each in one split." if can_group else ".")
+
+
+def _duplicate_advice(manifest: Manifest) -> str:
+    advice = "Build with duplicates='drop' to keep one of each, unless their labels differ"
+    is_export = bool(manifest.credit.publisher)
+    return advice + (". That also removes an export's own augmentations." if is_export else ".")
 
 
 def _shared_names(evidence: Evidence) -> Groups:
@@ -52,7 +67,7 @@ LEAKS = _check(
     "leaks",
     "Leaks between splits",
     lambda evidence: _named(filter(_spans_splits, evidence.copies)),
-    "They inflate test scores. Build with duplicates='drop' or 'group'.",
+    _leak_advice,
 )
 LABEL_CONFLICTS = _check(
     "label_conflicts",
@@ -64,7 +79,7 @@ DUPLICATES = _check(
     "duplicates",
     "Duplicates",
     lambda evidence: _named(evidence.copies),
-    "Build with duplicates='drop' to keep one of each.",
+    _duplicate_advice,
 )
 SHARED_NAMES = _check(
     "shared_names",

@@ -1,0 +1,56 @@
+"""What `verify` is asked to check: catalog versions, or builds."""
+
+import os
+import pathlib
+
+import tensorflow_datasets as tfds
+
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.messages import notice
+from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
+from tfds_catsdogs.catalog import checksums
+from tfds_catsdogs.store import cleaning, integrity
+from tfds_catsdogs.store.dataset import StoredDataset
+from tfds_catsdogs.store.directory import VERSION, Directory, directories_in
+
+
+def problems_by_name(target: str | None, root: str) -> tuple[dict[str, list[str]], str]:
+    """The problems of each dataset that `target` means, and the remedy for any."""
+    if target and (versions := checksums.published_versions(pathlib.Path(target))):
+        found = {f"{v.parent.name} {v.name}": checksums.problems_in(v) for v in versions}
+        return found, "Restore the damaged versions from another copy of the catalog."
+    builds = [directory for directory in _builds(target, root) if directory.current.exists()]
+    if not builds:
+        raise DatasetError(
+            f"{target or root} holds no published dataset or build. Give a catalog, a data "
+            "directory, a built dataset's name, or its source."
+        )
+    found = {directory.name: _problems_of(directory) for directory in builds}
+    return found, "Build the damaged datasets again, with --overwrite."
+
+
+def _builds(target: str | None, root: str) -> list[Directory]:
+    if target is None:
+        return directories_in(root)
+    path = pathlib.Path(os.path.abspath(target))
+    for folder in (path, path.parent) if path.name == VERSION else (path,):
+        if (folder / VERSION / "dataset_info.json").exists():
+            return [Directory(folder)]
+    return directories_in(path) or cleaning.builds_matching(target, root)
+
+
+def _problems_of(directory: Directory) -> list[str]:
+    manifest = directory.manifest()
+    if manifest is None:
+        return [f"{directory.current / 'metadata.json'} is missing or damaged"]
+    if problems := integrity.problems_in(directory.current, manifest.checksums):
+        return problems
+    try:
+        stored = StoredDataset(tfds.builder_from_directory(directory.current))
+    except DAMAGED_INFO as error:
+        return [f"{directory.current / 'dataset_info.json'} cannot be read ({error})"]
+    if not manifest.checksums:
+        notice(
+            f"{directory.name} has no checksums, so it was only read through. A rebuild adds them."
+        )
+    return stored.problems()
