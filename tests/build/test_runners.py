@@ -25,6 +25,7 @@ from tests.helpers import (
 )
 from tfds_catsdogs import DatasetError, prepare, report
 from tfds_catsdogs.build import check
+from tfds_catsdogs.imaging import images
 
 pytestmark = pytest.mark.slow
 
@@ -60,7 +61,7 @@ def assert_beam_matches(source, tmp_path, monkeypatch, flags):
     with monkeypatch.context() as driver:
         # The workers are other processes, so only the driver loses these.
         driver.setattr(check.repairs, "examine", None)
-        driver.setattr(check.images, "encode", None)
+        driver.setattr(images, "encode", None)
         by_beam = prepare(source, duplicates="group", beam_options=flags)
     assert_same_build(by_beam, local)
 
