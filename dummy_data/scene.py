@@ -165,6 +165,48 @@ def _createml() -> Files:
         yield f"{split}/_annotations.createml.json", json.dumps(entries)
 
 
+def _labelme() -> Files:
+    yield from _beside()
+    for split, stem, objects in PICTURES:
+        shapes = [
+            {"label": name, "shape_type": "rectangle", "points": [[right, top], [left, bottom]]}
+            for name, left, top, right, bottom in objects
+        ]
+        sizes = {"imageHeight": HEIGHT, "imageWidth": WIDTH}
+        yield (
+            f"{split}/{stem}.json",
+            json.dumps({"shapes": shapes, "imagePath": f"{stem}.jpg", **sizes}),
+        )
+
+
+def _cvat() -> Files:
+    yield from _beside()
+    labels = "".join(f"<label><name>{name}</name></label>" for name in CLASSES)
+    lines = ["<annotations>", f"<meta><project><labels>{labels}</labels></project></meta>"]
+    for split, stem, objects in PICTURES:
+        lines.append(
+            f'<image name="{stem}.jpg" subset="{split}" width="{WIDTH}" height="{HEIGHT}">'
+        )
+        lines += [
+            '<box label="{}" xtl="{}" ytl="{}" xbr="{}" ybr="{}"/>'.format(*o) for o in objects
+        ]
+        lines.append("</image>")
+    yield "annotations.xml", "\n".join([*lines, "</annotations>"])
+
+
+def _json_lines() -> Files:
+    yield from _beside()
+    for split, pictures in _splits().items():
+        rows = []
+        for stem, objects in pictures:
+            boxes = [
+                [left, top, right - left, bottom - top] for _, left, top, right, bottom in objects
+            ]
+            found = {"bbox": boxes, "categories": [o[0] for o in objects]}
+            rows.append(json.dumps({"file_name": f"{stem}.jpg", "objects": found}))
+        yield f"{split}/metadata.jsonl", "\n".join(rows)
+
+
 def _masks() -> Files:
     yield from _beside()
     for split, stem, objects in PICTURES:
@@ -223,7 +265,10 @@ WRITERS: dict[str, Callable[[], Files]] = {
     "coco-keypoints": lambda: _coco(lambda *box: {"keypoints": keypoints(*box)}),
     "coco-polygons": lambda: _coco(lambda *box: {"segmentation": [diamond(*box)]}),
     "createml": _createml,
+    "cvat": _cvat,
     "darknet": _darknet,
+    "jsonl": _json_lines,
+    "labelme": _labelme,
     "folder": _folders,
     "keras": _keras,
     "mask": _masks,

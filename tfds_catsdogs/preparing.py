@@ -21,7 +21,7 @@ from tfds_catsdogs.records.records_dataset_builder import TfrecordLocal
 from tfds_catsdogs.source.listing import list_source
 from tfds_catsdogs.source.tree import Tree
 from tfds_catsdogs.store.dataset import StoredDataset
-from tfds_catsdogs.store.directory import Directory, read_json
+from tfds_catsdogs.store.directory import LEDGER_FILE, Directory
 from tfds_catsdogs.store.locations import data_root
 from tfds_catsdogs.tfds_catsdogs_dataset_builder import CatsdogsLocal
 
@@ -158,9 +158,8 @@ def open_dataset(dataset: Dataset, options: OpenOptions) -> StoredDataset:
 def _already_built(name: Sources | None, data_dir: Path | None) -> tfds.core.DatasetBuilder | None:
     if not isinstance(name, str | os.PathLike):
         return None
-    if os.path.isfile(os.path.join(name, "dataset_info.json")) and read_json(
-        tfds.core.Path(name) / "features.json"
-    ):
+    # Without our ledger it is somebody else's TFDS dataset, and so a source of records.
+    if all(os.path.isfile(os.path.join(name, file)) for file in ("dataset_info.json", LEDGER_FILE)):
         return tfds.builder_from_directory(os.fspath(name))
     parts = _NAME.fullmatch(name) if isinstance(name, str) else None
     if not parts or os.path.exists(name):

@@ -6,7 +6,7 @@ from typing import get_args
 
 from tfds_catsdogs.base.choices import choice
 from tfds_catsdogs.build.base_builder import LocalBuilder
-from tfds_catsdogs.formats.folders import reader
+from tfds_catsdogs.formats import choosing
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.options import Labels
 from tfds_catsdogs.model.samples import Scan
@@ -23,17 +23,21 @@ class FolderConfig(BuildConfig):
         given = "auto" if str(self.labels) == "inferred" else self.labels  # Keras's word.
         self.labels = choice("labels", given, get_args(Labels))
 
+    @property
+    def finds_split_lists(self) -> bool:
+        return self.labels != "folders"
+
 
 class CatsdogsLocal(LocalBuilder):
-    """Pictures in class folders, or labelled by their names or a CSV."""
+    """Pictures in class folders, or with labels in their names, a table or masks."""
 
     BUILDER_CONFIGS = [FolderConfig()]
     MANUAL_DOWNLOAD_INSTRUCTIONS = "manual_dir holds one folder of pictures for each class."
     _SAMPLE = str(pathlib.Path(__file__).with_name("sample.zip"))
 
     def _recognise(self, tree: Tree) -> int:
-        return reader.recognise(tree)
+        return choosing.recognise(tree)
 
     def _read(self, tree: Tree) -> Scan:
         config = self.builder_config
-        return reader.read(tree, config.labels, config.label_column, config.class_names)
+        return choosing.read(tree, config, config.labels, config.label_column)

@@ -28,6 +28,10 @@ def confidence(tree: Tree) -> int:
     return 0
 
 
+def whole_formats(tree: Tree) -> list[str]:
+    return [name for name, match in _matches(tree).items() if not match.lacks]
+
+
 def detect(tree: Tree) -> str:
     matches = _matches(tree)
     whole = [name for name, match in matches.items() if not match.lacks]

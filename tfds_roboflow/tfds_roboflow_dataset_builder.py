@@ -5,9 +5,8 @@ import dataclasses
 from tfds_catsdogs.build.base_builder import LocalBuilder
 from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.source.tree import Tree
-from tfds_roboflow import credit, detection
+from tfds_roboflow import credit, detection, reading
 from tfds_roboflow.config import RoboflowConfig
-from tfds_roboflow.formats import FORMATS
 
 
 class RoboflowLocal(LocalBuilder):
@@ -22,5 +21,5 @@ class RoboflowLocal(LocalBuilder):
     def _read(self, tree: Tree) -> Scan:
         tree.refuse_lone_text()
         config = self.builder_config
-        scan = FORMATS[config.format or detection.detect(tree)].read(tree, config)
+        scan = reading.read(tree, config)
         return dataclasses.replace(scan, credit=credit.read(tree))

@@ -11,7 +11,7 @@ from tests.helpers import DUMMY, planned, write
 from tfds_catsdogs import DatasetError
 
 FORMATS = sorted(path.name for path in (DUMMY / "roboflow").iterdir() if path.name != "folder")
-TEXT = (".json", ".xml", ".csv", ".txt", ".yaml", ".labels", ".pbtxt")
+TEXT = (".json", ".jsonl", ".xml", ".csv", ".txt", ".yaml", ".labels", ".pbtxt")
 
 
 def text_files(source):

@@ -355,9 +355,11 @@ def test_detection_explains_itself(export, tmp_path):
         prepare(source, format="voc", task="keypoints")
     source = export("yolo", tmp_path)
     (source / "data.yaml").unlink()
-    with pytest.raises(DatasetError, match=r"5 x \.jpg(.|\n)*yolo.*lacks data\.yaml"):
-        prepare(source)
     assert_scene_boxes(prepare(source, format="yolov8", class_names=scene.CLASSES))
+    for number, path in enumerate(list(source.rglob("*.jpg"))):
+        path.rename(path.with_stem(f"renamed{number}"))
+    with pytest.raises(DatasetError, match=r"5 x \.jpg(.|\n)*yolo.*lacks pictures"):
+        prepare(source)
 
 
 def test_credit():

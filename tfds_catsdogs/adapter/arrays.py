@@ -196,7 +196,7 @@ def _train_and_test(stored: StoredDataset) -> list[str]:
     usable = [
         split
         for split, part in statistics.items()
-        if not stored.task.has_one_label or part.unlabelled < part.examples
+        if not stored.task.may_be_unlabelled or part.unlabelled < part.examples
     ] or stored.splits
     held_out = [split for split in ("test", "validation") if split in usable]
     if "train" not in stored.splits:

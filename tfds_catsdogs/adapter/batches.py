@@ -47,7 +47,7 @@ def keras_dataset(
     worker: Worker | None = None,
     **options: Unpack[AdapterOptions],
 ) -> "tf.data.Dataset":
-    """Returns a `tf.data.Dataset` for `model.fit`, with a `class_names` attribute.
+    """Returns a `tf.data.Dataset` for `model.fit`, with `class_names` and `target_names`.
 
     Without `image_size`, pictures that differ in size, or that pass 1,024 pixels a side and were
     not resized by the build, come out at Keras's 256 x 256.
@@ -108,5 +108,6 @@ def keras_dataset(
     dataset = dataset.with_options(settings)
     has_background = reading.label_mode == "mask" and stored.task.has_objects
     dataset.class_names = ["background"] * has_background + stored.class_names
+    dataset.target_names = list(stored.manifest.target_names)
     leaks.note_read(stored, [share])
     return dataset

@@ -162,13 +162,13 @@ def _checked_label_mode(
     statistics = stored.statistics(split)
     mixed = sum(part.mixed for part in statistics)
     empty = sum(part.unlabelled for part in statistics)
-    if task.has_one_label and empty:
-        if mode != "int":
+    if task.may_be_unlabelled and empty:
+        if mode != possible[0]:
             raise DatasetError(
                 f"{split} has {counted(empty, 'unlabelled picture')}. Use label_mode=None, or "
-                "'int', which gives -1 for them."
+                f"{possible[0]!r}, with pictures {task.unlabelled_as}."
             )
-        notice(f"{split} has {counted(empty, 'unlabelled picture')}, whose label is -1.")
+        notice(f"{split} has {counted(empty, 'unlabelled picture')}, {task.unlabelled_as}.")
     elif mode in ONE_LABEL and (mixed or empty):
         raise DatasetError(
             f"One label for each picture is not possible: in {split}, {mixed} pictures hold "

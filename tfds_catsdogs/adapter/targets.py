@@ -19,6 +19,9 @@ class TargetGraph:
     def label(self, label: tf.Tensor) -> Columns:
         return {"label": tf.cast(label, tf.int32)}
 
+    def numbers(self, values: tf.Tensor) -> Columns:
+        return {"target": values}
+
     def classes(self, labels: tf.Tensor) -> Columns:
         if self._reading.label_mode != "multi_hot":
             return self.label(labels[0])

@@ -33,6 +33,8 @@ def class_weights(
     stored = open_dataset(builder, options)
     warn_if_seed_splits("class_weights", stored, options)
     split = stored.checked_split(split)
+    if not stored.task.has_classes:
+        raise DatasetError(f"{stored.name} is for {stored.task}, and has no classes to weigh.")
     counts = np.zeros(len(stored.class_names), int)
     if isinstance(split, str) and split in stored.splits and not stored.task.labels_pixels:
         counts += stored.manifest.splits[split].class_counts

@@ -97,7 +97,9 @@ class Ledger:
 
     def outcomes(self) -> FileOutcomes:
         def in_order(entries: list[Entry]) -> list[Entry]:
-            return sorted(entries, key=lambda entry: (entry["path"], entry.get("line", 0)))
+            # A file that is read for its labels and for its splits has its faults met twice.
+            once = {(entry["path"], entry["reason"]): entry for entry in entries}
+            return sorted(once.values(), key=lambda entry: (entry["path"], entry.get("line", 0)))
 
         return {
             "skipped": in_order(self.skipped),

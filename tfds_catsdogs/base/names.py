@@ -133,3 +133,33 @@ def mirrored_order(keypoint_names: Sequence[str]) -> list[int]:
         for number, name in enumerate(words)
     ]
     return order if order != sorted(order) and len(position) == len(words) else []
+
+
+def words(name: str) -> list[str]:
+    """The words and numbers of a name, in lower case: `PETS_trainA2` has four."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    return re.findall(r"[^\W\d_]+|\d+", spaced.lower())
+
+
+def split_and_rest(name: str) -> tuple[str | None, str]:
+    """The one split that a word of a name gives, and its other words."""
+    parts = words(name)
+    splits = set(filter(None, map(split_named, parts)))
+    rest = " ".join(word for word in parts if not split_named(word))
+    return (splits.pop() if len(splits) == 1 else None), rest
+
+
+def sibling_splits(folders: Iterable[str]) -> dict[str, str]:
+    """The splits of folders whose names differ in just that word, as `PETS_train`, `PETS_val`."""
+    by_rest: dict[str, dict[str, str]] = {}
+    for folder in folders:
+        split, rest = split_and_rest(folder)
+        if split and rest and not split_named(folder):
+            by_rest.setdefault(rest, {})[folder] = split
+    groups = (group for group in by_rest.values() if len(set(group.values())) > 1)
+    return {folder: split for group in groups for folder, split in group.items()}
+
+
+def likeness_key(name: str) -> str:
+    """The same for class names that differ only in case, width or trailing punctuation."""
+    return fold(unicodedata.normalize("NFKC", name)).rstrip(" .,;:!?_-。、") or name

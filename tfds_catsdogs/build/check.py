@@ -7,12 +7,11 @@ import google_crc32c
 import numpy as np
 
 from tfds_catsdogs.base.errors import Fault
-from tfds_catsdogs.base.files import File
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.imaging import masks, repairs, similarity
 from tfds_catsdogs.imaging.decoding import decode
 from tfds_catsdogs.model.facts import Facts
-from tfds_catsdogs.model.samples import Picture
+from tfds_catsdogs.model.samples import MaskStyle, Picture
 
 
 def _content(data: bytes | np.ndarray) -> bytes:
@@ -28,8 +27,9 @@ def checksum_of(data: bytes | np.ndarray) -> int:
 class Checker:
     limits: Limits
     with_signature: bool
+    mask_style: MaskStyle
 
-    def __call__(self, files: tuple[Picture, File | None]) -> list[Facts]:
+    def __call__(self, files: tuple[Picture, Picture | None]) -> list[Facts]:
         picture, mask = files
         facts = self._picture_facts(picture)
         try:
@@ -70,13 +70,13 @@ class Checker:
             signature=signature,
         )
 
-    def _with_mask(self, facts: Facts, mask: File) -> Facts:
+    def _with_mask(self, facts: Facts, mask: Picture) -> Facts:
         self._check_size(mask)
-        data = mask.load()
-        ids = masks.read_ids(data, self.limits)
+        data = bytes(mask.load())
+        ids = masks.read_ids(data, self.limits, self.mask_style)
         return dataclasses.replace(
             facts,
             mask_checksum=checksum_of(data),
             mask_size=(ids.shape[0], ids.shape[1]),
-            mask_values=tuple(np.flatnonzero(np.bincount(ids.ravel())).tolist()),
+            mask_values=tuple(masks.values_in(ids)),
         )

@@ -44,9 +44,12 @@ def with_classes(scan: Scan, wanted: Sequence[str] | None, ledger: Ledger) -> Sc
     found = scan.class_names
     if found is None:
         found = names.sorted_classes(name for sample in scan.samples for name in sample.classes)
-    spellings = collections.Counter(map(names.fold, found))
-    if wanted is None and (alike := [n for n in found if spellings[names.fold(n)] > 1]):
-        ledger.note(f"These differ only in letter case, and were kept apart: {some(alike)}.")
+    spellings = collections.Counter(map(names.likeness_key, found))
+    if wanted is None and (alike := [n for n in found if spellings[names.likeness_key(n)] > 1]):
+        ledger.note(
+            "These differ only in letter case, width or trailing punctuation, and were kept "
+            f"apart: {some(alike)}."
+        )
     if wanted is None or not found:
         return dataclasses.replace(scan, class_names=wanted or found)
     renamed = _match(wanted, found)

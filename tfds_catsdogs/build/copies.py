@@ -37,7 +37,7 @@ def _rank(item: Item) -> tuple[int, str]:
 
 
 def _labels_differ(group: list[Item]) -> bool:
-    return len({frozenset(item.classes) for item in group if item.classes}) > 1
+    return len({item.answer for item in group if item.answer}) > 1
 
 
 def without_copies(items: list[Item], mode: Duplicates, task: Task, ledger: Ledger) -> list[Item]:
@@ -49,7 +49,7 @@ def without_copies(items: list[Item], mode: Duplicates, task: Task, ledger: Ledg
         elif mode == "drop":
             keeper = min(group, key=_preference)
             for item in group:
-                needs_prediction = task.has_one_label and item.split and not item.classes
+                needs_prediction = task.may_be_unlabelled and item.split and not item.answer
                 if item is not keeper and not (needs_prediction and item.split == keeper.split):
                     ledger.skip(item.name, f"a duplicate of {keeper.name}")
                     dropped.add(item.name)
@@ -64,7 +64,7 @@ def without_copies(items: list[Item], mode: Duplicates, task: Task, ledger: Ledg
 def _preference(item: Item) -> tuple[tuple[int, str], bool, int, str]:
     """Held-out data first, so that a leak leaves train; then labelled; then the largest."""
     height, width = item.facts.size
-    return _rank(item), not item.classes, -height * width, item.name
+    return _rank(item), not item.answer, -height * width, item.name
 
 
 @dataclasses.dataclass(frozen=True)

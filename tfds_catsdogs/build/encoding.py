@@ -18,7 +18,7 @@ from tfds_catsdogs.imaging import images, masks, similarity
 from tfds_catsdogs.imaging.decoding import decode
 from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.items import Item, PlacedObject
-from tfds_catsdogs.model.samples import Picture, Size
+from tfds_catsdogs.model.samples import VOID, MaskStyle, Picture, Size
 from tfds_catsdogs.model.tasks.task import TargetSpec, Task
 
 _BILINEAR = Image.Resampling.BILINEAR
@@ -35,6 +35,7 @@ class Encoder:
     spec: TargetSpec
     mask_ids: Mapping[int, int]
     """The stored id of each pixel value in the source's masks."""
+    mask_style: MaskStyle
     channels: int
     raw: bool
     fast_decode: bool
@@ -133,11 +134,10 @@ class Encoder:
         return images.encode(image, lossy=lossy)
 
     def class_mask(self, item: Item) -> bytes:
-        assert item.mask is not None
+        if item.mask is None:
+            return masks.encode(np.full(self.stored_size(item), VOID, np.uint8))
         data = bytes(_load_unchanged(item.mask, item.facts.mask_checksum))
-        lookup = np.zeros(max(self.mask_ids) + 1, np.uint8)
-        lookup[list(self.mask_ids)] = list(self.mask_ids.values())
-        ids = lookup[masks.read_ids(data, self.limits)]
+        ids = masks.renumbered(masks.read_ids(data, self.limits, self.mask_style), self.mask_ids)
         return masks.encode(masks.fitted(ids, item.mask_turn, self.stored_size(item)))
 
     def object_mask(self, item: Item, found: PlacedObject) -> bytes:

@@ -60,7 +60,16 @@ def _item(sample: Sample, facts: Facts, scan: Scan, config: BuildConfig, ledger:
     if repairs:
         ledger.repair(sample.name, "; ".join(repairs))
     return Item(
-        sample.name, sample.picture, facts, size, sample.split, labels, objects, sample.mask, turn
+        sample.name,
+        sample.picture,
+        facts,
+        size,
+        sample.split,
+        labels,
+        objects,
+        sample.mask,
+        turn,
+        numbers=sample.numbers,
     )
 
 

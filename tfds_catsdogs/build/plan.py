@@ -5,6 +5,8 @@ import dataclasses
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+import numpy as np
+
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.ledger import Ledger
@@ -26,6 +28,7 @@ class Plan:
     splits: Mapping[str, Sequence[Item]]
     made_splits: Sequence[str]
     dropped_conflicts: Sequence[Sequence[str]]
+    splits_from: str
 
 
 def make_plan(
@@ -41,9 +44,10 @@ def make_plan(
     if TASKS[scan.task].has_objects and not task.has_objects:
         items = list(_labelled_by_objects(items, task, config.label_from, ledger))
     items = copies.without_copies(items, config.duplicates, task, ledger)
-    if not items or not scan.class_names:
+    if not items or (task.has_classes and not scan.class_names):
         lack = "classes" if items else "usable pictures"
         raise DatasetError(f"The source has no {lack}.{_examples(ledger)} Check the source.")
+    had_splits = any(item.split for item in items)
     items, made_splits = with_splits(items, config, ledger)
     drops_leaks, conflicts = config.duplicates in ("drop", "drop_leaks"), []
     if drops_leaks:
@@ -68,20 +72,26 @@ def make_plan(
         if task.has_objects and not any(item.classes for item in members):
             ledger.note(f"No picture in {split} has an object. Are its annotations missing?")
     present = {name for item in items for name in item.classes}
-    if absent := [name for name in scan.class_names if name not in present]:
+    if absent := [name for name in scan.class_names or () if name not in present]:
         ledger.note(f"These classes keep their ids but have no examples: {some(absent)}.")
-    return Plan(plan, made_splits, conflicts)
+    made = f"made by this build, with split_seed={config.seed}"
+    if not had_splits:
+        return Plan(plan, made_splits, conflicts, made)
+    divided = f"; {some(made_splits)} {made}" if made_splits else ""
+    return Plan(plan, made_splits, conflicts, scan.splits_from + divided)
 
 
 def statistics(items: Sequence[Item], class_names: Sequence[str]) -> SplitStatistics:
     classes = [item.classes for item in items]
     counts = collections.Counter(name for found in classes for name in found)
+    numbers = [item.numbers for item in items if item.numbers]
     return SplitStatistics(
         examples=len(items),
         class_counts=[counts[name] for name in class_names],
-        unlabelled=sum(not found for found in classes),
+        unlabelled=sum(not item.answer for item in items),
         mixed=sum(len(set(found)) > 1 for found in classes),
         max_objects=max(len(item.objects) for item in items),
+        target_ranges=np.percentile(numbers, [0, 50, 100], axis=0).T.tolist() if numbers else [],
     )
 
 

@@ -8,12 +8,13 @@ from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.limits import Limits
-from tfds_catsdogs.base.messages import counted
+from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.build import classes, depth, placement
 from tfds_catsdogs.build.check import Checker
 from tfds_catsdogs.build.encoding import Encoder, by_picture
 from tfds_catsdogs.build.plan import Plan, make_plan, statistics
 from tfds_catsdogs.build.runners import Runner, items_weight
+from tfds_catsdogs.formats.split_lists import with_owners_splits
 from tfds_catsdogs.imaging import images
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.facts import Facts
@@ -59,9 +60,15 @@ class Build:
             checksums=checksums,
             made_splits=self.plan.made_splits,
             keypoint_flips=flips if any(flips) else [],
-            has_void=self.encoder.mask_ids.keys() != self.scan.mask_values.keys(),
             dropped_conflicts=self.plan.dropped_conflicts,
+            target_names=self.scan.target_names,
+            labels_from=self.scan.labels_from or self._annotation_files(),
+            splits_from=self.plan.splits_from,
         )
+
+    def _annotation_files(self) -> str:
+        objects = (found for sample in self.scan.samples for found in sample.objects)
+        return some(dict.fromkeys(found.place.path for found in objects), 2) or self.scan.layout
 
 
 def plan_build(
@@ -76,15 +83,19 @@ def plan_build(
     ledger = Ledger(strict=config.on_error == "raise")
     tree = Tree(listing, limits, ledger, scratch)
     scan = read(tree)
+    if config.finds_split_lists:
+        scan = with_owners_splits(tree, scan)
     _account_for_the_rest(tree, scan)
     scan = classes.with_classes(scan, config.class_names, ledger)
     task = classes.choose_task(scan, config)
+    if task.name != scan.task:
+        scan = task.adapted(scan)
     if len(scan.class_names or ()) > task.most_classes:
         raise DatasetError(
             f"{task} holds at most {task.most_classes} classes. Choose some with class_names."
         )
     samples = scan.samples
-    checker = Checker(limits, with_signature=config.duplicates != "keep")
+    checker = Checker(limits, config.duplicates != "keep", scan.mask_style)
     files = [(sample.picture, sample.mask) for sample in samples]
     facts = runner.gather("Checking pictures", checker, files, lambda pair: pair[0].size)
     facts = depth.with_ranges([s.name for s in samples], facts, config.value_range, ledger)
@@ -116,8 +127,11 @@ def _encoder(
         )
     return Encoder(
         task=task,
-        spec=TargetSpec(class_ids, config.image_size, keypoint_count, flags),
+        spec=TargetSpec(
+            class_ids, config.image_size, keypoint_count, len(scan.target_names), flags
+        ),
         mask_ids=classes.mask_ids(items, scan.mask_values, class_ids, ledger),
+        mask_style=scan.mask_style,
         channels=1 if config.color_mode == "grayscale" else 3,
         raw=config.storage == "raw",
         fast_decode=config.fast_decode,

@@ -36,6 +36,16 @@ def metadata(entry: Entry, shard_digests: dict[str, str]) -> str:
         for name, digest in shard_digests.items()
     ]
     splits = entry.manifest.splits
+    classes: list[dict[str, str | int]] = [
+        {"label": n, "name": c} for n, c in enumerate(entry.manifest.class_names)
+    ]
+    targets: list[dict[str, str | int]] = [
+        {"index": n, "name": t} for n, t in enumerate(entry.manifest.target_names)
+    ]
+    if classes:
+        named = table("classes", "The name of each label.", classes)
+    else:
+        named = table("targets", "The name of each number in the target.", targets)
     document = mlc.Metadata(
         name=entry.name,
         description="\n\n".join(entry.paragraphs),
@@ -52,11 +62,7 @@ def metadata(entry: Entry, shard_digests: dict[str, str]) -> str:
                 "The examples in each split.",
                 [{"name": s, "examples": splits[s].examples} for s in splits],
             ),
-            table(
-                "classes",
-                "The name of each label.",
-                [{"label": n, "name": c} for n, c in enumerate(entry.stored.class_names)],
-            ),
+            named,
         ],
     )
     return json.dumps(document.to_json(), indent=2, default=str)

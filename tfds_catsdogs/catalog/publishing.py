@@ -25,7 +25,7 @@ from tfds_catsdogs.model.options import OpenOptions, Path
 from tfds_catsdogs.preparing import Dataset, open_dataset
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import LEDGER_FILE, read_manifest
-from tfds_catsdogs.store.summary import load_function
+from tfds_catsdogs.store.summary import load_function, what_it_holds
 
 UNKNOWN_LICENCE = "Unknown. Ask the publisher before you share or reuse this dataset."
 _STAGING = ".publishing"
@@ -154,6 +154,7 @@ def _check_request(name: str, catalog: str, version: str | None) -> None:
 def _content_digest(stored: StoredDataset) -> str:
     """The same for the same examples, however they were sharded or serialised."""
     about = [stored.info.file_format.value, repr(stored.info.features), stored.class_names]
+    about += stored.manifest.target_names
     digest = hashlib.sha256(json.dumps(about).encode())
     for split in stored.splits:
         digest.update(split.encode())
@@ -245,7 +246,8 @@ def _info(stored: StoredDataset, name: str, version: str, given: dict[str, str])
         given = {**earlier.options, **given}
     credit = stored.manifest.credit
     total = counted(stored.info.splits.total_num_examples, "picture")
-    usual = f"{total} in {counted(len(stored.class_names), 'class')}, for {stored.task.title}."
+    holding = f"{'in' if stored.task.has_classes else 'with'} {what_it_holds(stored.manifest)}"
+    usual = f"{total} {holding}, for {stored.task.title}."
     paragraphs = [given.get("description", usual), credit.description()]
     homepage = given.get("homepage") or credit.url
     own_citation = f"@misc{{{name},\n  title = {{{name}}},\n  note = {{Version {version}}}\n}}"

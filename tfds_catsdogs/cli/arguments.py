@@ -49,7 +49,7 @@ BUILD_FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
     ],
     "class folders": [
         ("labels", "where they are: folders, names or csv", {}),
-        ("label-column", "the CSV's column of labels", {}),
+        ("label-column", "a table's column of labels, or the folder of masks", {}),
     ],
     "annotated sources": [
         ("task", "such as detection or instance_segmentation", {}),

@@ -40,7 +40,7 @@ from tfds_catsdogs.reporting.record_inspection import inspect_records
 from tfds_catsdogs.source.own_output import GRID_MARK, starts_with_page_mark
 from tfds_catsdogs.store import cleaning, summary
 from tfds_catsdogs.store.dataset import StoredDataset
-from tfds_catsdogs.store.directory import directories_in
+from tfds_catsdogs.store.directory import LEDGER_FILE, directories_in
 from tfds_catsdogs.store.locations import data_root
 
 
@@ -98,7 +98,7 @@ def _inspect(arguments: argparse.Namespace) -> None:
 
 def _record_config(source: str | list[str] | None, options: OpenOptions) -> RecordConfig | None:
     """The options for reading the source, if it is record files."""
-    if not source or (isinstance(source, str) and os.path.isfile(f"{source}/features.json")):
+    if not source or (isinstance(source, str) and os.path.isfile(f"{source}/{LEDGER_FILE}")):
         return None
     building = {name: value for name, value in options.items() if name != "data_dir"}
     if building.keys() - set(RecordConfig.option_names()):

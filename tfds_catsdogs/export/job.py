@@ -22,14 +22,16 @@ class Job:
 
     def has_one_label(self) -> bool:
         parts = (part for split in self.splits for part in self.stored.statistics(split))
-        return not (self.stored.task.labels_pixels or any(part.mixed for part in parts))
+        task = self.stored.task
+        return task.has_classes and not (task.labels_pixels or any(part.mixed for part in parts))
 
     def require_one_label(self) -> None:
         stored = self.stored
         if not self.has_one_label():
             choices = ONE_LABEL_CHOICES.split("\n")[:3] if stored.task.has_objects else []
             raise DatasetError(
-                f"This format has one label for each picture, and {stored.name} has several. "
+                f"This format has one class for each picture, which the {stored.task.title} "
+                f"targets of {stored.name} do not fit. "
                 "--format npz keeps them all. " + "\n".join(choices)
             )
 

@@ -1,4 +1,4 @@
-"""Reads the true values of PNG and TIFF pictures with more than 8 bits.
+"""Reads the true values of PNG, PGM and TIFF pictures with more than 8 bits.
 
 Pillow keeps only the upper 8 bits of deep colour, and cannot open float colour at all.
 """
@@ -57,6 +57,11 @@ def read(data: bytes, limits: Limits) -> Deep | None:
     kind = images.sniff(data)
     if kind == "PNG" and data[24:25] == b"\x10":
         return _png(data, limits)
+    if kind == "PPM" and data[1:2] in b"25":
+        with images.opened(data, limits) as image:
+            # Pillow has stretched the file's own maximum to 65535.
+            is_deep = image.mode.startswith("I")
+            return Deep(np.asarray(image, np.uint16)[..., None], None, 1, None) if is_deep else None
     if kind != "TIFF":
         return None
     try:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import re
 import struct
 import threading
 from collections.abc import Iterator
@@ -16,7 +17,8 @@ from tfds_catsdogs.base.files import LFS_CAUSE, is_lfs_pointer
 from tfds_catsdogs.base.limits import Limits
 
 SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .mpo .png .webp .avif .heic .heif .tif .tiff .bmp .gif".split()
+    ".jpg .jpeg .jpe .jfif .mpo .png .webp .avif .heic .heif .tif .tiff .bmp .gif "
+    ".ppm .pgm .pbm .pnm".split()
 )
 RAW_SUFFIXES = frozenset(
     ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .fff .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef "
@@ -42,6 +44,7 @@ _EXIF_ERRORS = (SyntaxError, ValueError, OSError, EOFError, TypeError, LookupErr
 END_OF_JPEG = b"\xff\xd9"
 _HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
 _BMP_HEADER_SIZES = (12, 40, 52, 56, 64, 108, 124)
+_NETPBM = re.compile(rb"P[1-6]\s+(#|\d+\s+\d+\s)")
 HUGE_PIXELS = 60_000_000
 _huge_picture = threading.RLock()
 
@@ -60,6 +63,8 @@ def sniff(head: bytes) -> str | None:
         return "TIFF"
     if head.startswith(b"BM") and int.from_bytes(head[14:18], "little") in _BMP_HEADER_SIZES:
         return "BMP"
+    if _NETPBM.match(head):
+        return "PPM"
     if head[4:8] == b"ftyp":
         brands = head[8 : min(64, int.from_bytes(head[:4]))]
         if b"avif" in brands or b"avis" in brands:
@@ -78,7 +83,7 @@ def kind_or_fault(data: bytes) -> str:
         raise Fault(LFS_CAUSE)
     if data[:200].lstrip().lower().startswith((b"<!doctype", b"<html", b"<?xml")):
         raise Fault("it is not a picture but a web page, perhaps from a failed download")
-    raise Fault("it is not a picture (JPEG, PNG, WebP, AVIF, HEIC, TIFF, BMP or GIF)")
+    raise Fault("it is not a picture (JPEG, PNG, WebP, AVIF, HEIC, TIFF, BMP, GIF or PPM)")
 
 
 def orientation_of(image: Image.Image) -> int:

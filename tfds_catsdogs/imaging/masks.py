@@ -1,5 +1,7 @@
 """Masks: read from PNG, painted from polygons, or unpacked from run lengths."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from PIL import Image
 
@@ -7,14 +9,22 @@ from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.imaging import images
 from tfds_catsdogs.model.items import PlacedObject
-from tfds_catsdogs.model.samples import RunLengths, Size, corners_of
+from tfds_catsdogs.model.samples import MaskStyle, RunLengths, Size, corners_of
 
 
-def read_ids(data: bytes, limits: Limits) -> np.ndarray:
-    """The values of a mask file. A palette's colours are decoration: its indices are the ids."""
+def read_ids(data: bytes, limits: Limits, style: MaskStyle = "ids") -> np.ndarray:
+    """The values of a mask file.
+
+    As ids, a palette's colours are decoration. As colours, each is one number: 0xRRGGBB. A binary
+    mask is cut at half, which undoes JPEG's noise and soft edges.
+    """
     with images.opened(data, limits) as image:
+        if style == "binary":
+            return (np.asarray(image.convert("L")) >= 128).astype(np.uint16) * 255
         if image.format == "JPEG":
             raise Fault("the mask is a JPEG, which blurs class ids (save it as PNG)")
+        if style == "colours":
+            return packed(np.asarray(image.convert("RGB")))
         values = np.asarray(image)
     if values.ndim == 3:
         colours = values[..., : 3 if values.shape[-1] >= 3 else 1]
@@ -23,7 +33,27 @@ def read_ids(data: bytes, limits: Limits) -> np.ndarray:
         values = values[..., 0]
     if values.dtype.kind == "f" or values.min() < 0 or values.max() > 65535:
         raise Fault("the mask's values are not class ids (save it as 8-bit grey)")
-    return values.astype(np.uint16)
+    return (values > 0 if values.dtype == bool else values).astype(np.uint16)
+
+
+def packed(colours: np.ndarray) -> np.ndarray:
+    red, green, blue = np.moveaxis(colours.astype(np.uint32), -1, 0)
+    return red << 16 | green << 8 | blue
+
+
+def values_in(mask: np.ndarray) -> list[int]:
+    """Sorted. Only the start of each run is looked at, since masks are mostly long runs."""
+    flat = mask.ravel()
+    return np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0])).tolist()
+
+
+def renumbered(mask: np.ndarray, ids: Mapping[int, int]) -> np.ndarray:
+    """As uint8. `ids` holds every value of the mask."""
+    values = sorted(ids)
+    new = np.array([ids[value] for value in values], np.uint8)
+    if mask.dtype == np.uint16:
+        return new[np.searchsorted(values, np.arange(int(mask.max()) + 1))][mask]
+    return new[np.searchsorted(values, mask)]
 
 
 def fitted(mask: np.ndarray, orientation: int, size: Size) -> np.ndarray:

@@ -135,6 +135,10 @@ class BuildConfig(tfds.core.BuilderConfig):
         if self.label_from and self.task not in (None, "classification"):
             raise DatasetError(f"label_from gives a classification set. Drop task={self.task!r}.")
 
+    @property
+    def finds_split_lists(self) -> bool:
+        return True
+
     @classmethod
     def option_names(cls) -> list[str]:
         return [field.name for field in dataclasses.fields(cls) if field.name not in _TFDS_FIELDS]

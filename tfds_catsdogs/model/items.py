@@ -4,7 +4,6 @@ import dataclasses
 
 import numpy as np
 
-from tfds_catsdogs.base.files import File
 from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.samples import Box, Picture, RunLengths, Size
 
@@ -38,11 +37,17 @@ class Item:
     split: str | None = None
     labels: tuple[str, ...] = ()
     objects: tuple[PlacedObject, ...] = ()
-    mask: File | None = None
+    mask: Picture | None = None
     mask_turn: int = 1
     """The EXIF orientation that masks still need."""
     crop: tuple[int, int, int, int] | None = None
     """Left, top, right and bottom, in pixels."""
+    numbers: tuple[float, ...] = ()
+
+    @property
+    def answer(self) -> frozenset[str] | tuple[float, ...]:
+        """What copies must agree on; empty for an unlabelled picture."""
+        return self.numbers or frozenset(self.classes)
 
     @property
     def classes(self) -> list[str]:

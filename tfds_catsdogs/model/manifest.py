@@ -24,6 +24,8 @@ class SplitStatistics:
     mixed: int
     """Pictures with several classes."""
     max_objects: int
+    target_ranges: Sequence[Sequence[float]] = ()
+    """The least, median and greatest of each number in a regression's target."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,9 +55,12 @@ class Manifest:
     """Those that the build made, rather than the source."""
     keypoint_flips: Sequence[Sequence[int]]
     """For each class, the keypoint that each becomes in a mirror; empty where it is not known."""
-    has_void: bool
     dropped_conflicts: Sequence[Sequence[str]]
     """Leaks whose copies had different labels. Only one side is stored."""
+    target_names: Sequence[str]
+    labels_from: str
+    splits_from: str
+    """With `labels_from`, in words; empty where it was not recorded."""
     published: Publication | None = None
 
     def to_json(self) -> dict[str, object]:

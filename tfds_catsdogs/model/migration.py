@@ -20,7 +20,7 @@ def current_manifest(stored: Mapping[str, Any], place: str) -> dict[str, Any]:
 
 
 def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
-    """It had no checksums and no void, and only one service gave credit."""
+    """It had no checksums, and only one service gave credit."""
     credit = fields["credit"]
     return {
         **fields,
@@ -28,6 +28,8 @@ def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
         "checksums": {},
         "made_splits": [],
         "keypoint_flips": [mirrored_order(fields["keypoint_names"])] * len(fields["class_names"]),
-        "has_void": False,
         "dropped_conflicts": [],
+        "target_names": [],
+        "labels_from": "",
+        "splits_from": "",
     }

@@ -19,7 +19,7 @@ LabelFrom = Literal["largest_object", "object_crops"]
 AnnotationFrame = Literal["auto", "upright", "stored"]
 AnnotationFormat = Literal[
     "coco", "createml", "darknet", "folder", "keras", "mask", "multiclass", "retinanet", "tfcsv",
-    "tfrecord", "voc", "yolo",
+    "tfrecord", "voc", "yolo", "cvat", "jsonl", "labelme",
 ]  # fmt: skip
 Dtype = Literal[
     "uint8", "int8", "uint16", "int16", "int32", "int64", "float16", "float32", "float64"
@@ -87,8 +87,22 @@ class _BuildOnly(TypedDict, total=False):
         AnnotationFrame,
         Option("auto", "Which way up the annotations of EXIF-rotated pictures were drawn."),
     ]
-    labels: Annotated[Labels, Option("auto", "Class folders: where the labels are.")]
-    label_column: Annotated[str | None, Option(None, "Class folders: the CSV's column of labels.")]
+    labels: Annotated[
+        Labels,
+        Option(
+            "auto",
+            'Where the labels are. "csv" means any table or list. "folders" takes the folders as '
+            "classes, whatever else the source holds.",
+        ),
+    ]
+    label_column: Annotated[
+        str | None,
+        Option(
+            None,
+            "A table's column of labels, or several with commas between them; or which folder of "
+            "masks, where there are several.",
+        ),
+    ]
     format: Annotated[
         AnnotationFormat | None, Option(None, "Exports: their format. Default: recognised.")
     ]

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from tfds_catsdogs.base.files import File
 from tfds_catsdogs.model.credit import Credit
 
 Size = tuple[int, int]
@@ -24,7 +23,9 @@ TaskName = Literal[
     "keypoints",
     "oriented_boxes",
     "semantic_segmentation",
+    "regression",
 ]
+MaskStyle = Literal["ids", "colours", "binary"]
 OBJECT_FLAGS = ("is_crowd", "is_difficult")
 VOID = 255
 """In a mask, a pixel that belongs to no class, unless the source lists one for it."""
@@ -86,12 +87,14 @@ class Sample:
     split: str | None = None
     labels: tuple[str, ...] = ()
     objects: tuple[Annotation, ...] = ()
-    mask: File | None = None
+    mask: Picture | None = None
     mask_name: str = ""
     declared_size: Size | None = None
     """The size on which the annotations say they were drawn."""
     drawn_on_stored_pixels: bool = False
     """Whether the format's tools ignore EXIF orientation."""
+    numbers: tuple[float, ...] = ()
+    """The target of a regression."""
 
     @property
     def classes(self) -> list[str]:
@@ -114,6 +117,11 @@ class Scan:
     credit: Credit = dataclasses.field(default_factory=Credit)
     unclaimed: str = "no annotation names this picture"
     """The reason to give for pictures that no sample uses."""
+    mask_style: MaskStyle = "ids"
+    target_names: Sequence[str] = ()
+    labels_from: str = ""
+    """For the summary. By default, the files that hold the objects."""
+    splits_from: str = "the names of its folders or files"
 
 
 def source_text(source: Source) -> str:

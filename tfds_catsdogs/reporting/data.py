@@ -60,3 +60,7 @@ class Report(TypedDict):
     exact_duplicates: Groups
     sizes: dict[str, Spread]
     boxes: BoxStatistics | None
+    targets: dict[str, dict[str, Spread]]
+    """For a regression: by target, then by split."""
+    labels_from: str
+    splits_from: str

@@ -17,7 +17,8 @@ from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
 class Measured:
     name: str
     split: str
-    labels: list[int]
+    answer: frozenset[int] | tuple[float, ...]
+    """What copies must agree on; empty for an unlabelled picture."""
     size: Size
     digest: str
     signature: bytes
@@ -52,7 +53,7 @@ def _measure(split: str, example: StoredExample) -> Measured:
     return Measured(
         name=example.name,
         split=split,
-        labels=example.targets.labels,
+        answer=example.targets.numbers or frozenset(example.targets.labels),
         size=example.size(),
         digest=hashlib.sha256(example.data).hexdigest(),
         signature=similarity.signature(image),

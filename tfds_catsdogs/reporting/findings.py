@@ -23,7 +23,8 @@ def report(builder: Dataset = None, **options: Unpack[OpenOptions]) -> Report:
 
     Returns:
       Pictures go by their `image/filename`. The keys are:
-        name, task, class_names, splits, notes, sizes, boxes: What the dataset holds.
+        name, task, class_names, splits, notes, sizes, boxes, targets: What the dataset holds.
+        labels_from, splits_from: Where the build found them.
         duplicates, exact_duplicates: Groups of near or identical copies.
         leaks, label_conflicts: Groups of copies that span splits, or differ in class.
         shared_names: Pictures in different splits that may be augmented from one photo.
@@ -51,5 +52,8 @@ def findings(stored: StoredDataset) -> Report:
         "exact_duplicates": statistics.identical(pictures),
         "sizes": statistics.sizes(pictures),
         "boxes": statistics.box_statistics(pictures) if stored.task.has_objects else None,
+        "targets": statistics.targets(stored.manifest),
+        "labels_from": stored.manifest.labels_from,
+        "splits_from": stored.manifest.splits_from,
     }
     return cast(Report, found)

@@ -23,6 +23,14 @@ def split_counts(manifest: Manifest) -> dict[str, SplitCounts]:
     }
 
 
+def targets(manifest: Manifest) -> dict[str, dict[str, Spread]]:
+    ranges = {split: part.target_ranges for split, part in manifest.splits.items()}
+    return {
+        name: {split: _spread(found[number]) for split, found in ranges.items() if found}
+        for number, name in enumerate(manifest.target_names)
+    }
+
+
 def identical(pictures: list[Measured]) -> Groups:
     by_digest = collections.defaultdict(list)
     for picture in pictures:

@@ -4,8 +4,10 @@ from tfds_catsdogs.base.messages import counted, printable
 from tfds_catsdogs.model.manifest import Manifest
 from tfds_catsdogs.reporting.checks import CHECKS
 from tfds_catsdogs.reporting.data import BoxStatistics, Report
+from tfds_catsdogs.store.summary import what_it_holds
 
 _SHOWN = 3
+_MOST_TARGETS = 10
 
 
 def box_lines(boxes: BoxStatistics) -> list[str]:
@@ -23,7 +25,7 @@ def box_lines(boxes: BoxStatistics) -> list[str]:
 
 def summary(report: Report, manifest: Manifest) -> str:
     sizes = ", ".join(f"{split} {part['examples']:,}" for split, part in report["splits"].items())
-    lines = [f"{report['name']}: {sizes}; {counted(len(report['class_names']), 'class')}"]
+    lines = [f"{report['name']}: {sizes}; {what_it_holds(manifest)}"]
     clean = []
     for check in CHECKS.values():
         if found := check.lines(report):
@@ -34,6 +36,9 @@ def summary(report: Report, manifest: Manifest) -> str:
             clean.append(check.title[0].lower() + check.title[1:])
     if report["boxes"]:
         lines += ["Boxes:", *(f"  {line}" for line in box_lines(report["boxes"]))]
+    for name, by_split in list(report["targets"].items())[:_MOST_TARGETS]:
+        ranges = (f"{split} {s['min']:g} to {s['max']:g}" for split, s in by_split.items())
+        lines.append(f"Target {name}: {', '.join(ranges)}")
     if clean:
         lines.append(f"None found: {', '.join(clean)}.")
     return "\n".join(map(printable, lines))

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 from xml.parsers import expat
 
@@ -10,7 +11,7 @@ import numpy as np
 import yaml
 
 from tfds_catsdogs.base.errors import Fault
-from tfds_catsdogs.source.text import brief, read_text
+from tfds_catsdogs.source.text import brief, lines, read_text
 from tfds_catsdogs.source.tree import Tree
 
 _NOT_BRACKETS = bytes(set(range(256)) - set(b'[]{}"'))
@@ -31,6 +32,19 @@ def read_json(tree: Tree, path: str) -> Any:
         raise Fault(cause, path, error.lineno) from error
     except (ValueError, RecursionError, MemoryError) as error:
         raise Fault(f"it cannot be read as JSON ({type(error).__name__})", path) from error
+
+
+def read_json_lines(tree: Tree, path: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The record on each line. A bad line costs its picture."""
+    for line, content in lines(read_text(tree, path)):
+        with tree.ledger.guard(path, line, losing="picture"):
+            try:
+                record = json.loads(content, strict=False)
+            except (ValueError, RecursionError) as error:
+                raise Fault("it is not valid JSON") from error
+            if not isinstance(record, dict):
+                raise Fault(f"it is {brief(record)}, not a JSON object")
+            yield line, record
 
 
 def _json_depth(text: str) -> int:
@@ -99,6 +113,7 @@ class Element:
     line: int
     text: str = ""
     children: list["Element"] = dataclasses.field(default_factory=list)
+    attributes: dict[str, str] = dataclasses.field(default_factory=dict)
 
     def all(self, tag: str) -> list["Element"]:
         return [child for child in self.children if child.tag == tag]
@@ -115,8 +130,10 @@ def read_xml(tree: Tree, path: str) -> Element:
     parser.buffer_text = True
     stack = [Element("", 0)]
 
-    def start(tag: str, attributes: object) -> None:
-        element = Element(tag.rpartition(":")[2].lower(), parser.CurrentLineNumber)
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        element = Element(
+            tag.rpartition(":")[2].lower(), parser.CurrentLineNumber, attributes=attributes
+        )
         stack[-1].children.append(element)
         stack.append(element)
         if len(stack) > tree.limits.max_nesting + 1:

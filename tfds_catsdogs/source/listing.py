@@ -32,6 +32,7 @@ LITTER = "left by an operating system or tool, or hidden"
 _OWN_PAGE = "a page of a catalog that tfds-catsdogs wrote"
 # Named once in the report, not file by file.
 _HUGE_LITTER = {".git", ".hg", ".svn", ".dvc", ".venv", ".cache", ".snapshot", "#snapshot"}
+_CLASS_LISTS = ("labels.txt", "classes.txt", "class_names.txt")
 _REMOTE_MARKS = (
     "size", "ETag", "etag", "generation", "blob_id", "xet_hash", "LastModified", "last_modified",
     "mtime",
@@ -108,7 +109,8 @@ def _ancestors(path: str) -> Iterator[str]:
 
 def is_class_list(path: str) -> bool:
     """Whether a file may name the classes of the record files beside it."""
-    return names.suffix(path) == ".pbtxt" or posixpath.basename(path).lower() == "labels.txt"
+    name = posixpath.basename(path).lower()
+    return name.endswith((".pbtxt", ".labels.txt")) or name in _CLASS_LISTS
 
 
 def list_source(source: Source, data_dir: str | None = None) -> Listing:

@@ -21,15 +21,17 @@ class PictureIndex:
         self._parents = set()
         for path in self.paths:
             folded = names.fold(path)
-            self._by_name[posixpath.basename(folded)].append(path)
-            self._by_stem[names.stem(folded)].append(path)
+            name = _plain(posixpath.basename(folded))
+            self._by_name[name].append(path)
+            self._by_stem[names.stem(name)].append(path)
             self._parents.add(posixpath.basename(posixpath.dirname(folded)))
 
     def find(self, reference: str, near: str = "") -> str:
         """Resolves any slash, letter case, normal form or stale prefix, with or without suffix."""
         reference = reference.strip().replace("\\", "/")
-        if (direct := posixpath.join(near, reference)) in self._exact:
-            return direct
+        for direct in (posixpath.join(near, reference), reference if "/" in reference else ""):
+            if direct in self._exact:
+                return direct
         candidates = self.candidates(reference)
         if not candidates:
             raise MissingPicture(f"the picture {reference!r} is missing from the source", reference)
@@ -38,8 +40,14 @@ class PictureIndex:
             raise MissingPicture(f"{reference!r} could be any of {some(candidates)}", reference)
         return ranked[-1][1]
 
+    def get(self, reference: str, near: str = "") -> str | None:
+        try:
+            return self.find(reference, near)
+        except MissingPicture:
+            return None
+
     def candidates(self, reference: str) -> list[str]:
-        folder, name = posixpath.split(names.fold(reference.strip().replace("\\", "/")))
+        folder, name = posixpath.split(names.fold(_plain(reference).replace("\\", "/")))
         found = self._by_name.get(name) or self._by_stem.get(name)
         if not found and names.suffix(name) in images.SUFFIXES:
             found = self._by_stem.get(names.stem(name))
@@ -48,6 +56,11 @@ class PictureIndex:
             # `test/1.jpg` must never stand for `train/1.jpg`.
             return [path for path in found if f"/{parent}/" in f"/{names.fold(path)}"]
         return found or []
+
+
+def _plain(name: str) -> str:
+    """Pasting from a page brings no-break spaces, which also keep a CSV's quotes in the cell."""
+    return name.replace("\xa0", " ").replace("\u202f", " ").strip().strip('"').strip()
 
 
 def _likeness(path: str, reference: str, near: str) -> tuple[int, bool, bool]:

@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import hashlib
 import os
+import posixpath
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError, Fault
@@ -76,6 +77,15 @@ class Tree:
                 f"give the folder that holds both, such as {os.path.dirname(self.title)}."
             )
 
+    @functools.cached_property
+    def sidecars(self) -> set[str]:
+        """Other files that are named like a picture, as its own annotations are."""
+        pictures = set(self.pictures)
+        stems = {names.fold(names.stem(path)) for path in pictures}
+        stems |= {names.fold(posixpath.basename(path)) for path in pictures}
+        others = (path for path in self.files if path not in pictures)
+        return {path for path in others if names.fold(names.stem(path)) in stems}
+
     def head(self, path: str, count: int) -> bytes:
         """The first bytes, for recognising a file; none if it cannot be read."""
         if self._heads is not None:
@@ -99,7 +109,9 @@ class Tree:
     def contents(self) -> str:
         """What was found, for a message about a source that makes no sense."""
         kinds = collections.Counter(names.suffix(path) or "no extension" for path in self.files)
-        return some(f"{count} x {kind}" for kind, count in kinds.most_common()) or "no files"
+        found = some(f"{count} x {kind}" for kind, count in kinds.most_common())
+        largest = sorted(self.files, key=lambda path: -self.files[path].size)[:2]
+        return f"{found}, such as {' and '.join(largest)}" if found else "no files"
 
 
 def _without_grids(listing: Listing) -> Listing:

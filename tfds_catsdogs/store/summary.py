@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tfds_catsdogs.base.ledger import OUTCOMES, FileOutcomes
 from tfds_catsdogs.base.messages import counted, printable
-from tfds_catsdogs.model.manifest import Manifest
+from tfds_catsdogs.model.manifest import Manifest, SplitStatistics
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import VERSION, Directory
 
@@ -45,19 +45,34 @@ def columns(rows: Sequence[Sequence[object]]) -> list[str]:
     ]
 
 
+def what_it_holds(manifest: Manifest) -> str:
+    if manifest.task.has_classes:
+        return counted(len(manifest.class_names), "class")
+    return counted(len(manifest.target_names), "target")
+
+
+def target_range(split: SplitStatistics, number: int) -> str:
+    if not split.target_ranges:
+        return "-"
+    least, _, most = split.target_ranges[number]
+    return f"{least:g} to {most:g}"
+
+
 def count_lines(manifest: Manifest) -> list[str]:
     splits = manifest.splits.values()
     class_names = manifest.class_names
     task = manifest.task
-    heading = "objects of class" if task.has_objects else "class"
+    heading = "objects of class" if task.has_objects else "class" if task.has_classes else "target"
     rows: list[list[object]] = [[heading, *manifest.splits]]
     for number, name in enumerate(class_names[:_MOST_CLASSES]):
         rows.append([f"{number} {name[:40]}", *(split.class_counts[number] for split in splits)])
     if len(class_names) > _MOST_CLASSES:
         rest = (sum(split.class_counts[_MOST_CLASSES:]) for split in splits)
         rows.append([f"({len(class_names) - _MOST_CLASSES} more)", *rest])
+    for number, name in enumerate(manifest.target_names[:_MOST_CLASSES]):
+        rows.append([name[:40], *(target_range(split, number) for split in splits)])
     if any(split.unlabelled for split in splits):
-        label = "(unlabelled)" if task.has_one_label else "(pictures with none)"
+        label = "(unlabelled)" if task.may_be_unlabelled else "(pictures with none)"
         rows.append([label, *(split.unlabelled for split in splits)])
     rows.append(["pictures", *(split.examples for split in splits)])
     return [f"  {line}" for line in columns(rows)]
@@ -75,11 +90,12 @@ def file_lines(files: FileOutcomes) -> list[str]:
 
 def describe(name: str, manifest: Manifest, files: FileOutcomes) -> list[str]:
     total = sum(split.examples for split in manifest.splits.values())
-    classes = counted(len(manifest.class_names), "class")
     return [
-        f"{name}: {counted(total, 'picture')}, {classes}, "
+        f"{name}: {counted(total, 'picture')}, {what_it_holds(manifest)}, "
         f"{manifest.task.title} ({printable(manifest.layout)})",
         *count_lines(manifest),
+        *([f"Labels: {manifest.labels_from}."] if manifest.labels_from else []),
+        *([f"Splits: {manifest.splits_from}."] if manifest.splits_from else []),
         *file_lines(files),
         *(printable(f"Note: {note}") for note in manifest.notes),
     ]

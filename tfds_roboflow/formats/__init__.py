@@ -3,9 +3,12 @@
 from tfds_roboflow.formats import (
     coco,
     createml,
+    cvat,
     darknet,
     folder,
+    jsonl,
     keras_text,
+    labelme,
     mask,
     multiclass,
     retinanet,
@@ -29,4 +32,7 @@ FORMATS: dict[str, Format] = {
     "tfrecord": tfrecord,
     "voc": voc,
     "yolo": yolo,
+    "cvat": cvat,
+    "jsonl": jsonl,
+    "labelme": labelme,
 }

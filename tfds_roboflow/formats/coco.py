@@ -1,13 +1,15 @@
 """COCO JSON: boxes, polygons, run lengths and keypoints."""
 
 import dataclasses
+import posixpath
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.base.errors import DatasetError, Fault
 from tfds_catsdogs.imaging import masks
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Annotation, Place, RunLengths, Scan, hull
@@ -20,12 +22,12 @@ from tfds_roboflow.formats.common import Match
 
 _SECTIONS = re.compile(r'"(images|annotations|categories)"\s*:\s*\[', re.I)
 _FIELDS = re.compile(r'"(file_name|category_id|supercategory|licenses)"', re.I)
+_OTHER_KINDS = re.compile("captions|panoptic|image_info|stuff_")
+_LONG_GLANCE = 64 << 20
 
 
 def detect(tree: Tree) -> Match:
     found = [path for path in tree.with_suffix(".json") if _looks_like_coco(tree, path)]
-    # COCO's own download has three kinds of file for the same pictures.
-    found = [path for path in found if "instances_" in path] or found
     return common.match(tree, found, [], "")
 
 
@@ -33,23 +35,55 @@ def _looks_like_coco(tree: Tree, path: str) -> bool:
     if path.lower().endswith(".coco.json"):
         return True
     start = text.glance(tree, path)
-    return start.lstrip().startswith("{") and bool(
-        _SECTIONS.search(start) and _FIELDS.search(start)
-    )
+    if not start.lstrip().startswith("{") or '"shapes"' in start:
+        return False
+    is_plain = _SECTIONS.search(start) and _FIELDS.search(start)
+    if not is_plain and len(start) < tree.files[path].size and path not in tree.sidecars:
+        start = text.glance(tree, path, _LONG_GLANCE)  # Long notes or outlines may come first.
+    return bool(_SECTIONS.search(start) and _FIELDS.search(start))
+
+
+def _for_task(tree: Tree, paths: Sequence[str], task: str | None) -> list[str]:
+    """COCO's own download has several kinds of file for the same pictures."""
+    for start in ["person_keypoints_"] * (task == "keypoints") + ["instances_"]:
+        if chosen := [path for path in paths if start in posixpath.basename(path)]:
+            break
+    else:
+        chosen = [p for p in paths if not _OTHER_KINDS.search(posixpath.basename(p))] or list(paths)
+    for path in set(paths) - set(chosen):
+        hint = "; task='keypoints' reads it" if "keypoints" in path else ""
+        tree.ledger.ignore(path, f"annotations for another task{hint}")
+    return chosen
+
+
+def _refuse_other_kinds(path: str, document: object) -> None:
+    first: object = next(iter(field(document, "annotations", list, [])), {})
+    for key, kind in (("segments_info", "panoptic COCO"), ("caption", "captions")):
+        if isinstance(first, dict) and key in first:
+            raise DatasetError(
+                f"{path} holds {kind}, which no task here stores. Add the dataset's instances "
+                "file, or pass labels='folders' to disregard it."
+            )
 
 
 def read(tree: Tree, config: BuildConfig) -> Scan:
     collector = Collector(tree)
-    paths = common.train_first(common.required(tree, detect(tree), "COCO"))
+    paths = common.train_first(
+        _for_task(tree, common.required(tree, detect(tree), "COCO"), config.task)
+    )
     class_ids: dict[str, float] = {}
     parents: set[str] = set()
     keypoint_names: list[str] = []
     flips: dict[str, list[int]] = {}
     for path in paths:
         document = documents.read_json(tree, path)
+        # One file for all splits is often copied into each split's folder.
+        copies = [p for p in paths if tree.files[p].size == tree.files[path].size and p != path]
+        copies = [p for p in copies if tree.load(p) == tree.load(path)]
         try:
+            _refuse_other_kinds(path, document)
             categories = _categories(field(document, "categories", list))
-            pictures = _pictures(tree, path, field(document, "images", list), collector)
+            pictures = _pictures(tree, path, field(document, "images", list), collector, copies)
             annotations = field(document, "annotations", list, [])
         except Fault as fault:
             raise Fault(f"it is not COCO: {fault.cause}", path) from fault
@@ -117,7 +151,7 @@ def _dummies(categories: dict[int, dict[str, Any]], used: set[int]) -> set[int]:
 
 
 def _pictures(
-    tree: Tree, path: str, listed: list[Any], collector: Collector
+    tree: Tree, path: str, listed: list[Any], collector: Collector, copies: list[str]
 ) -> dict[str, Draft | None]:
     pictures: dict[str, Draft | None] = {}
     for image in listed:
@@ -126,7 +160,9 @@ def _pictures(
             raise Fault(f"two images share the id {key}")
         pictures[key] = None
         with tree.ledger.guard(path, losing="picture", about=f"image {key}"):
-            pictures[key] = sample = collector.named(path, text_field(image, "file_name"))
+            name = text_field(image, "file_name")
+            owners = (p for p in (path, *copies) if collector.index_for(p).candidates(name))
+            pictures[key] = sample = collector.named(next(owners, path) if copies else path, name)
             sizes = (field(image, side, default=None) for side in ("height", "width"))
             sample.declared_size = common.declared_size(*sizes)
     return pictures
@@ -141,7 +177,6 @@ def _objects(
 ) -> tuple[list[tuple[Draft, int, Annotation]], set[int]]:
     """Each sound object, still unnamed, with its picture and category id; and the ids in use."""
     found, used = [], set()
-    claimed = {id(sample) for sample in pictures.values() if sample and sample.objects}
     for position, entry in enumerate(listed):
         given = entry.get("id", position) if isinstance(entry, dict) else position
         place = Place(path, item=f"annotation {text.brief(given)}")
@@ -153,8 +188,6 @@ def _objects(
             if (key := _key(field(entry, "image_id"))) not in pictures:
                 raise Fault(f"the image id {key} is unknown")
             if sample := pictures[key]:
-                if id(sample) in claimed:
-                    raise Fault(f"another file already annotates {sample.name}")
                 found.append((sample, number, _annotation(entry, place, tree.limits.max_pixels)))
     return found, used
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.ledger import Ledger
-from tfds_catsdogs.model.samples import Annotation, Sample, Size, TaskName
+from tfds_catsdogs.model.samples import Annotation, Box, Sample, Size, TaskName
 from tfds_catsdogs.source.picture_index import PictureIndex
 from tfds_catsdogs.source.tree import Tree
 
@@ -33,9 +33,9 @@ class Collector:
         self._drafts: dict[str, Draft] = {}
         self._discarded: set[str] = set()
 
-    def index_for(self, path: str) -> PictureIndex:
+    def index_for(self, path: str, *, anywhere: bool = False) -> PictureIndex:
         """The pictures that an annotation file can mean: those beside it, else of its split."""
-        folder, split = posixpath.dirname(path), split_of_annotations(path)
+        folder, split = "" if anywhere else posixpath.dirname(path), split_of_annotations(path)
         if (folder, split) not in self._indexes:
             below = [p for p in self._pictures if not folder or p.startswith(folder + "/")]
             pool = below or self._pictures
@@ -47,22 +47,32 @@ class Collector:
 
     def named(self, path: str, reference: str) -> Draft:
         """The draft for the picture that the annotation file at `path` calls `reference`."""
-        picture = self.index_for(path).find(reference, posixpath.dirname(path))
-        return self.at(picture, split_of_annotations(path))
+        folder = posixpath.dirname(path)
+        index = self.index_for(path)
+        # A folder of annotations may hold pictures of its own, such as masks.
+        if "annot" in posixpath.basename(folder).lower() and not index.candidates(reference):
+            index = self.index_for(path, anywhere=True)
+        return self.at(index.find(reference, folder), split_of_annotations(path))
 
     def at(self, picture: str, split: str | None = None) -> Draft:
-        if picture not in self._drafts:
-            split = names.split_of_folder(picture) or split
-            self._drafts[picture] = Draft(picture, split)
-        return self._drafts[picture]
+        by_folder = names.split_of_folder(picture)
+        draft = self._drafts.setdefault(picture, Draft(picture, by_folder))
+        if split and not by_folder and split != draft.split:
+            if draft.split:
+                both = names.in_split_order([split, draft.split])
+                split = both[-1]
+                cause = f"it is listed in {' and '.join(both)}, and was kept in {split}"
+                self._tree.ledger.repair(picture, cause)
+                self._tree.ledger.note("Some pictures are listed in two splits; see repaired.")
+            draft.split = split
+        return draft
 
     def add_unlisted(self, path: str) -> None:
         """For formats that have no way to list a picture without objects."""
+        folder = posixpath.dirname(path)
         for picture in self.index_for(path).paths:
-            if posixpath.dirname(picture) == posixpath.dirname(path) or names.split_of_folder(
-                picture
-            ):
-                self.at(picture, split_of_annotations(path))
+            if posixpath.dirname(picture) == folder or names.split_of_folder(picture):
+                self.at(picture)
 
     def discard(self, picture: str, reason: str) -> None:
         """For good: a later row does not bring it back."""
@@ -78,7 +88,7 @@ class Collector:
                 files[name],
                 draft.split,
                 draft.labels,
-                tuple(draft.objects),
+                _once_each(draft.objects),
                 files.get(draft.mask_name),
                 draft.mask_name,
                 draft.declared_size,
@@ -86,6 +96,16 @@ class Collector:
             for name, draft in sorted(self._drafts.items())
             if name not in self._discarded
         ]
+
+
+def _once_each(objects: list[Annotation]) -> tuple[Annotation, ...]:
+    """A file that was divided into splits often still lies beside its parts."""
+    first_file: dict[tuple[str, Box], str] = {}
+    return tuple(
+        item
+        for item in objects
+        if first_file.setdefault((item.label, item.xyxy), item.place.path) == item.place.path
+    )
 
 
 def split_of_annotations(path: str) -> str | None:

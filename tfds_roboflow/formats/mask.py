@@ -21,8 +21,8 @@ def detect(tree: Tree) -> Match:
     tables, masks = common.tables_with(tree, _is_header), tree.with_suffix(_ENDING)
     if tables:
         return Match(tables, "" if masks else f"masks named <picture>{_ENDING}")
-    is_telling = len(masks) * 3 > len(tree.pictures) and bool(_pairs(tree)[0])
-    return Match(masks, "a _classes.csv with the header Pixel Value, Class", is_telling)
+    # Without the table they are anybody's masks, which the reader of folders pairs up.
+    return Match(masks, "a _classes.csv with the header Pixel Value, Class", is_telling=False)
 
 
 def _pairs(tree: Tree) -> tuple[dict[str, str], list[str]]:
@@ -67,4 +67,11 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
         tree.ledger.lose_picture(mask, "its picture is missing from the source")
     for picture in sorted(set(tree.pictures) - {*paired, *paired.values(), *orphans}):
         tree.ledger.lose_picture(picture, f"its mask ({names.stem(picture)}{_ENDING}) is missing")
-    return Scan(collector.samples(), "semantic_segmentation", "mask", list(values.values()), values)
+    return Scan(
+        collector.samples(),
+        "semantic_segmentation",
+        "mask",
+        list(values.values()),
+        values,
+        labels_from=f"the masks *{_ENDING}",
+    )

@@ -2,6 +2,7 @@
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.source import text
@@ -68,4 +69,10 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
         tree.ledger.note(
             "Every picture has exactly one class; task='multi_label' stores lists instead."
         )
-    return Scan(samples, "classification" if single else "multi_label", "multiclass", class_names)
+    return Scan(
+        samples,
+        "classification" if single else "multi_label",
+        "multiclass",
+        class_names,
+        labels_from=some(paths, 2),
+    )

@@ -1,8 +1,10 @@
 """TensorFlow Object Detection CSV: a header, then one row for each box."""
 
+from dataclasses import replace
+
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.model.config import BuildConfig
-from tfds_catsdogs.model.samples import Annotation, Place, Scan
+from tfds_catsdogs.model.samples import Annotation, Place, Sample, Scan
 from tfds_catsdogs.source import text
 from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow.formats import common
@@ -10,12 +12,23 @@ from tfds_roboflow.formats.collector import Collector
 from tfds_roboflow.formats.common import Match
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
+_WHOLE = 1.01
 _COLUMNS = ("filename", "class", *_SIDES)
-_SYNONYMS = {"label": "class", "classname": "class", "image": "filename", "file": "filename"}
+_SYNONYMS = {
+    **dict.fromkeys(("label", "classname", "labelname", "category"), "class"),
+    **dict.fromkeys(("image", "file", "imagename", "imagepath", "filepath"), "filename"),
+}
+_CORNERS = dict(zip(("x1", "y1", "x2", "y2"), _SIDES, strict=True))
 
 
 def _keys(cells: list[str]) -> list[str]:
-    return [_SYNONYMS.get(key, key) for key in map(text.column_key, cells)]
+    keys = list(map(text.column_key, cells))
+    # With a third point, the first two are no corners of a box.
+    synonyms = _SYNONYMS if "x3" in keys else _SYNONYMS | _CORNERS
+    for synonym, key in synonyms.items():
+        if key not in keys and synonym in keys:
+            keys[keys.index(synonym)] = key
+    return keys
 
 
 def is_header(cells: list[str]) -> bool:
@@ -52,4 +65,14 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
                     label = common.class_called(row.get("class", ""))
                     sample.objects.append(Annotation(label, Place(path, line), box))
         collector.add_unlisted(path)
-    return Scan(collector.samples(), "detection", "tfcsv")
+    return Scan(_with_fractions(tree, collector.samples()), "detection", "tfcsv")
+
+
+def _with_fractions(tree: Tree, samples: list[Sample]) -> list[Sample]:
+    """Boxes that all lie within the first pixel are fractions of the picture."""
+    if not 0 < max((max(o.xyxy) for s in samples for o in s.objects), default=0) <= _WHOLE:
+        return samples
+    tree.ledger.note("No box passes 1, so boxes were read as fractions of their pictures.")
+    return [
+        replace(s, objects=tuple(replace(o, relative=True) for o in s.objects)) for s in samples
+    ]

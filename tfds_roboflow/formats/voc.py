@@ -1,6 +1,7 @@
 """Pascal VOC: one XML file for each picture."""
 
 import posixpath
+import re
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import Fault, MissingPicture
@@ -15,22 +16,25 @@ from tfds_roboflow.formats.collector import Collector, task_of_objects
 from tfds_roboflow.formats.common import Match
 
 _FOLDERS = {"annotations", "annotation", "annots", "xml", "xmls", "labels", "jpegimages", "images"}
+_ROOT = re.compile(r"<(\w+:)?annotation[\s>/]", re.I)
 
 
 def detect(tree: Tree) -> Match:
     paths = tree.with_suffix(".xml")
-    if not any("<annotation" in text.glance(tree, path, 4096).lower() for path in paths[:50]):
+    if not any(_ROOT.search(text.glance(tree, path, 4096)) for path in paths[:50]):
         return Match(paths, "an <annotation> element in them", is_telling=False)
     # A few XML files among many pictures are leftovers in class folders.
     found = common.match(tree, paths, [], "")
-    return found._replace(is_telling=len(paths) * 2 >= len(tree.pictures))
+    count = len(tree.pictures)
+    if not set(map(posixpath.dirname, paths)) & set(map(posixpath.dirname, tree.pictures)):
+        count = len(set(map(names.stem, tree.pictures)))  # Masks repeat their pictures' names.
+    return found._replace(is_telling=len(paths) * 2 >= count)
 
 
 def read(tree: Tree, config: BuildConfig) -> Scan:
     collector = Collector(tree)
     paired = common.pair_up(tree.pictures, _FOLDERS)
     index = PictureIndex(tree.pictures)
-    listed_splits = _image_sets(tree)
     for path in common.required(tree, detect(tree), "Pascal VOC"):
         # The file's own name is surer than <filename>, which goes stale when people rename.
         pictures = paired.get(common.pairing_key(path, _FOLDERS), [])
@@ -40,7 +44,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
             if root.tag != "annotation":
                 raise Fault("it is not a VOC annotation")
             picture = pictures[0] if len(pictures) == 1 else _find(index, path, root)
-            sample = collector.at(picture, listed_splits.get(names.stem(picture)))
+            sample = collector.at(picture)
             if sample.objects:
                 raise Fault(f"another file already annotates {picture}")
             sample.declared_size = common.declared_size(
@@ -66,17 +70,6 @@ def _find(index: PictureIndex, path: str, root: Element) -> str:
     if names.split_of_folder(path) not in (None, names.split_of_folder(picture)):
         raise MissingPicture(f"the picture {given!r} is missing from its split", path)
     return picture
-
-
-def _image_sets(tree: Tree) -> dict[str, str]:
-    """The splits of the VOC challenge's own layout, by picture name."""
-    splits = {}
-    for name in ("trainval.txt", "train.txt", "val.txt", "test.txt"):
-        for path in tree.with_name(name):
-            if path.lower().endswith(f"imagesets/main/{name}"):
-                split = names.standard_split(names.stem(name))
-                splits.update({line: split for _, line in text.lines(text.read_text(tree, path))})
-    return splits
 
 
 def _annotation(element: Element, path: str, is_roboflow: bool) -> Annotation:

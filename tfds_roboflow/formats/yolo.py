@@ -1,6 +1,6 @@
 """YOLOv5 and later: boxes, polygons, oriented boxes and poses.
 
-The paths in `data.yaml` are too often stale to use; labels are paired with pictures by name.
+The paths in `data.yaml` are often stale, so labels are paired with pictures by name.
 """
 
 import dataclasses
@@ -20,49 +20,50 @@ from tfds_roboflow.formats.collector import task_of_objects
 from tfds_roboflow.formats.common import Match
 
 
-def _settings_files(tree: Tree) -> list[str]:
-    found = tree.with_name("data.yaml", "data.yml") or [
-        path
-        for path in tree.with_suffix(".yaml", ".yml")
-        if re.search(r"^names\s*:", text.glance(tree, path), re.M)
-    ]
+def settings_files(tree: Tree) -> list[str]:
+    """Those with names come first. A model's settings have `nc` too, but also a backbone."""
+    found = tree.with_name("data.yaml", "data.yml")
+    starts = {} if found else {p: text.glance(tree, p) for p in tree.with_suffix(".yaml", ".yml")}
+    for key in ("names", "nc"):
+        pattern = re.compile(rf"^{key}\s*:", re.M)
+        found = found or [p for p, s in starts.items() if pattern.search(s) and "backbone" not in s]
     return sorted(found, key=lambda path: (path.count("/"), path))
 
 
 def detect(tree: Tree) -> Match:
-    settings = _settings_files(tree)
-    labels = [path for path in tree.with_suffix(".txt") if yolo_rows.in_labels_folder(path)]
-    if settings and yolo_rows.label_files(tree):
+    settings = settings_files(tree)
+    paired = list(yolo_rows.label_files(tree))
+    if settings and paired:
         return Match(settings)
+    labels = [path for path in tree.with_suffix(".txt") if yolo_rows.in_labels_folder(path)]
+    lacks = "pictures in images/ with label files of the same name in labels/"
     if settings:
-        lacks = "pictures in images/ with label files of the same name in labels/"
-        return Match(
-            settings, lacks, is_telling=bool(labels) or any("images/" in p for p in tree.pictures)
-        )
-    if yolo_rows.hold_rows(tree, labels) and not tree.with_name("classes.txt", "obj.names"):
-        return Match(
-            labels, "data.yaml, which names the classes (or pass format='yolo' and class_names)"
-        )
-    return Match()
+        is_telling = bool(labels) or any("images/" in path for path in tree.pictures)
+        return Match(settings, lacks, is_telling)
+    if yolo_rows.class_files(tree):
+        return Match()
+    if yolo_rows.hold_rows(tree, paired, relative=True):
+        return Match(paired)
+    return Match(labels, lacks) if yolo_rows.hold_rows(tree, labels, relative=True) else Match()
 
 
 def read(tree: Tree, config: BuildConfig) -> Scan:
-    common.required(tree, detect(tree), "YOLO")
-    settings = _settings_files(tree)
-    keypoint_shape = None
-    if settings:
-        class_names, keypoint_shape = _read_settings(tree, settings[0])
-        for other in settings[1:]:
-            if _read_settings(tree, other)[0] != class_names:
-                raise DatasetError(
-                    f"{settings[0]} and {other} list different classes. Give one export."
-                )
-    elif config.class_names:
-        class_names = list(config.class_names)
-    else:
-        raise DatasetError(
-            f"{tree.title} has no data.yaml. Add it, or give class_names in id order."
-        )
+    settings = settings_files(tree)
+    if not settings:
+        common.required(tree, Match(list(yolo_rows.label_files(tree))), "YOLO")
+    class_names, count, keypoint_shape = (
+        _read_settings(tree, settings[0]) if settings else ([], 0, None)
+    )
+    for other in settings[1:]:
+        if _read_settings(tree, other)[0] != class_names:
+            raise DatasetError(
+                f"{settings[0]} and {other} list different classes. Give one export."
+            )
+    class_names = class_names or list(config.class_names or ())
+    if not class_names:
+        count = count or yolo_rows.class_count(tree)
+        class_names = list(map(str, range(count)))
+        tree.ledger.note("Nothing names the classes, so ids do. class_names= names them in order.")
     samples = yolo_rows.read_samples(tree, lambda path: class_names, keypoint_shape)
     if _are_oriented(tree, samples, config.task):
         samples = [
@@ -103,12 +104,15 @@ def _with_poses(scan: Scan, tree: Tree, path: str, count: int) -> Scan:
     return dataclasses.replace(scan, keypoint_names=longest, keypoint_flips=flips)
 
 
-def _read_settings(tree: Tree, path: str) -> tuple[list[str], tuple[int, int] | None]:
+def _read_settings(tree: Tree, path: str) -> tuple[list[str], int, tuple[int, int] | None]:
     settings = documents.read_yaml(tree, path)
     try:
-        class_names = _class_names(field(settings, "names"))
-        count = field(settings, "nc", str, "")
-        if count and text.whole_number(count) != len(class_names):
+        listed = field(settings, "names", default=None)
+        class_names = _class_names(listed) if listed else []
+        count = text.whole_number(field(settings, "nc", str, "") or 0)
+        if not 0 <= count <= yolo_rows.MOST_CLASSES:
+            raise Fault(f"nc is {count}, which is no count of classes")
+        if count and class_names and count != len(class_names):
             raise Fault(
                 f"nc is {count}, but there are {len(class_names)} names, so ids may be shifted"
             )
@@ -117,13 +121,13 @@ def _read_settings(tree: Tree, path: str) -> tuple[list[str], tuple[int, int] | 
             raise Fault("kpt_shape is not [points, 2 or 3]")
     except Fault as fault:
         raise Fault(fault.cause, path) from fault
-    return class_names, (shape[0], shape[1]) if shape else None
+    return class_names, count, (shape[0], shape[1]) if shape else None
 
 
 def _class_names(listed: object) -> list[str]:
     if isinstance(listed, dict):
         by_id = {text.whole_number(number): name for number, name in listed.items()}
-        if not by_id or min(by_id) < 0 or max(by_id) > 100_000:
+        if not by_id or min(by_id) < 0 or max(by_id) > yolo_rows.MOST_CLASSES:
             raise Fault("the ids under names must count from 0")
         listed = [by_id.get(number, "") for number in range(max(by_id) + 1)]
     if not isinstance(listed, list) or not listed or not all(isinstance(n, str) for n in listed):

@@ -7,16 +7,28 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import Fault
-from tfds_catsdogs.base.messages import counted
+from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.model.samples import Annotation, Place, Sample, from_centre, hull
 from tfds_catsdogs.source import text
 from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow.formats import common
 from tfds_roboflow.formats.collector import Collector
 
-_FOLDERS = {"images", "labels"}
+MOST_CLASSES = 100_000
+_FOLDERS = {
+    "images", "image", "imgs", "img", "jpegimages", "labels", "label", "annotations", "txt",
+}  # fmt: skip
+_BACKGROUND = re.compile(r"(^|/)(backgrounds?|negatives?|bg|empty)(_images)?/", re.I)
 _ROW = re.compile(r"\s*\d+(\.0*)?([ \t]+-?[\d.,]+(e-?\d+)?){4,}\s*$", re.I | re.M)
+
+
+def class_files(tree: Tree) -> list[str]:
+    return (
+        tree.with_name("_darknet.labels")
+        or tree.with_suffix(".names")
+        or tree.with_name("classes.txt")
+    )
 
 
 def label_files(tree: Tree) -> dict[str, list[str]]:
@@ -27,9 +39,25 @@ def label_files(tree: Tree) -> dict[str, list[str]]:
     return {path: paired for path, paired in found.items() if paired}
 
 
-def hold_rows(tree: Tree, paths: Sequence[str]) -> bool:
-    """Tells boxes from the captions that also lie beside pictures."""
-    return any(_ROW.match(text.glance(tree, path, 4096)) for path in paths[:50])
+def hold_rows(tree: Tree, paths: Sequence[str], *, relative: bool = False) -> bool:
+    """Tells boxes from the captions that also lie beside pictures; `relative`, from pixels."""
+    filled = [path for path in paths if tree.files[path].size][:50]
+    rows = [found[0] for path in filled if (found := _ROW.match(text.glance(tree, path, 4096)))]
+    if not relative:
+        return bool(rows)
+    fitting = [
+        r for r in rows if all(text.is_number(c) and text.number(c) <= 1.1 for c in r.split()[1:5])
+    ]
+    return len(fitting) * 2 > len(filled)
+
+
+def _ids_in(content: str) -> set[int]:
+    return set(map(int, re.findall(r"^[ \t]*([0-9]{1,9})(?:\.0*)?[\s,;]", content, re.M)))
+
+
+def class_count(tree: Tree) -> int:
+    ids = {n for path in label_files(tree) for n in _ids_in(text.glance(tree, path, 1 << 24))}
+    return max((n + 1 for n in ids if n < MOST_CLASSES), default=1)
 
 
 def in_labels_folder(path: str) -> bool:
@@ -44,7 +72,16 @@ def read_samples(
     collector = Collector(tree)
     paired = label_files(tree)
     folders = {posixpath.dirname(picture) for pictures in paired.values() for picture in pictures}
-    unpaired = {picture for picture in tree.pictures if posixpath.dirname(picture) in folders}
+    homes = tuple({found[0] for f in folders if (found := re.match(r"(.*/)?images/", f"{f}/"))})
+    unpaired = {
+        picture
+        for picture in tree.pictures
+        if posixpath.dirname(picture) in folders
+        or picture.startswith(homes)
+        or _BACKGROUND.search(picture)
+        or (homes and names.split_of_folder(picture) and "/images/" in picture)
+    }
+    ids: set[int] = set()
     for path, pictures in paired.items():
         unpaired.difference_update(pictures)
         class_names = classes_for(path)
@@ -58,12 +95,20 @@ def read_samples(
                 collector.discard(picture, f"its labels in {path} are unusable")
             continue
         sample = collector.at(pictures[0])
+        ids |= _ids_in(content)
         for line, row in text.lines(content):
             if not row.startswith("#"):
                 with tree.ledger.guard(path, line, losing="object"):
                     sample.objects.append(
-                        _annotation(row, Place(path, line), class_names, keypoint_shape)
+                        _annotation(tree, row, Place(path, line), class_names, keypoint_shape)
                     )
+    count = len(classes_for(next(iter(paired), "")))
+    if min(ids, default=0) > 0 and max(ids) == count:
+        raise DatasetError(
+            f"The class ids in {some(paired, 1)} run from {min(ids)} to {count}, and there are "
+            f"{count} names. They seem to count from 1, where YOLO counts from 0, so every name "
+            "would be shifted. Subtract 1 from each id, or put a spare name first in the list."
+        )
     for picture in unpaired:
         collector.at(picture)
     if unpaired:
@@ -79,11 +124,18 @@ def read_samples(
 
 
 def _annotation(
-    row: str, place: Place, class_names: Sequence[str], keypoint_shape: tuple[int, int] | None
+    tree: Tree,
+    row: str,
+    place: Place,
+    class_names: Sequence[str],
+    keypoint_shape: tuple[int, int] | None,
 ) -> Annotation:
     # With spaces between the values, a comma inside one is a decimal mark.
     first, *cells = re.split(r"[,;]?\s+|;" if re.search(r"[\s;]", row) else ",", row.rstrip(",;"))
     label, points = common.class_at(class_names, first), None
+    if len(cells) == 5 and not keypoint_shape and 0 <= text.number(cells[4]) <= 1:
+        tree.ledger.note("Rows end in a confidence, as a model's output does. It is not stored.")
+        cells = cells[:4]
     if keypoint_shape and len(cells) == 4 + keypoint_shape[0] * keypoint_shape[1]:
         points = common.points_of(cells[4:], keypoint_shape[1])
         if keypoint_shape[1] == 2:

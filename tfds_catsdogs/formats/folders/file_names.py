@@ -25,6 +25,12 @@ def label_in(path: str) -> str | None:
     return names.class_name(found[1]) if found and not is_camera_name else None
 
 
+def leading_number(path: str) -> str | None:
+    """As in `0_17.jpg`. Dates and ids begin so too, so it is a label only when asked for."""
+    found = re.match(r"(-?\d{1,9})[ ._-]+\S", names.stem(path))
+    return found[1] if found else None
+
+
 def are_labelled(paths: Sequence[str]) -> bool:
     """Whether the names convincingly hold classes: several, repeated, and on nearly every file."""
     counts = collections.Counter(filter(None, map(label_in, paths)))

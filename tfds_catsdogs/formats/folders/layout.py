@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import posixpath
+import re
 from collections.abc import Sequence
 
 from tfds_catsdogs.base import names
@@ -11,6 +12,8 @@ from tfds_catsdogs.source.tree import Tree
 
 _CONTAINERS = {"images", "image", "imgs", "img", "data", "photos", "pictures", "pics"}
 _EXTRAS = {"annotations", "masks", "labels", "thumbnails", "thumbs", "segmentations"}
+PIECE = re.compile(r".*(fold|part|batch|chunk|shard|images?|imgs?|folder)[ _-]*\d+", re.I)
+"""The name of a folder that holds a share of the pictures, whatever they show."""
 _NO_CLASS = {"unlabeled", "unlabelled", "unknown"}
 
 
@@ -48,9 +51,14 @@ class Part:
         return bool(self.folder.children)
 
 
-def find_parts(tree: Tree, class_names: Sequence[str] | None) -> list[Part]:
+def find_parts(
+    tree: Tree, pictures: Sequence[str], class_names: Sequence[str] | None, *, literal: bool = False
+) -> list[Part]:
+    """With `literal`, a folder is a class unless its whole name is a split's."""
     wanted = {names.fold(name) for name in class_names or ()}
-    root = _unwrap(_folders(tree), wanted)
+    root = _unwrap(_folders(tree, pictures), wanted)
+    if not literal and not wanted.intersection(map(names.fold, root.children)):
+        root = _regrouped(tree, root)
     if splits := _split_folders(root, wanted):
         parts = [Part(split, _inside_split(folder, split)) for split, folder in splits]
         _flatten_unlabelled(parts)
@@ -61,16 +69,43 @@ def find_parts(tree: Tree, class_names: Sequence[str] | None) -> list[Part]:
         return parts
     if parts := _splits_inside_classes(root):
         return parts
-    inner = {frozenset(child.children) for child in root.children.values()}
-    if len(root.children) > 1 and len(inner) == 1 and len(shared := inner.pop()) > 1:
-        tree.ledger.note(
-            f"The classes are {some(root.children)}, though each holds {some(sorted(shared))}. If "
-            "those are the classes, give one of the folders, or name them train and test."
-        )
     return [Part(None, root)]
 
 
-def _folders(tree: Tree) -> Folder:
+def _regrouped(tree: Tree, root: Folder) -> Folder:
+    """Makes plain splits of `PETS_train` and the like, and joins `fold_0`, `fold_1` and so on."""
+    if splits := names.sibling_splits(root.children):
+        has_classes = any(root.children[name].children for name in splits)
+        rests = {name: names.split_and_rest(name)[1] for name in splits}
+        children = {name: child for name, child in root.children.items() if name not in splits}
+        for name, split in splits.items():
+            child = root.children[name]
+            if not has_classes and len(set(rests.values())) > 1:  # As `cat_train` and `dog_train`.
+                child = Folder(name, children={rests[name]: child})
+            children[split] = _joined(name, [*filter(None, [children.get(split)]), child])
+        return Folder(root.name, root.loose, children)
+    pieces = list(root.children.values())
+    if len(pieces) > 1 and all(
+        PIECE.fullmatch(p.name) and p.children and not p.loose for p in pieces
+    ):
+        inner = {name for piece in pieces for name in piece.children}
+        if len(inner) > 1 and not any(map(names.split_named, inner)):
+            tree.ledger.note(f"{some(root.children)} were read as parts of one set of classes.")
+            return _joined(root.name, pieces)
+    return root
+
+
+def _joined(name: str, folders: Sequence[Folder]) -> Folder:
+    inner = dict.fromkeys(child for folder in folders for child in folder.children)
+    return Folder(
+        name,
+        [path for folder in folders for path in folder.loose],
+        {c: _joined(c, [f.children[c] for f in folders if c in f.children]) for c in inner},
+        sorted({child for folder in folders for child in folder.empty} - inner.keys()),
+    )
+
+
+def _folders(tree: Tree, pictures: Sequence[str]) -> Folder:
     by_path = {"": Folder()}
 
     def folder_at(path: str) -> Folder:
@@ -85,7 +120,7 @@ def _folders(tree: Tree) -> Folder:
             folder = by_path[path]
         return folder
 
-    for path in tree.pictures:
+    for path in pictures:
         folder_at(path.rpartition("/")[0]).loose.append(path)
     occupied = set()
     for path in {path.rpartition("/")[0] for path in tree.files}:
@@ -148,7 +183,9 @@ def _split_folders(folder: Folder, wanted: set[str], at_least: int = 1) -> list[
 
 def _inside_split(folder: Folder, split: str) -> Folder:
     while (child := folder.only_child) and not folder.loose:
-        is_doubled = names.split_named(child.name) == split and not folder.empty
+        is_doubled = (
+            names.split_named(child.name) == split or child.name == folder.name
+        ) and not folder.empty
         is_wrapper = len(child.children) > 1 and not folder.empty and _is_container(child.name)
         if not (is_doubled or is_wrapper or child.name.lower() in _CONTAINERS):
             break

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import posixpath
 import re
+from collections.abc import Sequence
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError, Fault
@@ -25,6 +26,8 @@ class LabelMap:
     names: dict[int, str]
     """By id."""
     other_names: dict[int, str]
+    in_order: Sequence[str] = ()
+    """Bare lines, which do not say where their ids start."""
 
     def ids_called(self, text: str) -> list[int]:
         """Records may spell a class by its name, or by its display name."""
@@ -42,7 +45,7 @@ class LabelMap:
         return number not in (self.ids_called(text) or [number])
 
 
-def label_map_for(tree: Tree, record_path: str) -> LabelMap:
+def label_map_for(tree: Tree, record_path: str, key: str | None) -> LabelMap:
     """The names that apply to a record file, by id: from its folder, else the nearest above."""
     lists = [path for path in tree.files if is_class_list(path)]
     folder = posixpath.dirname(record_path)
@@ -50,9 +53,14 @@ def label_map_for(tree: Tree, record_path: str) -> LabelMap:
         folder = posixpath.dirname(folder)
     if not near and len(lists) == 1:
         near = lists
-    own = [path for path in near if names.stem(path) == f"{names.stem(record_path)}_label_map"]
-    maps = {path: found for path in own or near if (found := _read(tree, path)).names}
-    if len({tuple(found.names.items()) for found in maps.values()}) > 1:
+    own = [path for path in near if posixpath.basename(path) == f"{key}.labels.txt"]
+    near = [path for path in near if not path.endswith(".labels.txt")]  # TFDS's, for other keys.
+    own += [path for path in near if names.stem(path) == f"{names.stem(record_path)}_label_map"]
+    maps = {
+        path: found for path in own or near if (found := _read(tree, path)).names or found.in_order
+    }
+    maps = {path: found for path, found in maps.items() if found.names} or maps
+    if len({(*found.names.items(), *found.in_order) for found in maps.values()}) > 1:
         raise DatasetError(
             f"{' and '.join(maps)} both could name the classes of {record_path}, and they differ. "
             "Keep only the right one beside it."
@@ -63,6 +71,8 @@ def label_map_for(tree: Tree, record_path: str) -> LabelMap:
 def _read(tree: Tree, path: str) -> LabelMap:
     content = text.read_text(tree, path)
     items = _items(content, path) if names.suffix(path) == ".pbtxt" else _numbered_lines(content)
+    if not items and names.suffix(path) != ".pbtxt":
+        return LabelMap({}, {}, names.class_list(line for _, line in text.lines(content)))
     pairs = {(number, name) for number, name, _ in items}
     if len(dict(pairs)) < len(pairs):
         raise Fault("it gives one id two names", path)
@@ -74,7 +84,7 @@ def _read(tree: Tree, path: str) -> LabelMap:
 
 
 def _numbered_lines(content: str) -> list[_Item]:
-    """Only `0:daisy`, as TF-Slim writes it; bare lines would not say where ids start."""
+    """Such as `0:daisy`, as TF-Slim writes them."""
     found = [re.fullmatch(r"(\d{1,9})\s*:\s*(.+)", line) for _, line in text.lines(content)]
     return [(int(match[1]), match[2], "") for match in found if match] if all(found) else []
 

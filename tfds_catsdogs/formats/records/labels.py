@@ -1,7 +1,7 @@
 """Works out which key holds the labels, and what its values mean."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 import numpy as np
 
@@ -36,9 +36,11 @@ class LabelKeys:
     """Names the ids in `key`."""
     one_hot: int = 0
     """The length of one-hot or multi-hot vectors."""
+    as_vector: bool = False
+    """Whether raw bytes that could be one whole number are a vector."""
 
 
-def raw_labels(features: Features, key: str | None) -> list[Label]:
+def raw_labels(features: Features, key: str | None, *, as_vector: bool = False) -> list[Label]:
     """A key's texts or whole numbers, also out of a serialised tensor or raw bytes."""
     items = values.listed(features, key)
     if not len(items):
@@ -52,11 +54,13 @@ def raw_labels(features: Features, key: str | None) -> list[Label]:
     if None not in texts and (len(items[0]) != 1 or items[0] >= b" "):
         return [name for text in texts if (name := names.class_name(text or ""))]
     data = items[0]
-    for dtype in ("<f8", "<f4"):  # A one-hot vector from `tobytes()`.
+    for dtype in ("<f8", "<f4", "<i8", "<i4", "<u1"):  # A one-hot vector from `tobytes()`.
         vector = np.frombuffer(data, dtype) if len(data) % int(dtype[2]) == 0 else np.zeros(0)
         with np.errstate(invalid="ignore"):  # Other bytes may spell NaN.
             is_binary = np.isin(vector, (0, 1)).all()
-        if len(vector) > 1 and is_binary and vector.any():
+        # Whole numbers of these lengths are more often one label, with zeros above it.
+        is_one_number = dtype[1] != "f" and len(data) in (2, 4, 8) and not as_vector
+        if len(vector) > 1 and is_binary and vector.any() and not is_one_number:
             return _whole(vector, key)
     if len(data) in (1, 2, 4, 8) and (number := int.from_bytes(data, "little")) < _MOST_CLASSES:
         return [number]
@@ -72,18 +76,36 @@ def _whole(numbers: np.ndarray, key: str | None) -> list[Label]:
     return [int(number) for number in numbers]
 
 
+def has_label_key(survey: Survey, taken: Set[str]) -> bool:
+    """Whether some key is called a label or class, and holds such."""
+
+    def is_readable(key: str) -> bool:
+        try:
+            found = [raw_labels(features, key) for features in survey.sample]
+        except Fault:
+            return False
+        return any(found)
+
+    hints = set().union(*_LABEL_WORDS)
+    words = {key: set(values.words(key)) for key in survey.keys.keys() - taken}
+    return any(
+        is_readable(k) for k in words if words[k] & hints and not words[k] & _NOT_LABEL_WORDS
+    )
+
+
 def find_label_keys(
-    survey: Survey, image_key: str, wanted: str | None, ledger: Ledger
+    survey: Survey, taken: Set[str], wanted: str | None, ledger: Ledger
 ) -> LabelKeys:
     if wanted == "":
         return LabelKeys()
     sample = survey.sample
     seen = {}
-    for key in survey.keys.keys() - {image_key}:
+    vectors = {key for key in survey.keys if _are_byte_vectors(sample, key)}
+    for key in survey.keys.keys() - taken:
         found = []
         for features in sample:
             try:
-                found.append(raw_labels(features, key))
+                found.append(raw_labels(features, key, as_vector=key in vectors))
             except Fault:
                 continue
         if len(found) * 2 > len(sample) and any(found):
@@ -121,13 +143,28 @@ def find_label_keys(
                 f"label_key=, or label_key='' for none. The records hold:\n{survey.describe_keys()}"
             )
         key = best[0]
-    keys = LabelKeys(key, one_hot=_one_hot_length(seen.get(key, [])))
+    keys = LabelKeys(key, one_hot=_one_hot_length(seen.get(key, [])), as_vector=key in vectors)
+    if not keys.one_hot and any(len(set(found)) < len(found) for found in seen.get(key, [])):
+        raise DatasetError(
+            f"{some(survey.paths, 2)}: {key!r} repeats values within a record, so it seems to be a "
+            "sequence, which no task here stores. Pass task='regression' if they are amounts, or "
+            "label_key='' for no labels."
+        )
     if not is_text(key):
         naming = [k for k in ranks if is_text(k) and _name_each_other(survey, key, k, seen)]
         keys.text_key = min(naming, key=lambda k: "synset" in k, default=None)
     named_by = f", named by {keys.text_key!r}" if keys.text_key else ""
     ledger.note(f"Labels are {'one-hot vectors ' * bool(keys.one_hot)}in {key!r}{named_by}.")
     return keys
+
+
+def _are_byte_vectors(sample: list[Features], key: str) -> bool:
+    """Class ids would not all be powers of 256."""
+    cells = [cell for features in sample for cell in values.listed(features, key)[:1]]
+    are_one_hot = all(
+        isinstance(c, bytes) and len(c) <= 8 and c.strip(b"\0") == b"\1" for c in cells
+    )
+    return are_one_hot and any(cell[0] == 0 for cell in cells)
 
 
 def _one_hot_length(seen: list[list[Label]]) -> int:
@@ -149,7 +186,7 @@ def _name_each_other(
 
 def labels_of(features: Features, keys: LabelKeys, texts: dict[int, str]) -> list[Label]:
     """One record's labels. `texts` collects the name that the records give each id."""
-    labels = raw_labels(features, keys.key)
+    labels = raw_labels(features, keys.key, as_vector=keys.as_vector)
     if keys.one_hot and labels:
         if len(labels) != keys.one_hot or any(label not in (0, 1) for label in labels):
             raise Fault(f"its {keys.key!r} is not a one-hot vector of {keys.one_hot} values")

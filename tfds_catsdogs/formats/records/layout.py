@@ -44,6 +44,7 @@ _OTHER_WORDS = {
 HEIGHT_WORDS = {"height", "h", "rows", "nrows"}
 WIDTH_WORDS = {"width", "w", "cols", "ncols", "columns"}
 SHAPE_WORDS = {"shape", "size", "dims"}
+_CHANNEL_WORDS = {"channels", "channel", "depth", "nchannels"}
 _FEWEST_VALUES = 16
 _MOST_LENGTHS = 200
 
@@ -116,18 +117,41 @@ def _size_keys(survey: Survey) -> tuple[str, ...]:
     return tuple(pair if len(pair) == 2 else named(SHAPE_WORDS, [2, 3]))
 
 
+def _channels_key(survey: Survey) -> str | None:
+    named = (key for key in survey.keys if set(values.words(key)[-1:]) & _CHANNEL_WORDS)
+    return next(
+        (
+            k
+            for k in named
+            if set(survey.keys[k].scalars) & {1, 2, 3, 4}
+            and not set(values.words(k)) & _OTHER_WORDS
+        ),
+        None,
+    )
+
+
+def _is_base64(sample: list[Features], key: str) -> bool:
+    cells = [cell for features in sample for cell in values.listed(features, key)[:1]]
+    return sum(isinstance(cell, bytes) and values.is_base64(cell) for cell in cells) * 2 > len(
+        cells
+    )
+
+
 def infer_layout(tree: Tree, survey: Survey, config: RecordConfig) -> PixelLayout:
     key = find_image_key(survey, config)
     sample = survey.sample
     layout = PixelLayout(
         key,
         size_keys=_size_keys(survey),
+        channels_key=_channels_key(survey),
+        is_base64=_is_base64(sample, key),
         channels_first=bool(config.channels_first),
         bgr=config.channel_order == "bgr",
         max_pixels=tree.limits.max_pixels,
     )
     if config.shape:
         layout = _with_given_shape(layout, config.shape, config.channels_first)
+        layout = dataclasses.replace(layout, channels_key=None)
     raw = [
         c
         for c, _ in _contents(layout, sample)
@@ -211,7 +235,8 @@ def _dtype(
     if ratios:
         ratio = collections.Counter(ratios).most_common(1)[0][0]
         given = config.shape if config.shape and len(config.shape) == 3 else None
-        channels = [given[0 if given[0] <= 4 < given[2] else 2]] if given else [1, 3, 4]
+        channels = [given[0 if given[0] <= 4 < given[2] else 2]] if given else []
+        channels = channels or layout.stored_channels(sample[0]) or [1, 3, 4]
         for option in (dtype, "uint8", "uint16", "float32", "float64"):
             if ratio / np.dtype(option).itemsize in channels:
                 return option
@@ -229,6 +254,15 @@ def _check_size_keys(
     for option in options:
         if any(_known_shape(option, content, features) for content, features in arrays):
             return option
+    if any(
+        layout.stored_channels(f)
+        and _known_shape(dataclasses.replace(layout, channels_key=None), c, f)
+        for c, f in arrays
+    ):
+        raise DatasetError(
+            f"{layout.key!r} fills the stored size only with another number of channels than "
+            f"{layout.channels_key!r} gives. Pass dtype=, or shape=(height, width, channels)."
+        )
     # Scripts often store the size that a picture had before they resized it.
     tree.ledger.note(f"{' and '.join(layout.size_keys)} do not fit the pixels, and were not used.")
     return dataclasses.replace(layout, size_keys=())
@@ -313,10 +347,12 @@ def _infer_shapes(
             continue  # An odd record out is damaged; the check lists it.
         most = max(2, min(32, 16_000_000 // count))
         spread = refs[:: -(-len(refs) // most)]
-        found = _contents(layout, (streams.parse(ref.file.load()) for ref in spread))
+        found = list(_contents(layout, (streams.parse(ref.file.load()) for ref in spread)))
+        channels = layout.stored_channels(found[0][1]) or [1, 3, 4]
         options = [
             shape
             for shape in shapes.candidates(count)
+            if shape.channels in channels
             if config.channels_first in (None, shape.channels_first) or shape.channels == 1
         ]
         ranked, is_decisive = shapes.infer([np.ravel(content) for content, _ in found], options)

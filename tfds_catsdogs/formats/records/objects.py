@@ -16,6 +16,7 @@ BOX_KEYS = [f"image/object/bbox/{side}" for side in ("xmin", "ymin", "xmax", "ym
 ID_KEY = "image/object/class/label"
 TEXT_KEY = "image/object/class/text"
 FLAG_KEYS = {"image/object/is_crowd": "is_crowd", "image/object/difficult": "is_difficult"}
+KEYS = (*BOX_KEYS, ID_KEY, TEXT_KEY, *FLAG_KEYS)
 
 
 def holds_objects(survey: Survey) -> bool:

@@ -35,6 +35,8 @@ class PixelLayout:
     """Of raw bytes; lists and tensors carry their own."""
     size_keys: tuple[str, ...] = ()
     """The keys of height and width, or the one key of a whole shape."""
+    channels_key: str | None = None
+    is_base64: bool = False
     size: tuple[int, int] | None = None
     """From the user, for every record."""
     inferred: Mapping[int, Shape] = dataclasses.field(default_factory=dict)
@@ -54,7 +56,7 @@ class PixelLayout:
             return values.numbers(features[self.key])
         if len(items) > 1:
             raise Fault(f"its {self.key!r} holds {len(items)} values, not one picture")
-        data = items[0]
+        data = values.from_base64(items[0]) if self.is_base64 else items[0]
         if (tensor := values.as_tensor(data)) is not None:
             return tensor
         if self.dtype is None or self._is_encoded(data, features):
@@ -81,6 +83,11 @@ class PixelLayout:
             return None
         return (int(sizes[1]), int(sizes[0])) if self.swap_sizes else (int(sizes[0]), int(sizes[1]))
 
+    def stored_channels(self, features: Features) -> list[int]:
+        """The count that the record gives, if it gives one."""
+        counts = values.listed(features, self.channels_key)[:1]
+        return [count for count in counts if count in (1, 2, 3, 4)]
+
     def shape_of(self, content: np.ndarray, features: Features) -> Shape:
         if self.size is None and (shape := tensor_shape(content, self.channels_first)):
             return shape
@@ -91,7 +98,7 @@ class PixelLayout:
             usual = f", where others have {next(iter(self.inferred)):,}" if self.inferred else ""
             raise Fault(f"its {content.size:,} values have no known shape{usual}")
         channels, rest = divmod(content.size, size[0] * size[1])
-        if rest or channels not in (1, 2, 3, 4):
+        if rest or channels not in (self.stored_channels(features) or (1, 2, 3, 4)):
             raise Fault(f"its {content.size:,} values do not fill a {size[0]}x{size[1]} picture")
         return Shape(*size, channels, self.channels_first)
 

@@ -1,5 +1,6 @@
 """Finds record files, unpacks compressed ones, and streams their checked records."""
 
+import collections
 import contextlib
 import dataclasses
 import os
@@ -12,6 +13,7 @@ from typing import IO, Any
 
 from google.protobuf.message import DecodeError
 
+from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError, Fault
 from tfds_catsdogs.base.files import (
     LFS_CAUSE,
@@ -56,7 +58,7 @@ def _starts_with_record(head: bytes) -> bool:
 
 def record_paths(tree: Tree) -> list[str]:
     """Files that hold records, or that should by their name or because the user gave them."""
-    return [
+    paths = [
         path
         for path in tree.named or tree.files
         if not is_class_list(path)
@@ -70,6 +72,20 @@ def record_paths(tree: Tree) -> list[str]:
             )
         )
     ]
+    # A pipeline's other outputs are sharded too, but neither named nor filled like records.
+    sets = collections.defaultdict(list)
+    for path in paths:
+        sets[re.sub(r"\d+-of-", "", path)].append(path)
+    others = {
+        path
+        for members in sets.values()
+        for path in members
+        if re.search(r"-of-\d+$", path)
+        and "record" not in path
+        and not names.split_in_file_name(path)
+        and not any(tree.files[member].size for member in members)
+    }
+    return [path for path in paths if path not in others] or paths
 
 
 def missing_shards(paths: list[str]) -> list[str]:

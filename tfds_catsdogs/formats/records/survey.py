@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import hashlib
+import re
 
 import numpy as np
 
@@ -49,7 +50,8 @@ class KeySummary:
                 max(self.byte_lengths[1], len(first)),
             )
             self.encoded += images.sniff(first[:64]) is not None
-            scalar = values.short_text(first) if len(items) == 1 else None
+            is_text = len(items) == 1 and not (len(first) > 200 and values.is_base64(first[:1024]))
+            scalar = values.short_text(first) if is_text else None
         if scalar is not None and (scalar in self.scalars or len(self.scalars) < _MOST_DISTINCT):
             self.scalars[scalar] += 1
 
@@ -93,6 +95,17 @@ class Survey:
         )
 
 
+def _refuse_several_sizes(paths: list[str]) -> None:
+    sized = {
+        found[2]: found[1] for path in paths if (found := re.match(r"(.*?(\d+x\d+)[^/]*)/", path))
+    }
+    if len(sized) > 1:
+        raise DatasetError(
+            f"{some(sized.values())} seem to hold the same pictures in several sizes, which would "
+            "put copies into every split. Give one of these folders."
+        )
+
+
 def survey(tree: Tree, *, salvage: bool) -> Survey:
     paths = streams.record_paths(tree)
     if not paths:
@@ -101,6 +114,7 @@ def survey(tree: Tree, *, salvage: bool) -> Survey:
             f"{tree.title} holds no TFRecord files (found: {tree.contents()}). Give a record "
             "file, a list, a glob or a folder of them."
         )
+    _refuse_several_sizes(paths)
     if missing := streams.missing_shards(paths):
         tree.ledger.note(f"These shards are missing from their sets: {some(missing)}.")
     result = Survey(paths, [], collections.defaultdict(KeySummary))

@@ -1,5 +1,7 @@
 """The values of a `tf.train.Feature`, and serialised tensors, without TensorFlow."""
 
+import base64
+import binascii
 import functools
 import re
 from typing import Any
@@ -8,6 +10,7 @@ import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
+from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.base.tfds_private import Feature
 from tfds_catsdogs.formats.records.streams import Features
 
@@ -16,6 +19,8 @@ _TENSOR_DTYPES = {
     10: "bool", 17: "uint16", 19: "float16",
 }  # fmt: skip
 _STRING_TENSOR = 7
+_BASE64 = re.compile(rb"(data:[\w/;+]+,)?[\w+/\r\n-]+={0,2}\s*")
+_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
 def kind_of(feature: Feature) -> str:
@@ -90,3 +95,15 @@ def as_tensor(data: bytes) -> np.ndarray | bytes | None:
         return values.reshape([dim.size for dim in tensor.shape.dim])
     except (DecodeError, KeyError, ValueError):
         return None
+
+
+def is_base64(data: bytes) -> bool:
+    """Raw pixels of a flat picture may spell letters too, but few different ones."""
+    return len(set(data[:4096])) > 24 and bool(_BASE64.fullmatch(data))
+
+
+def from_base64(data: bytes) -> bytes:
+    try:
+        return base64.b64decode(data.rpartition(b",")[2].translate(_URL_SAFE) + b"==")
+    except binascii.Error as error:
+        raise Fault("its picture is not valid base64") from error

@@ -7,6 +7,7 @@ from tfds_catsdogs.model.tasks.instance_segmentation import InstanceSegmentation
 from tfds_catsdogs.model.tasks.keypoints import Keypoints
 from tfds_catsdogs.model.tasks.multi_label import MultiLabel
 from tfds_catsdogs.model.tasks.oriented_boxes import OrientedBoxes
+from tfds_catsdogs.model.tasks.regression import Regression
 from tfds_catsdogs.model.tasks.semantic_segmentation import SemanticSegmentation
 from tfds_catsdogs.model.tasks.task import Task
 
@@ -20,5 +21,6 @@ TASKS: dict[TaskName, Task] = {
         Keypoints(),
         OrientedBoxes(),
         SemanticSegmentation(),
+        Regression(),
     )
 }

@@ -20,9 +20,14 @@ class Classification(Task):
     key = "label"
     label_modes = (*ONE_LABEL, "multi_hot")
     has_one_label = True
+    unlabelled_as = "whose label is -1"
 
     def can_be_made_from(self, scan: Scan, found: Task) -> bool:
-        return not found.labels_pixels and all(len(set(s.classes)) <= 1 for s in scan.samples)
+        return (
+            found.has_classes
+            and not found.labels_pixels
+            and all(len(set(s.classes)) <= 1 for s in scan.samples)
+        )
 
     def feature(self, spec: TargetSpec) -> Feature:
         return spec.class_label()

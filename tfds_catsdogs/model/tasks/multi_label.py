@@ -23,7 +23,7 @@ class MultiLabel(Task):
     label_modes = ("multi_hot", *ONE_LABEL)
 
     def can_be_made_from(self, scan: Scan, found: Task) -> bool:
-        return not found.labels_pixels
+        return found.has_classes and not found.labels_pixels
 
     def feature(self, spec: TargetSpec) -> Feature:
         return tfds.features.Sequence(spec.class_label())

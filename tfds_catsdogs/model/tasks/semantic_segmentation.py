@@ -22,6 +22,7 @@ class SemanticSegmentation(Task):
     key = "segmentation_mask"
     label_modes = ("mask", "multi_hot")
     labels_pixels = True
+    unlabelled_as = "whose masks are all void (255)"
     most_classes = 256
 
     def can_be_made_from(self, scan: Scan, found: Task) -> bool:
@@ -45,7 +46,7 @@ class SemanticSegmentation(Task):
         mask = read_mask(record[self.key])
         areas = np.bincount(mask.ravel())[:class_count]  # Void lies beyond the classes.
         labels = np.flatnonzero(areas)
-        return Targets(labels.tolist(), areas[labels].tolist(), class_mask=mask)
+        return Targets(labels.tolist(), amounts=areas[labels].tolist(), class_mask=mask)
 
     def columns(self, record: Record, mode: LabelMode, graph: Graph) -> Columns:
         png = record[self.key]

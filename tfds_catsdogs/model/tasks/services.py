@@ -28,6 +28,8 @@ class Graph(Protocol):
     def label(self, label: "tf.Tensor") -> Columns:
         """From one class id."""
 
+    def numbers(self, values: "tf.Tensor") -> Columns: ...
+
     def classes(self, labels: "tf.Tensor") -> Columns:
         """From a list of ids: several marks or its one label, as the label mode asks."""
 

@@ -13,7 +13,7 @@ from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.samples import Scan, Size, TaskName
 from tfds_catsdogs.model.tasks.services import Canvas, Columns, Graph, MaskWriter
 
-LabelMode = Literal["int", "categorical", "binary", "multi_hot", "boxes", "mask"]
+LabelMode = Literal["int", "categorical", "binary", "multi_hot", "boxes", "mask", "float"]
 ONE_LABEL: tuple[LabelMode, ...] = ("int", "categorical", "binary")
 MaskReader = Callable[[bytes], np.ndarray]
 Feature: TypeAlias = tfds.features.FeatureConnector
@@ -34,6 +34,7 @@ class TargetSpec:
     class_ids: Mapping[str, int]
     image_size: Size | None
     keypoint_count: int
+    target_count: int
     object_flags: tuple[str, ...]
     """Those that some object has."""
 
@@ -52,6 +53,7 @@ class Targets:
 
     labels: list[int]
     """The class of the picture, its classes, its objects' classes, or those in its mask."""
+    numbers: tuple[float, ...] = ()
     amounts: list[int] | None = None
     """How much there is of each label, where that is not 1."""
     relative_yxyx: np.ndarray | None = None
@@ -74,7 +76,9 @@ class Task(abc.ABC):
     """The default comes first."""
     has_objects: ClassVar[bool] = False
     has_one_label: ClassVar[bool] = False
-    """Then a picture without a class is unlabelled, rather than an example of none."""
+    has_classes: ClassVar[bool] = True
+    unlabelled_as: ClassVar[str] = ""
+    """What stands for a missing target. If nothing does, a picture without one shows no class."""
     labels_pixels: ClassVar[bool] = False
     has_sides: ClassVar[bool] = False
     """Whether a mirror changes what parts of the target are called."""
@@ -88,6 +92,10 @@ class Task(abc.ABC):
         return self.name.replace("_", " ")
 
     @property
+    def may_be_unlabelled(self) -> bool:
+        return bool(self.unlabelled_as)
+
+    @property
     def simplest_label_mode(self) -> LabelMode:
         """For `load_data`, whose callers expect what `keras.datasets` gives."""
         return self.label_modes[0]
@@ -95,6 +103,10 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def can_be_made_from(self, scan: Scan, found: "Task") -> bool:
         """Whether a source that was read for the task `found` also supports this one."""
+
+    def adapted(self, scan: Scan) -> Scan:
+        """A scan that was read for another task, with what this one takes from it."""
+        return scan
 
     @abc.abstractmethod
     def feature(self, spec: TargetSpec) -> Feature: ...

@@ -22,7 +22,7 @@ def _conflicts(evidence: Evidence) -> Groups:
     stored = _named(
         group
         for group in evidence.copies
-        if len({frozenset(picture.labels) for picture in group if picture.labels}) > 1
+        if len({picture.answer for picture in group if picture.answer}) > 1
     )
     dropped = [list(group) for group in evidence.stored.manifest.dropped_conflicts]
     return dropped + [g for g in stored if not any(set(g) <= set(whole) for whole in dropped)]

@@ -1,0 +1,1 @@
+"""Pictures with masks: in parallel folders, or beside them under a suffix."""
