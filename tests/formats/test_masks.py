@@ -110,3 +110,15 @@ def test_several_kinds_of_mask_ask_for_a_choice(make_source):
 def test_object_numbers_are_no_classes(make_source):
     with pytest.raises(DatasetError, match="number objects"):
         prepare(make_source(files("JPEGImages/{}.jpg", "SegmentationObject/{}.png")))
+
+
+@pytest.mark.parametrize(("levels", "skipped"), [([0, 255, 255], []), ([0, 128, 255], ["0"])])
+def test_a_speck_of_another_grey_is_no_class(make_source, levels, skipped):
+    def paint(n):
+        pixels = np.array(levels, np.uint8)[ids(n)].repeat(4, 0).repeat(4, 1)
+        pixels[0, 0] = 0 if n else 32
+        return png(pixels)
+
+    builder = prepare(make_source(files("images/{}.jpg", "masks/{}.png", paint)))
+    assert len(keras_dataset(builder, "train").class_names) == len(set(levels))
+    assert [n for n in "012345" if f"images/{n}.jpg" not in stored(builder)] == skipped

@@ -1,5 +1,6 @@
 """Works out what the values in a dataset's masks stand for."""
 
+import collections
 import dataclasses
 from collections.abc import Mapping, Sequence
 
@@ -18,6 +19,8 @@ _MOST_COLOURS = 64
 # Ids are small. Larger values that are few were spread out to be visible.
 _LARGEST_SPARSE_ID = 63
 _MOST_LEVELS = 20
+_VISIBLE_STEP = 32
+_SPECK = 1e-4
 _WHITE = 0xFFFFFF
 
 
@@ -36,6 +39,8 @@ class _Seen:
     palette: frozenset[tuple[int, int]] = frozenset()
     is_jpeg: bool = False
     is_two_tone: bool = True
+    areas: Mapping[int, int] = dataclasses.field(default_factory=dict)
+    """Pixels by grey level, for a grey picture without a palette."""
 
 
 def _look_at(mask: Picture, limits: Limits) -> _Seen:
@@ -58,8 +63,9 @@ def _look_at(mask: Picture, limits: Limits) -> _Seen:
             elif image.mode == "1":
                 values = [value // 255 for value in values]
             is_jpeg = image.format == "JPEG"
+            areas = {v: int(counts[v]) for v in values} if image.mode not in ("P", "1") else {}
             return _Seen(
-                frozenset(values), frozenset(found), frozenset(palette), is_jpeg, is_two_tone
+                frozenset(values), frozenset(found), frozenset(palette), is_jpeg, is_two_tone, areas
             )
     except Fault:
         return _Seen()  # The check lists it.
@@ -79,7 +85,10 @@ def legend(
     palette = {entry for one in seen for entry in one.palette}
     listed = listed or (ClassList("class_names", list(given)) if given else None)
     is_soft = len(values) > 2 * _MOST_LEVELS and len(values & set(range(224, 255))) > 4
-    if any(one.is_jpeg for one in seen) or is_soft or colours == {0, _WHITE}:
+    strays = _stray_levels(seen)
+    values -= strays
+    is_binary = colours - {level * 0x010101 for level in strays} == {0, _WHITE}
+    if any(one.is_jpeg for one in seen) or is_soft or is_binary:
         if all(one.is_two_tone for one in seen) and max(colours, default=0) >> 16 >= 128:
             if colours != {0, _WHITE}:
                 tree.ledger.note(f"The masks in {where} have soft edges, and were cut at half.")
@@ -111,6 +120,17 @@ def legend(
     count = max(max(ids) + 1, len(listed.names) if listed else 0)
     usual = ["background", "foreground"] if count == 2 else list(map(str, range(count)))
     return Legend("ids", _named(list(range(count)), listed, where, usual))
+
+
+def _stray_levels(seen: Sequence[_Seen]) -> set[int]:
+    """Specks that a brush left among levels which were spread out to be visible, and so no ids."""
+    areas = collections.Counter[int]()
+    for one in seen:
+        areas.update(one.areas)
+    specks = {level for level, area in areas.items() if area < _SPECK * areas.total()}
+    levels = sorted(areas.keys() - specks)
+    are_spread = len(levels) > 1 and min(np.diff(levels)) >= _VISIBLE_STEP
+    return specks if are_spread else set()
 
 
 def _fits(ids: list[int], listed: ClassList | None) -> bool:
