@@ -14,7 +14,7 @@ import tensorflow_datasets as tfds
 
 import tfds_catsdogs
 import tfds_roboflow  # noqa: F401 - registers its builder
-from tests.helpers import DUMMY, write, write_classes
+from tests.helpers import DUMMY, needs_shared, write, write_classes
 from tfds_catsdogs.cli.main import main
 
 hypothesis.settings.register_profile(
@@ -100,7 +100,7 @@ def python(run):
 
 
 def pytest_collection_modifyitems(items):
-    """Starting another process, which imports TensorFlow again, takes seconds."""
+    """Another process imports TensorFlow again, and real samples are large."""
     for item in items:
-        if "run" in item.fixturenames:
+        if "run" in item.fixturenames or needs_shared.mark in item.own_markers:
             item.add_marker(pytest.mark.slow)

@@ -10,6 +10,8 @@ from PIL import Image
 from tests.helpers import DUMMY, edit, encoded, manifest, picture, plain, write
 from tfds_catsdogs import DatasetError, keras_dataset, load_data, prepare, to_numpy
 
+pytestmark = pytest.mark.slow
+
 BOX = (40, 24, 64, 40)
 FITS = [{}, {"crop_to_aspect_ratio": True}, {"pad_to_aspect_ratio": True}]
 FILL = {"fill_mode": "constant", "seed": 1}

@@ -26,6 +26,8 @@ from tests.helpers import (
 from tfds_catsdogs import DatasetError, prepare
 from tfds_catsdogs.base import files
 
+pytestmark = pytest.mark.slow
+
 
 def load(source=None, **options):
     arguments = {"source": source, **options} if source else options

@@ -139,6 +139,11 @@ SPLIT_FILES = {
             ["file,split", *(f"{p},{'test' if p in HELD_OUT else 'train'}" for p in OWN_NAMES)]
         )
     },
+    "darknet's settings": {
+        "obj.data": "classes = 2\ntrain = data/a.txt\ntest = data/b.txt",
+        "a.txt": lines(TRAIN),
+        "b.txt": lines(HELD_OUT),
+    },
     "json": {"splits.json": json.dumps({"train": TRAIN, "test": HELD_OUT})},
     "partition numbers": {
         "list_eval_partition.txt": lines(f"{p} {2 * (p in HELD_OUT)}" for p in OWN_NAMES)
@@ -173,6 +178,12 @@ def test_a_picture_in_two_lists_is_held_out_and_reported(make_source):
     assert f"Listed in two splits, and kept in one: {HELD_OUT[0]}" in notes(builder)
     assert TRAIN[0] not in labels(builder)
     assert TRAIN[0] in [entry["path"] for entry in report(builder)["ignored"]]
+
+
+def test_vocs_training_list_alone_selects_the_pictures(make_source):
+    found = labels(prepare(make_source({**OWN_NAMES, "ImageSets/Main/train.txt": lines(TRAIN)})))
+    assert found.keys() == set(TRAIN)
+    assert {split for split, _ in found.values()} == {"train", "test"}
 
 
 def test_folders_with_a_split_in_their_names(make_source):

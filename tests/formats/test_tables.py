@@ -73,9 +73,9 @@ def test_captions_are_refused_though_they_hold_commas(make_source):
 def test_tables_of_different_targets_ask_for_a_choice(make_source):
     files = {"breed.txt": table("{} {}", KINDS), "coat.txt": table("{} {}", ["dark", "pale"] * 15)}
     source = make_source({**PICTURES, **files})
-    with pytest.raises(DatasetError, match=r"label_column='coat\.txt'"):
+    with pytest.raises(DatasetError, match="label_column='coat'"):
         prepare(source)
-    assert prepare(source, label_column="coat.txt").info.features["label"].names == ["dark", "pale"]
+    assert prepare(source, label_column="coat").info.features["label"].names == ["dark", "pale"]
 
 
 def test_a_few_grades_are_classes_unless_asked(make_source):

@@ -14,6 +14,8 @@ from tfds_catsdogs import DatasetError, keras_dataset, prepare
 from tfds_catsdogs.build import stages
 from tfds_catsdogs.model import migration
 
+pytestmark = pytest.mark.slow
+
 # Signals itself at the n-th change that it makes to the data directory.
 DYING = """
 import os, sys

@@ -22,6 +22,8 @@ from tfds_catsdogs.base import files
 from tfds_catsdogs.build import stages
 from tfds_catsdogs.source import listing
 
+pytestmark = pytest.mark.slow
+
 FORMATS = ["tfrecord", "parquet", "array_record"]
 
 

@@ -118,8 +118,9 @@ def _masks_decide(
     """Whether the masks are the target. Where the pictures also have classes, the user chooses."""
     pair = max(pairs, key=lambda pair: (pair.masks.is_called_mask, len(pair.masks.by_key)))
     if column is not None:
-        titles = {title for t in found for title in (*t.header, t.path, posixpath.basename(t.path))}
-        return names.fold(column) not in map(names.fold, titles)
+        is_title = any(names.fold(column) == names.fold(title) for t in found for title in t.header)
+        is_mask = any(names.fold(column) in names.fold(str(p.masks)) for p in pairs)
+        return not is_title and (is_mask or not tables.called_by(found, column))
     seen = f"{pair.masks} look like masks of {pair.pictures}"
     if not pair.masks.is_called_mask:
         raise DatasetError(
@@ -217,13 +218,16 @@ def _without_class_folders(
 
 
 def _no_labels(tree: Tree, pictures: Sequence[str]) -> DatasetError:
-    unread = tree.with_suffix(".csv", ".tsv", ".xlsx", ".xls", ".mat", ".parquet", ".txt", ".json")
-    unread = [path for path in unread if not finding.is_paperwork(path)]
+    unread, closed = (
+        [path for path in tree.with_suffix(*suffixes) if not finding.is_paperwork(path)]
+        for suffixes in ((".csv", ".tsv", ".txt", ".json"), (".xlsx", ".xls", ".mat", ".parquet"))
+    )
     places = some(sorted({posixpath.dirname(path) for path in pictures} - {""}), 3)
     return DatasetError(
         f"{tree.title} has {counted(len(pictures), 'picture')}{places and f' in {places}'}, but no "
         "labels were found. "
         + (f"No row in {some(unread)} names a picture beside a label. " if unread else "")
+        + (f"If {some(closed)} holds them, save it as CSV. " if closed else "")
         + "Put them in one folder for each class (or give the folder above), name them like "
         "cat.1.jpg and pass labels='names', or add a CSV with a file and a label column."
     )

@@ -48,12 +48,19 @@ def with_owners_splits(tree: Tree, scan: Scan) -> Scan:
     index = PictureIndex(sample.name for sample in scan.samples)
     lists = _merged(
         tree,
-        [*_from_settings(tree, index), *_from_flags(tree, index), *_from_tables(tree, scan, index)],
+        [
+            *_from_settings(tree, index),
+            *_from_darknet(tree, index),
+            *_from_flags(tree, index),
+            *_from_tables(tree, scan, index),
+        ],
     )
     _drop_repeats_of_train(tree, lists)
     listed = lists.splits_of()
-    if not any(splits - {"train"} for splits in listed.values()):
-        return scan  # A list of training pictures alone divides nothing.
+    divides = any(splits - {"train"} for splits in listed.values())
+    # A list of training pictures alone divides nothing, but in VOC it still selects.
+    if not divides and not any("imagesets/" in path.lower() for path in lists.paths):
+        return scan
     by_folder = {sample.split for sample in scan.samples} - {None}
     has_train_list = any("train" in splits for splits in listed.values())
     samples, twice, unlisted = [], [], 0
@@ -68,14 +75,15 @@ def with_owners_splits(tree: Tree, scan: Scan) -> Scan:
             both = " and ".join(names.in_split_order(filter(None, {*splits, sample.split})))
             tree.ledger.repair(sample.name, f"it is listed in {both}, and was kept in {split}")
             twice.append(sample.name)
-        samples.append(dataclasses.replace(sample, split=split or "train"))
+        samples.append(dataclasses.replace(sample, split=split or "train") if divides else sample)
     if twice:
         tree.ledger.note(f"Listed in two splits, and kept in one: {some(twice, 3)}.")
     if unlisted:
         tree.ledger.note(f"Left out {counted(unlisted, 'picture')} that no split's list names.")
     if samples == list(scan.samples):
         return scan
-    return dataclasses.replace(scan, samples=samples, splits_from=some(lists.paths, 3))
+    origin = some(lists.paths, 3) if divides else scan.splits_from
+    return dataclasses.replace(scan, samples=samples, splits_from=origin)
 
 
 def _split_for(sample: Sample, listed: set[str], by_folder: set[str | None]) -> str | None:
@@ -191,6 +199,16 @@ def _from_settings(tree: Tree, index: PictureIndex) -> Iterator[_Lists]:
                     if isinstance(entry, str | int):
                         found = _resolved(tree, path, str(entry), index)
                         lists.members[split].update(found or numbered.get(str(entry), ()))
+        yield lists
+
+
+def _from_darknet(tree: Tree, index: PictureIndex) -> Iterator[_Lists]:
+    """`obj.data` says which list is which, whatever the lists are called."""
+    for path in tree.with_suffix(".data"):
+        lists = _Lists([path])
+        for key, entry in re.findall(r"^(\w+) *= *(\S+\.txt)", text.glance(tree, path), re.M):
+            if split := names.split_named(key):
+                lists.members[split].update(_resolved(tree, path, entry, index))
         yield lists
 
 

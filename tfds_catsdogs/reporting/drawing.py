@@ -105,7 +105,7 @@ def annotated(stored: StoredDataset, example: StoredExample, side: int = SIDE) -
 def caption(stored: StoredDataset, example: StoredExample) -> str:
     found = [stored.class_names[label] for label in dict.fromkeys(example.targets.labels)]
     numbers = zip(stored.manifest.target_names, example.targets.numbers, strict=False)
-    found += [f"{name} {value:.4g}" for name, value in numbers]
+    found += [f"{name}: {value:.4g}" for name, value in numbers]
     return ", ".join(found) or ("(unlabelled)" if stored.task.may_be_unlabelled else "(none)")
 
 

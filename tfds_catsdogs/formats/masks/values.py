@@ -130,7 +130,8 @@ def _stray_levels(seen: Sequence[_Seen]) -> set[int]:
     specks = {level for level, area in areas.items() if area < _SPECK * areas.total()}
     levels = sorted(areas.keys() - specks)
     are_spread = len(levels) > 1 and min(np.diff(levels)) >= _VISIBLE_STEP
-    return specks if are_spread else set()
+    are_rare_ids = specks == set(range(1, len(specks) + 1))  # Beside background and void.
+    return specks if are_spread and not are_rare_ids else set()
 
 
 def _fits(ids: list[int], listed: ClassList | None) -> bool:

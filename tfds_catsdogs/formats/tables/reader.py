@@ -27,7 +27,7 @@ def label_tables(tables: Sequence[Table], wanted: str | None) -> list[Table]:
     """Those to take labels from. Beside a table of labels, one of other facts is none."""
     telling = [table for table in tables if columns.other_columns(table)]
     if wanted is not None:
-        if called := [table for table in tables if _is_called(table, wanted)]:
+        if called := called_by(tables, wanted):
             return called
         keys = {text.column_key(title) for title in [wanted, *wanted.split(",")]}
         return [table for table in tables if keys.intersection(table.keys)] or telling
@@ -36,8 +36,17 @@ def label_tables(tables: Sequence[Table], wanted: str | None) -> list[Table]:
     return boxes or titled or [t for t in telling if columns.telling_columns(t)] or telling
 
 
-def _is_called(table: Table, wanted: str | None) -> bool:
-    return wanted in (table.path, posixpath.basename(table.path))
+def called_by(tables: Sequence[Table], wanted: str | None) -> list[Table]:
+    """Those whose path holds the wanted words, if no column has them as its title."""
+    words = set(names.words(wanted or ""))
+    if not words or any(text.column_key(wanted or "") in table.keys for table in tables):
+        return []
+    return [table for table in tables if words <= set(names.words(table.path))]
+
+
+def _telling_name(path: str, other: str) -> str:
+    """Without the words that both have, so that it also fits the other splits' files."""
+    return " ".join(word for word in names.words(path) if word not in names.words(other)) or path
 
 
 def near_folder(table: Table, parts: Sequence[Part]) -> str:
@@ -71,7 +80,7 @@ def read(
     task: TaskName | None,
 ) -> Scan:
     chosen = label_tables(tables, wanted)
-    meanings = _meanings(chosen, None if _is_called(chosen[0], wanted) else wanted, task)
+    meanings = _meanings(chosen, None if called_by(tables, wanted) else wanted, task)
     found: dict[str, Answer] = {}
     first_table: dict[str, str] = {}
     conflicting = set()
@@ -86,9 +95,10 @@ def read(
                 conflicting.add(path)
     if len(disputed) > max(1, _FEW_DISPUTED * len(found)):
         path, (one, other) = min(disputed.items())
+        first, second = (_telling_name(a, b) for a, b in ((one, other), (other, one)))
         raise DatasetError(
             f"{one} and {other} give different labels to {len(disputed):,} pictures, such as "
-            f"{path}. Choose a file with label_column={one!r} or label_column={other!r}."
+            f"{path}. Choose with label_column={first!r} or label_column={second!r}."
         )
     kinds = {meaning.kind for meaning in meanings}
     allows_none = bool(kinds & {"flags", "tags"})
