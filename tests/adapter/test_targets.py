@@ -169,7 +169,6 @@ def assert_a_step_trains(model, dataset):
     )
 
 
-@pytest.mark.slow
 def test_a_kerashub_detector_trains():
     keras_hub = pytest.importorskip("keras_hub")
 

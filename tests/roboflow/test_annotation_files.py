@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from tests.helpers import DUMMY, planned, write
 from tfds_catsdogs import DatasetError
 
+pytestmark = pytest.mark.slow
+
 FORMATS = sorted(path.name for path in (DUMMY / "roboflow").iterdir() if path.name != "folder")
 TEXT = (".json", ".jsonl", ".xml", ".csv", ".txt", ".yaml", ".labels", ".pbtxt")
 

@@ -56,7 +56,6 @@ def manual_build(source):
 @pytest.mark.parametrize(
     ("stop", "atomic"), [(signal.SIGKILL, True), (signal.SIGKILL, False), (signal.SIGINT, True)]
 )
-@pytest.mark.slow
 def test_a_build_stopped_at_any_moment_leaves_a_whole_one(pets, data_dir, stop, atomic):
     folder = manual_build(pets).data_path
     arguments = [sys.executable, "-c", DYING, pets, data_dir, str(int(stop)), str(atomic)]
@@ -113,7 +112,6 @@ def test_a_picture_edited_between_the_check_and_the_write_is_never_stored(pets, 
         prepare(pets)
 
 
-@pytest.mark.slow
 def test_two_builds_at_once_both_succeed(tmp_path):
     source = write_classes(tmp_path / "s", {"a": 300, "b": 300})
     code = """import sys, tfds_catsdogs

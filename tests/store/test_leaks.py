@@ -16,7 +16,7 @@ from tfds_catsdogs import (
 )
 from tfds_catsdogs.store import leaks
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::UserWarning")]
 
 
 def side(builder, split):

@@ -11,6 +11,8 @@ from tests.helpers import ROOT, examples
 from tfds_catsdogs import keras_dataset, prepare, publish, report, to_numpy
 from tfds_catsdogs.model.migration import FORMAT
 
+pytestmark = pytest.mark.slow
+
 RELEASED = ROOT / "tests" / "released"
 CASES = [
     pytest.param(path.parent, name, expected, id=f"{path.parent.name}-{name}")
