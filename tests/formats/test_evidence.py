@@ -180,6 +180,21 @@ def test_a_picture_in_two_lists_is_held_out_and_reported(make_source):
     assert TRAIN[0] in [entry["path"] for entry in report(builder)["ignored"]]
 
 
+def test_odd_values_in_a_split_column_are_reported(make_source):
+    def built(values):
+        rows = map("{},{}".format, OWN_NAMES, values * 4)
+        return prepare(make_source({**OWN_NAMES, "meta.csv": lines(["file,split", *rows])}))
+
+    builder = built(["train", "test", "unused"])
+    assert labels(builder)["cat/c4.jpg"][0] == "test"
+    assert "Left out 4 pictures" in notes(builder)
+    with pytest.raises(DatasetError, match=r"meta\.csv names 12 pictures"):
+        built(["a", "b", "c"])
+    rows = ["file,label,split", *(f"{path},{path[:3]},{path[5]}" for path in OWN_NAMES)]
+    unknown = prepare(make_source({**OWN_NAMES, "meta.csv": lines(rows)}))
+    assert "split column of meta.csv was not used" in notes(unknown)
+
+
 def test_vocs_training_list_alone_selects_the_pictures(make_source):
     found = labels(prepare(make_source({**OWN_NAMES, "ImageSets/Main/train.txt": lines(TRAIN)})))
     assert found.keys() == set(TRAIN)

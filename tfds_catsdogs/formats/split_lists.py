@@ -162,6 +162,12 @@ def _from_tables(tree: Tree, scan: Scan, index: PictureIndex) -> list[_Lists]:
         for table in finding.read_tables(tree, [path], index):
             split, rest = _split_and_family(path)
             by_row = columns.splits_by_row(table)
+            if by_row is None and "split" in table.keys:
+                found = some(sorted(set(table.cells(table.keys.index("split")))), 4)
+                tree.ledger.note(
+                    f"The split column of {path} was not used: it holds {found}, not train, "
+                    "validation and test."
+                )
             near = posixpath.dirname(path)
             # Plain names first; then in natural order, so that fold 2 precedes fold 10.
             family = families[(bool(rest), len(rest), rest, path if by_row and not split else near)]

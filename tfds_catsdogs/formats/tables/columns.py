@@ -82,7 +82,9 @@ def _split_column(table: Table) -> int | None:
         if column != table.file_column and key not in headers.LABELS:
             found = {_split_in(key, cell) for cell in set(table.cells(column)) - {""}}
             is_titled = key in headers.SPLITS
-            if found and None not in found and (is_titled or len(found) > 1):
+            # Under such a title, a value like `unused` does not spoil the others.
+            is_clear = None not in found or (is_titled and len(found) > 2)
+            if found and is_clear and (is_titled or len(found) > 1):
                 return column
     return None
 
