@@ -17,9 +17,11 @@ import tensorflow_datasets as tfds
 from PIL import Image
 
 from tfds_catsdogs.build.runners import LocalRunner
-from tfds_catsdogs.build.stages import plan_build
+from tfds_catsdogs.build.scanning import Scanner
+from tfds_catsdogs.build.stages import Past, plan_build
 from tfds_catsdogs.preparing import builder_classes
 from tfds_catsdogs.source.listing import list_source
+from tfds_catsdogs.store.memo import Memo
 
 ROOT = pathlib.Path(__file__).parent.parent
 DUMMY = ROOT / "dummy_data"
@@ -155,11 +157,10 @@ def planned(source, builder="roboflow_local", **options):
     reader = builder_classes()[builder](source=source, **options)
     with tempfile.TemporaryDirectory() as scratch:
         build = plan_build(
-            reader._read,
+            Scanner(reader._reader_for, reader._read, reader.builder_config, [], scratch),
             list_source(str(source)),
-            reader.builder_config,
             LocalRunner("", tfds.download.DownloadConfig()),
-            scratch,
+            Past(Memo(scratch)),
             None,
         )
         features = build.encoder.features()

@@ -40,6 +40,8 @@ def readers_folder(pets, tmp_path, monkeypatch):
         shutil.make_archive(tmp_path / name, "zip", DUMMY / "roboflow" / kind)
     shutil.copytree(DUMMY / "records", tmp_path, dirs_exist_ok=True)
     write(tmp_path / "frames", [f"{c}/{c}{n // 2}_frame{n}.jpg" for c in "ab" for n in range(10)])
+    week = write(tmp_path / "week", [f"{c}/new{n}.jpg" for c in ("bird", "cat") for n in range(5)])
+    shutil.make_archive(tmp_path / "week2", "zip", week)
     monkeypatch.chdir(tmp_path)
 
 

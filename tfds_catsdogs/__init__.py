@@ -8,9 +8,11 @@ To silence its notices, warnings and progress bars:
 
 from tfds_catsdogs.adapter.arrays import load_data, numpy_batches, to_numpy
 from tfds_catsdogs.adapter.batches import keras_dataset
+from tfds_catsdogs.adapter.folds import folds
 from tfds_catsdogs.adapter.weights import class_weights
 from tfds_catsdogs.base.errors import DatasetError, LeakWarning
 from tfds_catsdogs.catalog.publishing import publish, register_catalog
+from tfds_catsdogs.comparing import diff
 from tfds_catsdogs.preparing import prepare
 from tfds_catsdogs.reporting.findings import report
 
@@ -18,6 +20,8 @@ __all__ = [
     "DatasetError",
     "LeakWarning",
     "class_weights",
+    "diff",
+    "folds",
     "keras_dataset",
     "load_data",
     "numpy_batches",

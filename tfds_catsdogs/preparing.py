@@ -1,9 +1,7 @@
 """From whatever the user names to a prepared dataset."""
 
 import functools
-import importlib.metadata
 import os
-import re
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias, Unpack, cast
 
@@ -14,14 +12,16 @@ from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.base.manual import defaults_of, spelled_out
 from tfds_catsdogs.build.base_builder import LocalBuilder
+from tfds_catsdogs.build.registry import installed_builders
 from tfds_catsdogs.build.runners import pipeline_options
 from tfds_catsdogs.model.config import checked_source
 from tfds_catsdogs.model.options import BuildOptions, OpenOptions, Path
 from tfds_catsdogs.records.records_dataset_builder import TfrecordLocal
 from tfds_catsdogs.source.listing import list_source
 from tfds_catsdogs.source.tree import Tree
+from tfds_catsdogs.store import finding
 from tfds_catsdogs.store.dataset import StoredDataset
-from tfds_catsdogs.store.directory import LEDGER_FILE, Directory
+from tfds_catsdogs.store.directory import Directory
 from tfds_catsdogs.store.locations import data_root
 from tfds_catsdogs.tfds_catsdogs_dataset_builder import CatsdogsLocal
 
@@ -30,16 +30,11 @@ Dataset: TypeAlias = tfds.core.DatasetBuilder | Sources | None
 """A builder, a source, the name of a built dataset, or its version folder."""
 
 _NOT_FOR_THE_CONFIG = ("beam_options", "overwrite", "num_shards", "file_format")
-_NAME = re.compile(r"([\w-]+:)?([A-Za-z]\w*)(/[\w+.-]+)?(:[\d*]+\.[\d*]+\.[\d*]+)?")
 
 
 @functools.cache
 def builder_classes() -> dict[str, type[LocalBuilder]]:
-    """Other packages' builders come through an entry point, so this one imports none of them."""
-    found = [
-        entry.load() for entry in importlib.metadata.entry_points(group="tfds_catsdogs.builders")
-    ]
-    return {kind.name: kind for kind in (CatsdogsLocal, TfrecordLocal, *found)}
+    return {kind.name: kind for kind in (CatsdogsLocal, TfrecordLocal, *installed_builders())}
 
 
 @spelled_out
@@ -49,8 +44,8 @@ def prepare(
     """Returns a prepared TFDS builder for `source`, building it if it is new or has changed.
 
     Args:
-      source: A folder, an archive, or TFRecord files as a path, list or glob. None acts as a bare
-        `tfds.load` would.
+      source: A folder, an archive or TFRecord files; or a list or glob of any of them, which become
+        one dataset. None acts as a bare `tfds.load` would.
       data_dir: Where datasets are stored. Default: TFDS's own directory.
       **options
 
@@ -131,6 +126,8 @@ def surest(builders: list[LocalBuilder]) -> LocalBuilder:
         return builders[0]
     config = builders[0].builder_config
     listing = list_source(config.source, builders[0]._root)
+    if listing.parts:  # Each is then read by the builder that suits it.
+        return builders[0]
     tree = Tree(listing, Limits.of(config.limits), Ledger())
     return max(builders, key=lambda builder: builder._recognise(tree))
 
@@ -158,10 +155,9 @@ def open_dataset(dataset: Dataset, options: OpenOptions) -> StoredDataset:
 def _already_built(name: Sources | None, data_dir: Path | None) -> tfds.core.DatasetBuilder | None:
     if not isinstance(name, str | os.PathLike):
         return None
-    # Without our ledger it is somebody else's TFDS dataset, and so a source of records.
-    if all(os.path.isfile(os.path.join(name, file)) for file in ("dataset_info.json", LEDGER_FILE)):
-        return tfds.builder_from_directory(os.fspath(name))
-    parts = _NAME.fullmatch(name) if isinstance(name, str) else None
+    if folder := finding.version_folder(name):
+        return tfds.builder_from_directory(folder)
+    parts = finding.NAME.fullmatch(name) if isinstance(name, str) else None
     if not parts or os.path.exists(name):
         return None
     namespace, dataset, config, version = parts.groups()
@@ -173,11 +169,9 @@ def _already_built(name: Sources | None, data_dir: Path | None) -> tfds.core.Dat
                 f"{name} is not built in {root}. `tfds-catsdogs list` shows what is."
             )
         return kind(data_dir=root, config=config and config[1:])
-    if not namespace and not tfds.core.Path(root, dataset).is_dir():
-        return None
-    try:
-        if namespace:
-            return tfds.builder(name)
-        return tfds.core.read_only_builder.builder_from_files(name, data_dir=root)
-    except tfds.core.DatasetNotFoundError:
-        return None
+    return finding.by_name(parts[0], root)
+
+
+def is_built(dataset: Dataset, data_dir: Path | None) -> bool:
+    """Whether it names a built dataset rather than a source."""
+    return isinstance(dataset, tfds.core.DatasetBuilder) or bool(_already_built(dataset, data_dir))

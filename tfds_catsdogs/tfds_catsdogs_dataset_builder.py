@@ -38,6 +38,5 @@ class CatsdogsLocal(LocalBuilder):
     def _recognise(self, tree: Tree) -> int:
         return choosing.recognise(tree)
 
-    def _read(self, tree: Tree) -> Scan:
-        config = self.builder_config
+    def _read(self, tree: Tree, config: FolderConfig) -> Scan:
         return choosing.read(tree, config, config.labels, config.label_column)

@@ -18,8 +18,7 @@ class RoboflowLocal(LocalBuilder):
     def _recognise(self, tree: Tree) -> int:
         return detection.confidence(tree)
 
-    def _read(self, tree: Tree) -> Scan:
+    def _read(self, tree: Tree, config: RoboflowConfig) -> Scan:
         tree.refuse_lone_text()
-        config = self.builder_config
         scan = reading.read(tree, config)
         return dataclasses.replace(scan, credit=credit.read(tree))

@@ -6,6 +6,7 @@ from typing import Unpack
 
 from etils import epy
 
+from tfds_catsdogs.adapter import folds
 from tfds_catsdogs.adapter.reading import (
     Cache,
     Worker,
@@ -59,7 +60,7 @@ def keras_dataset(
       batch_size: None gives single examples. The last, smaller batch is never dropped.
       normalize: "unit" gives 0..1, "centered" -0.5..0.5 and "symmetric" -1..1; "standardize" uses
         each picture's mean and deviation, and "imagenet" ImageNet's. None gives uint8.
-      shuffle: A new order for every epoch. Default: for train only.
+      shuffle: A new order for every epoch. Default: for train, except a held-out fold.
       seed: The seed of that order. It never chooses the split; `split_seed` does. Without it the
         orders still follow `keras.utils.set_random_seed`, and are otherwise the same in every run.
       augment: Keras layers, which boxes, masks and keypoints follow; then any callables of
@@ -86,7 +87,8 @@ def keras_dataset(
     split = stored.checked_split(split)
     reading = checked_reading(stored, split, read, normalize)
     if shuffle is None:
-        shuffle = bool(re.search(r"\btrain\b", str(split)))
+        is_held_out = any(split == fold for _, fold in folds.pairs(stored.manifest))
+        shuffle = bool(re.search(r"\btrain\b", str(split))) and not is_held_out
     share = worker_share(stored, split, worker)
     if seed is None and worker is None:
         seed = _COMMON_SEED

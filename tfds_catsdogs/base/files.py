@@ -8,11 +8,12 @@ import hashlib
 import io
 import lzma
 import os
+import pathlib
 import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
 from etils import epath
@@ -29,6 +30,7 @@ LFS_CAUSE = "it is a Git LFS pointer, not the file itself (run `git lfs pull`)"
 # These describe the file, and a change in them shows in its stamp. Any other may pass.
 _LASTING_ERRNOS = (None, errno.EACCES, errno.EPERM, errno.ENOENT, errno.EISDIR, errno.ENAMETOOLONG)
 _FULL_DISK = re.compile("No space left on device|File too large|Disk quota exceeded")
+_MOST_OPEN_FILES = 128
 _REMOTE_PACKAGES = {"s3": "s3fs", "gs": "gcsfs", "az": "adlfs", "hf": "huggingface_hub"}
 
 
@@ -71,6 +73,15 @@ def file_digest(path: os.PathLike[str]) -> str:
         while block := file.read(1 << 20):
             digest.update(block)
     return digest.hexdigest()
+
+
+def writable(name: str | os.PathLike[str], is_ours: Callable[[pathlib.Path], bool]) -> pathlib.Path:
+    """Our own earlier output may be replaced; nothing else is."""
+    path = pathlib.Path(name).expanduser()
+    if path.is_dir() or (path.is_file() and path.stat().st_size and not is_ours(path)):
+        raise DatasetError(f"{path} exists and is not ours to overwrite. Choose another name.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
 
 
 def is_lfs_pointer(head: bytes) -> bool:
@@ -146,6 +157,23 @@ class File:
         """Slow, but only sparse members need it: a build unpacks compressed archives once."""
         with open_location(self.location) as raw, tarfile.open(fileobj=raw) as archive:
             yield archive.extractfile(member) or io.BytesIO()
+
+
+def loaded(stretches: Iterable[File]) -> Iterator[bytes]:
+    """The bytes of many stretches of a few local files, each of which is opened once."""
+    with contextlib.ExitStack() as stack:
+
+        @functools.cache
+        def opened(location: str) -> IO[bytes]:
+            return stack.enter_context(open(location, "rb", buffering=0))
+
+        for file in stretches:
+            stream = opened(file.location)
+            stream.seek(file.offset or 0)
+            yield stream.read(file.size)
+            if opened.cache_info().currsize > _MOST_OPEN_FILES:
+                opened.cache_clear()
+                stack.close()
 
 
 @functools.lru_cache(maxsize=4)

@@ -92,6 +92,19 @@ class Ledger:
         if text not in self.notes:
             self.notes.append(text)
 
+    def absorb(self, other: "Ledger", folder: str) -> None:
+        """Takes over the ledger of one source among several."""
+        for own, theirs in (
+            (self.skipped, other.skipped),
+            (self.repaired, other.repaired),
+            (self.ignored, other.ignored),
+        ):
+            own += [{**entry, "path": f"{folder}/{entry['path']}"} for entry in theirs]
+        self.notes += [f"{folder}: {note}" for note in other.notes]
+        self.read.update(f"{folder}/{path}" for path in other.read)
+        self.lost_pictures.update((folder, key) for key in other.lost_pictures)
+        self.lost_objects += other.lost_objects
+
     def mentioned(self) -> set[str]:
         return self.read | {entry["path"] for entry in self.skipped + self.ignored}
 

@@ -11,6 +11,8 @@ TEXT_SUFFIXES = (
     ".xlsx",
 )  # fmt: skip
 
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".rar", ".7z")
+
 _SPLIT_WORDS = {
     **dict.fromkeys(["train", "training", "trn", "trainval"], "train"),
     **dict.fromkeys(
@@ -60,6 +62,10 @@ def stem(path: str) -> str:
 def suffix(path: str) -> str:
     start, dot, end = path.rpartition("/")[2].rpartition(".")
     return f".{end.lower()}" if start and dot else ""
+
+
+def has_archive_suffix(path: str) -> bool:
+    return path.lower().endswith(ARCHIVE_SUFFIXES)
 
 
 def upload_name(path: str) -> str | None:

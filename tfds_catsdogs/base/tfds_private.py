@@ -34,6 +34,8 @@ Example = tf_example_pb2.Example
 Feature: TypeAlias = tf_feature_pb2.Feature
 FileInstruction = shard_utils.FileInstruction
 
+_HASH_BITS = 128
+
 DAMAGED_INFO = (
     dataset_info.DatasetInfoFileError, json_format.ParseError, AssertionError, OSError, KeyError,
     TypeError, ValueError,
@@ -129,26 +131,31 @@ class ReplaceableBuilder(tfds.core.GeneratorBasedBuilder):
     def _generate_examples(self, split: str) -> object:
         return self._generators[split]
 
+    def _serialized(self, examples: Iterable[KeyedExample]) -> Iterator[bytes]:
+        """The records that TFDS would write."""
+        features = self.info.features
+        serializer = example_serializer.ExampleSerializer(features.get_serialized_info())
+        for _, example in examples:
+            yield serializer.serialize_example(features.encode_example(example))
+
     def _stream_split(
-        self, name: str, examples: Iterable[KeyedExample], count: int, shard_count: int
+        self, name: str, records: Iterable[bytes], count: int, shard_count: int
     ) -> tfds.core.SplitInfo:
-        """Writes examples that are already `shuffled`, with TFDS's serialiser and writer.
+        """Writes records that are already `shuffled`, with TFDS's writer.
 
         Past its buffer, TFDS's shuffler writes every example to disk twice, which halves the speed.
         """
-        features, template = self.info.features, self._get_filename_template(name)
-        serializer = example_serializer.ExampleSerializer(features.get_serialized_info())
+        template = self._get_filename_template(name)
         sizes: list[int] = []
 
-        def records() -> Generator[tuple[str, bytes], None, None]:
-            for key, example in progress(examples, f"Writing {name}", count, "examples"):
-                record = serializer.serialize_example(features.encode_example(example))
+        def keyed() -> Generator[tuple[int, bytes], None, None]:
+            for record in progress(records, f"Writing {name}", count, "examples"):
                 sizes.append(len(record))
-                yield key, record
+                yield len(sizes), record
 
         ends = shard_utils.get_shard_boundaries(count, shard_count)
         lengths = [int(end - start) for start, end in itertools.pairwise([0, *ends])]
-        with contextlib.closing(stream := records()):
+        with contextlib.closing(stream := keyed()):
             for path, length in zip(template.sharded_filepaths(shard_count), lengths, strict=True):
                 self._example_writer().write(os.fspath(path), itertools.islice(stream, length))
         return tfds.core.SplitInfo(name, lengths, sum(sizes), template)
@@ -185,6 +192,13 @@ def shuffled(split: str, items: Iterable[T], key: Callable[[T], str]) -> list[T]
     """The order that TFDS's shuffler gives, so that local and Beam builds agree."""
     hasher = hashing.Hasher(split)
     return sorted(items, key=lambda item: hasher.hash_key(key(item)))
+
+
+def key_in_stretch(split: str, name: str, stretch: int, count: int) -> str:
+    """A key that TFDS's shuffler, local or on Beam, puts into one of `count` stretches."""
+    hasher = hashing.Hasher(split)
+    keys = (f"{name}\0{attempt}" for attempt in itertools.count())
+    return next(key for key in keys if hasher.hash_key(key) * count >> _HASH_BITS == stretch)
 
 
 @functools.cache

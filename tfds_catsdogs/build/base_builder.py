@@ -18,22 +18,28 @@ from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.base.messages import notice, summary_logger
 from tfds_catsdogs.base.tfds_private import LocalInfo, ReplaceableBuilder
+from tfds_catsdogs.build import announcing, inputs, reuse
 from tfds_catsdogs.build.default_source import last_manual_source, sample_or_refusal
-from tfds_catsdogs.build.runners import choose_runner
-from tfds_catsdogs.build.stages import plan_build
+from tfds_catsdogs.build.earlier import Earlier
+from tfds_catsdogs.build.registry import installed_builders
+from tfds_catsdogs.build.runners import LocalRunner, choose_runner
+from tfds_catsdogs.build.scanning import Reader, Scanner
+from tfds_catsdogs.build.stages import Past, plan_build
 from tfds_catsdogs.build.writing import write_version
 from tfds_catsdogs.model.config import DEFAULT_CONFIG, BuildConfig, checked_source
 from tfds_catsdogs.model.manifest import MANIFEST_KEY
 from tfds_catsdogs.model.options import FileFormat, Path
 from tfds_catsdogs.model.origin import Origin, Request
 from tfds_catsdogs.model.samples import Scan, Source, source_text
+from tfds_catsdogs.source.fixes_file import read_fixes
 from tfds_catsdogs.source.listing import Listing, list_source
 from tfds_catsdogs.source.tree import Tree
-from tfds_catsdogs.store import freshness, leaks, summary
+from tfds_catsdogs.store import finding, freshness, leaks, summary
 from tfds_catsdogs.store.dataset import Split, StoredDataset
 from tfds_catsdogs.store.directory import VERSION, Directory
 from tfds_catsdogs.store.freshness import State, Verdict
 from tfds_catsdogs.store.locations import data_root
+from tfds_catsdogs.store.memo import Memo
 
 T = TypeVar("T")
 DownloadConfig: TypeAlias = tfds.download.DownloadConfig
@@ -68,8 +74,22 @@ class LocalBuilder(ReplaceableBuilder):
         """How surely this builder should read the source: 0 for not at all, up to 3."""
 
     @abc.abstractmethod
-    def _read(self, tree: Tree) -> Scan:
-        """Finds the samples, without decoding them."""
+    def _read(self, tree: Tree, config: Any) -> Scan:
+        """Finds the samples, without decoding them. `config` is of the builder's own class."""
+
+    def _reader_for(self, tree: Tree, config: BuildConfig) -> tuple[Reader, BuildConfig]:
+        """For one source of several: the builder that suits it, with the options that it takes."""
+        options = {**config.options(), "based_on": None}
+        builders = []
+        for kind in dict.fromkeys([type(self), *installed_builders()]):
+            taken = {
+                k: v for k, v in options.items() if k in kind.builder_config_cls.option_names()
+            }
+            builders.append(kind(data_dir=self._root, config=kind.builder_config_cls.of(taken)))
+        sureness = [builder._recognise(tree) for builder in builders]
+        is_meant = sureness[0] and options.keys() - set(BuildConfig.option_names())
+        builder = builders[0 if is_meant else sureness.index(max(sureness))]
+        return builder._read, builder.builder_config
 
     def _make_config(
         self, config: str | BuildConfig | None, options: dict[str, object]
@@ -84,6 +104,8 @@ class LocalBuilder(ReplaceableBuilder):
         elif config not in (None, DEFAULT_CONFIG) and not options:
             origin = Directory(os.path.join(self._root, self.name, str(config))).origin()
             options = dict(origin.request.options) if origin else {}
+        if options.get("based_on") is not None:
+            options = {**options, "based_on": finding.folder_of(options["based_on"], self._root)}
         made = self.builder_config_cls.of(options)
         name = (
             made.derived_name(self._file_format)
@@ -167,6 +189,7 @@ class LocalBuilder(ReplaceableBuilder):
             max_examples_per_split=config.max_examples_per_split,
             sharding=(config.num_shards, None if is_usual_size else config.max_shard_size),
             is_sample=source is None,
+            inputs=inputs.fingerprints(self.builder_config, self._directory),
         )
 
     def _manual_source(self, download_dir: Path | None, config: DownloadConfig) -> Source | None:
@@ -186,8 +209,10 @@ class LocalBuilder(ReplaceableBuilder):
                 + (f" That was a trial build of at most {cap} examples a split." if cap else "")
             )
             self._open()
-        elif verdict.state == State.FRESH and not self._try_to_open(verdict.build_id):
-            return dataclasses.replace(verdict, state=State.OUTDATED)
+        elif verdict.state == State.FRESH:
+            if not self._try_to_open(verdict.build_id):
+                return dataclasses.replace(verdict, state=State.OUTDATED)
+            inputs.mention_missing(request, self.builder_config)
         return verdict
 
     def _open_if_usable(self, config: DownloadConfig) -> bool:
@@ -223,35 +248,56 @@ class LocalBuilder(ReplaceableBuilder):
     def _rebuild(
         self, request: Request, listing: Listing, config: DownloadConfig, mode: int | None
     ) -> None:
-        last = self._directory.origin()
+        directory, options = self._directory, self.builder_config
+        last = directory.origin()
         usual_format = last.request.file_format if last else "tfrecord"
-        request = dataclasses.replace(request, file_format=request.file_format or usual_format)
+        fixes = read_fixes(options.fixes)
+        earlier = Earlier(options.based_on) if options.based_on else None
+        request = dataclasses.replace(
+            request,
+            file_format=request.file_format or usual_format,
+            inputs=inputs.of_used(fixes, earlier, directory),
+        )
         cap = request.max_examples_per_split
-        with self._directory.staging() as (build_id, staged), _scratch(staged) as (local, shared):
+        with directory.staging() as (build_id, staged), _scratch(staged) as (local, shared):
             runner = choose_runner(request.source, config, shared)
+            memo = Memo(self._root, recalls=not config.download_mode.overwrite_dataset)
+            relatives = reuse.relatives(directory, request.source)
+            scanner = Scanner(self._reader_for, self._read, options, fixes, local)
             try:
-                build = plan_build(self._read, listing, self.builder_config, runner, local, cap)
+                build = plan_build(
+                    scanner, listing, runner, Past(memo, bool(relatives), earlier), cap
+                )
                 if cap == 0:  # TFDS's flag for checking a source without writing.
                     return
-                write_version(self, build, runner, staged / VERSION, build_id, request.file_format)
+                can_share = local == shared or isinstance(runner, LocalRunner)
+                reusable = build.reusable(relatives if can_share else [], memo)
+                write_version(
+                    self, build, runner, staged / VERSION, build_id, request.file_format, reusable
+                )
             finally:
                 open_zip.cache_clear()
             unused = freshness.unused_files(build.ledger.outcomes())
-            derived_name = self.builder_config.derived_name(self._file_format)
             origin = Origin(
                 request,
                 freshness.READER_REVISION,
                 stamps=listing.stamp_digest(),
                 sizes=listing.size_digest(),
                 content=listing.content_digest(unused, build.digests),
-                config_name=derived_name != self.builder_config.name,
+                config_name=options.derived_name(self._file_format) != options.name,
                 config_format=self._file_format,
             )
             if mode and not scheme(self._root):
                 os.chmod(staged / VERSION, mode)
-            self._directory.commit(build_id, staged / VERSION, origin)
+            news = announcing.news(
+                build, build_id, staged / VERSION, directory, request, relatives, earlier
+            )
+            reuse.remember(memo, build_id, build.recipes)
+            directory.commit(build_id, staged / VERSION, origin)
         self._open()
         summary_logger.info("%s", summary.build_summary(StoredDataset(self)))
+        if news:
+            announcing.announce(news)
 
     def as_dataset(self, split: Any = None, **kwargs: Any) -> Any:
         return self._guarded(super().as_dataset, split, kwargs)

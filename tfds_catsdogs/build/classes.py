@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError
@@ -38,8 +38,10 @@ def choose_task(scan: Scan, config: BuildConfig) -> Task:
     return wanted
 
 
-def with_classes(scan: Scan, wanted: Sequence[str] | None, ledger: Ledger) -> Scan:
-    """The scan with its final class list. With `wanted`, other classes are left out."""
+def with_classes(
+    scan: Scan, wanted: Sequence[str] | None, ledger: Ledger, optional: Container[str] = ()
+) -> Scan:
+    """With `wanted`, other classes are left out. The source may lack those in `optional`."""
     scan = _without_void(scan)
     found = scan.class_names
     if found is None:
@@ -52,6 +54,7 @@ def with_classes(scan: Scan, wanted: Sequence[str] | None, ledger: Ledger) -> Sc
         )
     if wanted is None or not found:
         return dataclasses.replace(scan, class_names=wanted or found)
+    wanted = [name for name in wanted if name in found or name not in optional]
     renamed = _match(wanted, found)
     left_out: collections.Counter[str] = collections.Counter()
     kept = []
@@ -122,12 +125,12 @@ def mask_ids(
     """The stored id of each value in the source's masks."""
     ids = {value: class_ids[name] for value, name in values.items()}
     present = {value for item in items for value in item.facts.mask_values}
-    if VOID not in present - ids.keys():
+    if not (void := present - ids.keys()):  # Beside 255, the values of classes that fixes drop.
         return ids
-    if len(values) > 1 and present <= {VOID, min(values)}:
+    if void == {VOID} and len(values) > 1 and present <= {VOID, min(values)}:
         raise DatasetError(
             f"The masks hold only {some(sorted(present))}, so {VOID} seems to be a class rather "
             f"than void, but the class list has only {some(values)}. Give {VOID} a name there."
         )
     ledger.note(f"{VOID} in the masks is void, and no class. Give the loss ignore_class={VOID}.")
-    return ids | {VOID: VOID}
+    return ids | dict.fromkeys(void, VOID)

@@ -10,25 +10,29 @@ from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.options import Duplicates
 from tfds_catsdogs.model.tasks.task import Task
+from tfds_catsdogs.store.looking import copy_groups
+from tfds_catsdogs.store.memo import Memo
 
 # A leak is taken from the later split. Any other name comes before train.
 _SPLIT_RANKS = {"test": 0, "validation": 1, "train": 3, None: 3}
 
 
-def copies_among(items: Sequence[Item], *, near: bool) -> similarity.Groups:
-    if near:
-        return _near_copies(items, [item.facts for item in items])
-    groups = similarity.Groups(len(items))
-    groups.join_equal(item.facts.digest for item in items)
+def groups_of(
+    digests: Sequence[str], seen: Sequence[bytes] | None, names: Sequence[str], memo: Memo
+) -> similarity.Groups:
+    """Without looks, only identical pictures are copies."""
+    if seen is not None:
+        return copy_groups(digests, seen, names, memo)
+    groups = similarity.Groups(len(digests))
+    groups.join_equal(digests)
     return groups
 
 
-def _near_copies(items: Sequence[Item], facts: Sequence[Facts]) -> similarity.Groups:
-    digests, signatures = [f.digest for f in facts], [f.signature for f in facts]
-    return similarity.find_copies(digests, signatures, [item.name for item in items])
-
-
-def _several(items: Sequence[Item], groups: similarity.Groups) -> Iterator[list[Item]]:
+def _copies(
+    items: Sequence[Item], facts: Sequence[Facts], memo: Memo, *, near: bool
+) -> Iterator[list[Item]]:
+    seen = [found.look for found in facts] if near else None
+    groups = groups_of([f.digest for f in facts], seen, [item.name for item in items], memo)
     return ([items[i] for i in members] for members in groups.members() if len(members) > 1)
 
 
@@ -40,10 +44,15 @@ def _labels_differ(group: list[Item]) -> bool:
     return len({item.answer for item in group if item.answer}) > 1
 
 
-def without_copies(items: list[Item], mode: Duplicates, task: Task, ledger: Ledger) -> list[Item]:
-    """With "drop", one of each group stays. Copies under different labels all do."""
-    dropped, conflicts = set(), []
-    for group in _several(items, copies_among(items, near=mode != "keep")):
+def without_copies(
+    items: list[Item], mode: Duplicates, task: Task, ledger: Ledger, memo: Memo
+) -> tuple[list[Item], dict[str, Item]]:
+    """With "drop", one of each group stays. Copies under different labels all do.
+
+    Also returns, by name, what stays in place of each dropped one.
+    """
+    dropped, conflicts = {}, []
+    for group in _copies(items, [item.facts for item in items], memo, near=mode != "keep"):
         if _labels_differ(group):
             conflicts.append(" = ".join(item.name for item in group[:3]))
         elif mode == "drop":
@@ -52,13 +61,13 @@ def without_copies(items: list[Item], mode: Duplicates, task: Task, ledger: Ledg
                 needs_prediction = task.may_be_unlabelled and item.split and not item.answer
                 if item is not keeper and not (needs_prediction and item.split == keeper.split):
                     ledger.skip(item.name, f"a duplicate of {keeper.name}")
-                    dropped.add(item.name)
+                    dropped[item.name] = keeper
     if conflicts:
         ledger.note(
             f"Label conflict: {counted(len(conflicts), 'picture')} under different labels, none "
-            f"relabelled: {some(conflicts, 3)}. Remove the wrong copies from the source."
+            f"relabelled: {some(conflicts, 3)}. Exclude or relabel the wrong ones with fixes=."
         )
-    return [item for item in items if item.name not in dropped]
+    return [item for item in items if item.name not in dropped], dropped
 
 
 def _preference(item: Item) -> tuple[tuple[int, str], bool, int, str]:
@@ -74,7 +83,7 @@ class Sealed:
     """The leaks whose labels differed, which the stored data no longer shows."""
 
 
-def without_leaks(items: list[Item], facts: Sequence[Facts], ledger: Ledger) -> Sealed:
+def without_leaks(items: list[Item], facts: Sequence[Facts], ledger: Ledger, memo: Memo) -> Sealed:
     """Leaves each group of copies, as `facts` show them, in one split.
 
     The search is approximate, and depends on what it is given. So it is repeated, in the report's
@@ -84,7 +93,7 @@ def without_leaks(items: list[Item], facts: Sequence[Facts], ledger: Ledger) -> 
     kept, conflicts = sorted(items, key=lambda item: item.name), []
     while True:
         dropped = set()
-        for group in _several(kept, _near_copies(kept, [facts_of[item.name] for item in kept])):
+        for group in _copies(kept, [facts_of[item.name] for item in kept], memo, near=True):
             keeper = min(group, key=_preference)
             leaking = [item for item in group if item.split != keeper.split]
             if leaking and _labels_differ(group):

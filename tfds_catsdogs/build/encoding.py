@@ -11,14 +11,15 @@ import tensorflow_datasets as tfds
 from PIL import Image
 
 from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base.files import File
 from tfds_catsdogs.base.limits import TRUSTED, Limits
-from tfds_catsdogs.base.tfds_private import KeyedExample
-from tfds_catsdogs.build.check import checksum_of
-from tfds_catsdogs.imaging import images, masks, similarity
+from tfds_catsdogs.base.tfds_private import Example, KeyedExample
+from tfds_catsdogs.build.check import load_unchanged
+from tfds_catsdogs.imaging import images, looks, masks
 from tfds_catsdogs.imaging.decoding import decode
 from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.items import Item, PlacedObject
-from tfds_catsdogs.model.samples import VOID, MaskStyle, Picture, Size
+from tfds_catsdogs.model.samples import VOID, MaskStyle, Size
 from tfds_catsdogs.model.tasks.task import TargetSpec, Task
 
 _BILINEAR = Image.Resampling.BILINEAR
@@ -82,7 +83,7 @@ class Encoder:
         with _named_faults(items[0]):
             return [
                 (
-                    item.name,
+                    item.key,
                     {
                         "image": image,
                         "image/filename": item.name,
@@ -93,21 +94,24 @@ class Encoder:
             ]
 
     def fingerprints(self, items: Sequence[Item]) -> list[Facts]:
-        """The digests and signatures that the report will find in what is stored."""
+        """The digests and looks that the report will find in what is stored."""
         with _named_faults(items[0]):
             return [
                 Facts(
                     hashlib.sha256(bytes(image)).hexdigest(),
-                    signature=similarity.signature(
-                        decode(image, TRUSTED, at_least=similarity.DECODE_AT_LEAST)
-                    ),
+                    look=looks.look_at(image, TRUSTED),
                 )
                 for image in self._images(items)
             ]
 
     def _images(self, items: Sequence[Item]) -> Iterator[bytes | np.ndarray]:
         first = items[0]
-        data = _load_unchanged(first.picture, first.facts.checksum)
+        if all(item.earlier_record for item in items):
+            yield from (
+                self._earlier_image(item.earlier_record) for item in items if item.earlier_record
+            )
+            return
+        data = load_unchanged(first.picture, first.facts.checksum)
         if self.keeps_bytes(first):
             yield data
         elif first.crop:
@@ -121,6 +125,35 @@ class Encoder:
             span = first.facts.value_range
             image = decode(data, self.limits, size=size, at_least=at_least, value_range=span)
             yield self._encoded(first, image)
+
+    def _earlier_image(self, record: File) -> bytes | np.ndarray:
+        data = Example.FromString(record.load()).features.feature["image"].bytes_list.value[0]
+        shape = (*(self.spec.image_size or ()), self.channels)
+        return np.frombuffer(data, np.uint8).reshape(shape) if self.raw else data
+
+    def picture_recipe(self, item: Item) -> str:
+        """All that the stored picture depends on."""
+        if self.keeps_bytes(item):
+            return item.facts.digest
+        own = (item.facts.digest, item.facts.value_range, item.crop, self.stored_size(item))
+        return _digest((own, self.spec.image_size, self.channels, self.raw, self.fast_decode))
+
+    def target_recipe(self, item: Item) -> str:
+        """With the picture's recipe, all that the stored record depends on."""
+        spec = self.spec
+        parts: list[object] = [self.task.name, item.name, item.numbers, spec.target_count]
+        parts += [spec.class_ids[name] for name in item.classes]
+        if self.task.labels_pixels or item.objects:
+            parts += [item.mask_turn, spec.keypoint_count, spec.object_flags, self.mask_style]
+            parts += [
+                item.facts.mask_digest,
+                [self.mask_ids.get(v) for v in item.facts.mask_values],
+            ]
+        for found in item.objects:
+            arrays = (*found.polygons, found.keypoints, found.corners)
+            parts += [found.relative_xyxy, found.run_lengths, sorted(found.flags)]
+            parts += [None if array is None else array.tobytes() for array in arrays]
+        return _digest(parts)
 
     def _encoded(self, item: Item, image: Image.Image) -> bytes | np.ndarray:
         size = (image.height, image.width)
@@ -136,12 +169,21 @@ class Encoder:
     def class_mask(self, item: Item) -> bytes:
         if item.mask is None:
             return masks.encode(np.full(self.stored_size(item), VOID, np.uint8))
-        data = bytes(_load_unchanged(item.mask, item.facts.mask_checksum))
+        data = bytes(load_unchanged(item.mask, item.facts.mask_checksum))
         ids = masks.renumbered(masks.read_ids(data, self.limits, self.mask_style), self.mask_ids)
         return masks.encode(masks.fitted(ids, item.mask_turn, self.stored_size(item)))
 
     def object_mask(self, item: Item, found: PlacedObject) -> bytes:
         return masks.encode(masks.object_mask(found, item.mask_turn, self.stored_size(item)))
+
+
+def _digest(parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def in_source_order(items: Iterable[Item]) -> list[Item]:
+    """Disks read it faster, and it brings a picture's crops together."""
+    return sorted(items, key=lambda item: item.name)
 
 
 def by_picture(items: Iterable[Item]) -> Iterator[list[Item]]:
@@ -156,10 +198,3 @@ def _named_faults(item: Item) -> Iterator[None]:
         yield
     except Fault as fault:
         raise DatasetError(f"{item.name}: {fault.cause}. Run the build again.") from fault
-
-
-def _load_unchanged(picture: Picture, checksum: int) -> bytes | np.ndarray:
-    data = picture.load()
-    if checksum_of(data) != checksum:
-        raise Fault("it changed after it was checked")
-    return data

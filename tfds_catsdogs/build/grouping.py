@@ -1,19 +1,18 @@
-"""Decides which pictures belong together, and makes the missing splits."""
+"""Decides which pictures belong on one side of a split."""
 
 import collections
-import dataclasses
 import posixpath
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.base.names import upload_name
-from tfds_catsdogs.build import splits
-from tfds_catsdogs.build.copies import copies_among
-from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.build import copies
 from tfds_catsdogs.model.items import Item
+from tfds_catsdogs.store.memo import Memo
 
 # Augmenting makes at most this many pictures of one. Past it, or past this share of a source that
 # is not tiny, a name such as `image_jpg` belongs to many photos.
@@ -22,55 +21,44 @@ _MOST_TWIN_SHARE = 0.25
 _FEW_TWINS = 10
 
 
-def with_splits(
-    items: list[Item], config: BuildConfig, ledger: Ledger
-) -> tuple[list[Item], list[str]]:
-    """Gives every item a split, the source's own where it has them; and names those it made."""
-    own = {item.split for item in items} - {None}
-    if own and (loose := [item for item in items if item.split is None]):
-        ledger.note(f"Put {counted(len(loose), 'picture')} outside any split into train.")
-        items = [item if item.split else dataclasses.replace(item, split="train") for item in items]
-        own.add("train")
-    fractions = config.splits or splits.DEFAULT_FRACTIONS
-    if own:
-        if not config.splits or "train" not in own or own & set(fractions) - {"train"}:
-            unused = ["splits"] * bool(config.splits) + ["group_by"] * bool(config.group_by)
-            unused += ["duplicates='group'"] * (config.duplicates == "group")
-            unused += ["split_seed"] * bool(config.seed)
-            if unused:
-                ledger.note(
-                    f"The source has its own splits, so {' and '.join(unused)} did nothing."
-                )
-            return items, []
-        ledger.note(f"The source's train split was divided into {', '.join(fractions)}.")
-    settled = [item for item in items if item.split not in (None, "train")]
-    items = [item for item in items if item.split in (None, "train")]
+class Member(NamedTuple):
+    """A picture of this build, or one that only an earlier build has."""
 
-    groups = copies_among(items, near=config.duplicates in ("group", "drop"))
-    groups.join_equal(_uploads(items, ledger))
-    if config.group_by:
-        groups.join_equal(_recordings(items, config.group_by, ledger))
-    keys = [""] * len(items)
-    for members in groups.members():
-        key = min(items[i].facts.digest for i in members)
-        for i in members:
+    name: str
+    digest: str
+    look: bytes
+
+    @classmethod
+    def of(cls, item: Item) -> "Member":
+        return cls(item.name, item.facts.digest, item.facts.look)
+
+
+def group_keys(
+    members: Sequence[Member], group_by: str | None, ledger: Ledger, memo: Memo, *, near: bool
+) -> list[str]:
+    """The same for copies, twins and one recording: the least digest among them."""
+    if not members:
+        return []
+    names, digests, seen = zip(*members, strict=True)
+    groups = copies.groups_of(digests, seen if near else None, names, memo)
+    groups.join_equal(_uploads(names, ledger))
+    if group_by:
+        groups.join_equal(_recordings(names, group_by, ledger))
+    keys = [""] * len(members)
+    for group in groups.members():
+        key = min(digests[i] for i in group)
+        for i in group:
             keys[i] = key
-    strata = [min(item.classes, default="") for item in items]
-    made = splits.assign(strata, keys, fractions, config.seed)
-    counts = collections.Counter(made)
-    if empty := [split for split in fractions if not counts[split]]:
-        ledger.note(f"There are too few pictures, or groups of them, to make {some(empty)}.")
-    divided = [dataclasses.replace(item, split=s) for item, s in zip(items, made, strict=True)]
-    return settled + divided, [split for split in fractions if counts[split]]
+    return keys
 
 
-def _uploads(items: list[Item], ledger: Ledger) -> list[Hashable | None]:
+def _uploads(names: Sequence[str], ledger: Ledger) -> list[Hashable | None]:
     """What the augmented twins of a photo share: its upload's name, else that in one folder."""
-    uploads = [upload_name(item.name) for item in items]
+    uploads = list(map(upload_name, names))
     if not any(uploads):
-        return [None] * len(items)
-    most = min(_MOST_TWINS, max(_FEW_TWINS, _MOST_TWIN_SHARE * len(items)))
-    in_folders = [(posixpath.dirname(i.name), u) for i, u in zip(items, uploads, strict=True)]
+        return [None] * len(names)
+    most = min(_MOST_TWINS, max(_FEW_TWINS, _MOST_TWIN_SHARE * len(names)))
+    in_folders = [(posixpath.dirname(n), u) for n, u in zip(names, uploads, strict=True)]
     counts = collections.Counter[Hashable]([*uploads, *in_folders])
     keys: list[Hashable | None] = []
     too_common = set()
@@ -88,17 +76,16 @@ def _uploads(items: list[Item], ledger: Ledger) -> list[Hashable | None]:
     return keys
 
 
-def _recordings(items: list[Item], pattern: str, ledger: Ledger) -> list[tuple[str, ...] | None]:
+def _recordings(names: Sequence[str], pattern: str, ledger: Ledger) -> list[tuple[str, ...] | None]:
     """What the pattern captures in each file name; in the whole path if it holds a slash."""
     keys: list[tuple[str, ...] | None] = []
-    for item in items:
-        name = item.name
+    for name in names:
         found = re.search(pattern, name if "/" in pattern else posixpath.basename(name))
         found = found or re.search(pattern, name)
         keys.append((found.groups() or (found[0],)) if found else None)
     if not any(keys):
         raise DatasetError(
-            f"group_by={pattern!r} matches no file name, such as {items[0].name!r}. "
+            f"group_by={pattern!r} matches no file name, such as {names[0]!r}. "
             "Give a regular expression that captures the name of the recording."
         )
     if unmatched := keys.count(None):

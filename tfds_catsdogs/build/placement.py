@@ -22,15 +22,32 @@ _ROUNDING_FRACTION = 0.01
 _MIRRORING = (2, 4, 5, 7)
 
 
-def sound_items(
-    scan: Scan, facts: Sequence[Facts], config: BuildConfig, ledger: Ledger
-) -> Iterator[Item]:
-    """An item, under a name of its own, for each usable sample. The others go to the ledger."""
+def with_distinct_names(scan: Scan) -> Scan:
     seen: collections.Counter[str] = collections.Counter()
-    for sample, found in zip(scan.samples, facts, strict=True):
+    samples = []
+    for sample in scan.samples:
         seen[sample.name] += 1
         if seen[sample.name] > 1:
             sample = dataclasses.replace(sample, name=f"{sample.name}#{seen[sample.name]}")
+        samples.append(sample)
+    return dataclasses.replace(scan, samples=samples)
+
+
+def sound_items(
+    scan: Scan,
+    facts: Sequence[Facts],
+    config: BuildConfig,
+    outcomes: Ledger,
+    excluded: Mapping[str, str],
+) -> Iterator[Item]:
+    """An item for each usable sample, even an excluded one, whose faults then do not count."""
+    for sample, found in zip(scan.samples, facts, strict=True):
+        ledger = outcomes
+        if sample.name in excluded:
+            outcomes.skip(sample.name, excluded[sample.name])
+            if sample.mask:
+                outcomes.skip(sample.mask_name, f"its picture is {excluded[sample.name]}")
+            ledger = Ledger()
         try:
             item = _item(sample, found, scan, config, ledger)
         except Fault as fault:
@@ -130,10 +147,10 @@ def _placed_objects(
             frame = declared
         elif facts.orientation == 1:
             raise Fault(f"{cause}: it was turned, or width and height were swapped")
-    placed = []
+    placed: list[PlacedObject] = []
     for item in sample.objects:
         try:
-            placed.append(_place(item, frame, turn, flips.get(item.label, ())))
+            placed.append(_place(item, frame, turn, flips.get(item.label, ()), len(placed)))
         except Fault as fault:
             where = f"{item.place.item}: " if item.place.item else ""
             cause = f"{where}the {item.label!r} object on {sample.name} {fault.cause}"
@@ -142,7 +159,9 @@ def _placed_objects(
     return tuple(placed)
 
 
-def _place(item: Annotation, frame: Size, turn: int, flip: Sequence[int]) -> PlacedObject:
+def _place(
+    item: Annotation, frame: Size, turn: int, flip: Sequence[int], number: int
+) -> PlacedObject:
     height, width = frame
     x_unit, y_unit = (1, 1) if item.relative else (width, height)
     left, top, right, bottom = item.xyxy
@@ -179,6 +198,7 @@ def _place(item: Annotation, frame: Size, turn: int, flip: Sequence[int]) -> Pla
         polygons=tuple(map(moved, item.polygons)),
         keypoints=keypoints,
         flags=item.flags,
+        number=number,
         corners=None if item.corners is None else moved(item.corners),
     )
 

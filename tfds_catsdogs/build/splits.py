@@ -4,32 +4,33 @@ import collections
 import hashlib
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 DEFAULT_FRACTIONS = {"train": 0.8, "test": 0.2}
 
 
 def assign(
-    strata: Sequence[str], groups: Sequence[str], fractions: Mapping[str, float], seed: int
+    strata: Sequence[str],
+    groups: Sequence[str],
+    fractions: Mapping[str, float],
+    seed: int,
+    settled: Mapping[str, str] | None = None,
 ) -> list[str]:
     """The split of each item. Items with the same entry in `groups` stay together.
 
     Each stratum is ranked by a hash and cut at the fractions, so one more item shifts each cut
-    by at most one place.
+    by at most one place. Groups in `settled` have their split, and count towards its share.
     """
     sizes: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     for stratum, group in zip(strata, groups, strict=True):
         sizes[stratum][group] += 1
     # Small splits choose first, while single items are still there to make up their count.
     fractions = dict(sorted(fractions.items(), key=lambda pair: pair[1]))
-    placed: dict[str, str] = {}
+    placed = dict(settled or {})
     for stratum in sorted(sizes):
         size = sizes[stratum]
         cuts = _cuts(size.total(), list(fractions.values()))
-        free = sorted(
-            (group for group in size if group not in placed),
-            key=lambda group: hashlib.sha256(f"{seed}:{group}".encode()).digest(),
-        )
+        free = _ranked((group for group in size if group not in placed), seed)
         filled = 0
         for split, cut in zip(fractions, cuts, strict=True):
             # A group that spans strata was placed with an earlier one.
@@ -39,6 +40,26 @@ def assign(
             placed.update(dict.fromkeys(taken, split))
             free = [group for group in free if group not in placed]
     return [placed[group] for group in groups]
+
+
+def into_folds(strata: Sequence[str], groups: Sequence[str], count: int, seed: int) -> list[int]:
+    """The fold of each item. Each group, largest first, goes where its strata are scarcest."""
+    sizes: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+    for stratum, group in zip(strata, groups, strict=True):
+        sizes[group][stratum] += 1
+    held = [collections.Counter[str]() for _ in range(count)]
+    totals, placed = [0] * count, {}
+    for group in sorted(_ranked(sizes, seed), key=lambda group: -sizes[group].total()):
+        size = sizes[group]
+        crowding = [sum(fold[stratum] * n for stratum, n in size.items()) for fold in held]
+        placed[group] = best = min(range(count), key=lambda n: (crowding[n], totals[n]))
+        held[best].update(size)
+        totals[best] += size.total()
+    return [placed[group] for group in groups]
+
+
+def _ranked(groups: Iterable[str], seed: int) -> list[str]:
+    return sorted(groups, key=lambda group: hashlib.sha256(f"{seed}:{group}".encode()).digest())
 
 
 def _cuts(count: int, fractions: list[float]) -> list[int]:

@@ -2,29 +2,36 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 
-from tfds_catsdogs.base import names
+import numpy as np
+
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.limits import Limits
-from tfds_catsdogs.base.messages import counted, some
-from tfds_catsdogs.build import classes, depth, placement
+from tfds_catsdogs.base.messages import counted
+from tfds_catsdogs.build import classes, depth, fixing, placement, reuse
 from tfds_catsdogs.build.check import Checker
+from tfds_catsdogs.build.earlier import Earlier
 from tfds_catsdogs.build.encoding import Encoder, by_picture
 from tfds_catsdogs.build.plan import Plan, make_plan, statistics
+from tfds_catsdogs.build.remembering import Gatherer
+from tfds_catsdogs.build.reuse import Recipe
 from tfds_catsdogs.build.runners import Runner, items_weight
-from tfds_catsdogs.formats.split_lists import with_owners_splits
-from tfds_catsdogs.imaging import images
+from tfds_catsdogs.build.scanning import Scanner
+from tfds_catsdogs.build.splitting import Splitter
+from tfds_catsdogs.imaging import looks
+from tfds_catsdogs.model.changes import ID_LENGTH, Answer, Contents, Row, outline_digest
 from tfds_catsdogs.model.config import BuildConfig
-from tfds_catsdogs.model.facts import Facts
+from tfds_catsdogs.model.facts import FIELDS, Facts
+from tfds_catsdogs.model.fixes import AppliedFix
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.manifest import Manifest
 from tfds_catsdogs.model.samples import OBJECT_FLAGS, Scan
 from tfds_catsdogs.model.tasks.task import TargetSpec, Task
-from tfds_catsdogs.source.archives import has_archive_suffix
 from tfds_catsdogs.source.listing import Listing
-from tfds_catsdogs.source.tree import Tree
+from tfds_catsdogs.store.directory import Directory
+from tfds_catsdogs.store.memo import Memo
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,11 +44,33 @@ class Build:
     ledger: Ledger
     digests: Mapping[str, str]
     """Of the source's files, from the very bytes that the build read."""
+    fixes: Sequence[AppliedFix]
+    scratch: str
+
+    @functools.cached_property
+    def recipes(self) -> dict[str, list[Recipe]]:
+        picture, target = self.encoder.picture_recipe, self.encoder.target_recipe
+        return {
+            split: [Recipe(picture(item), target(item)) for item in items]
+            for split, items in self.plan.splits.items()
+        }
+
+    @functools.cached_property
+    def contents(self) -> Contents:
+        rows = [_row(item) for items in self.plan.splits.values() for item in items]
+        return Contents(rows, list(self.encoder.spec.class_ids))
+
+    def reusable(self, donors: Sequence[Directory], memo: Memo) -> reuse.Reusable:
+        recipes = [recipe for found in self.recipes.values() for recipe in found]
+        items = (item for found in self.plan.splits.values() for item in found)
+        pairs = zip(recipes, items, strict=True)
+        converted = (r.picture for r, item in pairs if not self.encoder.keeps_bytes(item))
+        return reuse.find(donors, memo, recipes, converted, self.scratch)
 
     def manifest(
         self, build_id: str, files: Mapping[str, int], checksums: Mapping[str, str]
     ) -> Manifest:
-        splits, spec = self.plan.splits, self.encoder.spec
+        splits, spec, division = self.plan.splits, self.encoder.spec, self.plan.division
         sizes = {self.encoder.stored_size(item) for items in splits.values() for item in items}
         class_names = list(spec.class_ids)
         flips = [self.scan.keypoint_flips.get(name, ()) for name in class_names]
@@ -58,59 +87,85 @@ class Build:
             notes=self.ledger.notes,
             files=files,
             checksums=checksums,
-            made_splits=self.plan.made_splits,
+            made_splits=[split for split in division.fractions if split in splits],
             keypoint_flips=flips if any(flips) else [],
             dropped_conflicts=self.plan.dropped_conflicts,
             target_names=self.scan.target_names,
-            labels_from=self.scan.labels_from or self._annotation_files(),
-            splits_from=self.plan.splits_from,
+            labels_from=self.scan.labels_from,
+            splits_from=division.origin,
+            fixes=self.fixes,
+            object_numbers={
+                item.name: [found.number for found in item.objects]
+                for items in splits.values()
+                for item in items
+                if item.objects and item.objects[-1].number >= len(item.objects)
+            },
+            folds=self.plan.folds,
+            fractions=division.fractions,
         )
 
-    def _annotation_files(self) -> str:
-        objects = (found for sample in self.scan.samples for found in sample.objects)
-        return some(dict.fromkeys(found.place.path for found in objects), 2) or self.scan.layout
+
+def _row(item: Item) -> Row:
+    parts: list[object] = list(filter(None, [item.crop, item.facts.mask_outline]))
+    for found in item.objects:
+        points = (*found.polygons, found.keypoints, found.corners)
+        rounded = [np.round(part, 4).tolist() for part in points if part is not None]
+        box = [round(float(side), 4) for side in found.relative_xyxy]
+        parts.append((found.label, box, rounded, found.run_lengths, sorted(found.flags)))
+    answer: Answer = list(item.numbers) if item.numbers else sorted(item.classes)
+    picture = item.facts.digest[:ID_LENGTH]
+    return Row(item.name, str(item.split), picture, answer, outline_digest(parts))
+
+
+@dataclasses.dataclass(frozen=True)
+class Past:
+    """What a build may draw on, beside its source."""
+
+    memo: Memo
+    was_built: bool = False
+    """Whether this source was, with any options."""
+    earlier: Earlier | None = None
 
 
 def plan_build(
-    read: Callable[[Tree], Scan],
-    listing: Listing,
-    config: BuildConfig,
-    runner: Runner,
-    scratch: str,
-    most_per_split: int | None,
+    scanner: Scanner, listing: Listing, runner: Runner, past: Past, most_per_split: int | None
 ) -> Build:
-    limits = Limits.of(config.limits)
-    ledger = Ledger(strict=config.on_error == "raise")
-    tree = Tree(listing, limits, ledger, scratch)
-    scan = read(tree)
-    if config.finds_split_lists:
-        scan = with_owners_splits(tree, scan)
-    _account_for_the_rest(tree, scan)
-    scan = classes.with_classes(scan, config.class_names, ledger)
+    config, fixes, scanned = scanner.config, scanner.fixes, scanner.scanned(listing)
+    ledger, wanted = scanned.ledger, fixing.classes_to_read(config.class_names, fixes)
+    unfixed = classes.with_classes(scanned.scan, wanted, ledger, fixing.class_names_in(fixes))
+    unfixed = placement.with_distinct_names(unfixed)
+    fixer = fixing.Fixer(fixes, unfixed, config, ledger)
+    scan = fixer.scan
     task = classes.choose_task(scan, config)
     if task.name != scan.task:
-        scan = task.adapted(scan)
+        scan, unfixed = task.adapted(scan), task.adapted(unfixed)
+    if past.earlier and task.has_classes:
+        kept = past.earlier.class_list(scan.class_names or (), fixer.renamed, wanted, ledger)
+        scan = dataclasses.replace(scan, class_names=kept)
     if len(scan.class_names or ()) > task.most_classes:
         raise DatasetError(
             f"{task} holds at most {task.most_classes} classes. Choose some with class_names."
         )
-    samples = scan.samples
-    checker = Checker(limits, config.duplicates != "keep", scan.mask_style)
-    files = [(sample.picture, sample.mask) for sample in samples]
-    facts = runner.gather("Checking pictures", checker, files, lambda pair: pair[0].size)
+    samples = unfixed.samples
+    gatherer = Gatherer(Checker(Limits.of(config.limits), scan.mask_style), runner, past.memo)
+    facts = gatherer.facts(samples, listing, has_past=past.was_built)
+    if config.duplicates != "keep" or config.folds or past.earlier:
+        facts = gatherer.with_looks(samples, facts)
     facts = depth.with_ranges([s.name for s in samples], facts, config.value_range, ledger)
-    items = list(placement.sound_items(scan, facts, config, ledger))
+    sound = list(placement.sound_items(unfixed, facts, config, ledger, fixer.excluded))
+    items = fixer.items(sound)
     encoder = _encoder(items, scan, task, config, ledger)
-    as_stored = functools.partial(_as_stored, encoder, runner)
-    plan = make_plan(items, scan, task, config, ledger, most_per_split, as_stored)
+    as_stored = functools.partial(_as_stored, encoder, runner, past.memo)
+    splitter = Splitter(scan, task, config, past.earlier, ledger, past.memo)
+    plan = make_plan(sound, items, splitter, fixer, most_per_split, as_stored)
 
-    digests = {
-        path: d for path, d in tree.digests.items() if tree.files[path] is listing.files.get(path)
-    }
+    digests = dict(scanned.digests)
     for sample, found in zip(samples, facts, strict=True):
         if found.digest and sample.picture is listing.files.get(sample.name):
             digests[sample.name] = found.digest
-    return Build(scan, plan, encoder, ledger, digests)
+        if found.mask_digest and sample.mask is listing.files.get(sample.mask_name):
+            digests[sample.mask_name] = found.mask_digest
+    return Build(scan, plan, encoder, ledger, digests, fixer.applied, scanner.scratch)
 
 
 def _encoder(
@@ -139,27 +194,17 @@ def _encoder(
     )
 
 
-def _as_stored(encoder: Encoder, runner: Runner, items: list[Item]) -> list[Facts]:
-    """Each item's digest and signature as it will be stored."""
-    runs = list(by_picture(item for item in items if not encoder.keeps_bytes(item)))
-    if not runs:
-        return [item.facts for item in items]
-    changed = iter(runner.gather("Comparing pictures", encoder.fingerprints, runs, items_weight))
-    return [item.facts if encoder.keeps_bytes(item) else next(changed) for item in items]
-
-
-def _account_for_the_rest(tree: Tree, scan: Scan) -> None:
-    """Lists as ignored every file that the reader neither used nor spoke of."""
-    used = tree.ledger.mentioned()
-    used.update(name for sample in scan.samples for name in (sample.name, sample.mask_name))
-    rest = [path for path in tree.files if path not in used]
-    pictures = set(tree.pictures) if rest else set()
-    for path in rest:
-        if path in pictures:
-            tree.ledger.ignore(path, scan.unclaimed)
-        elif names.suffix(path) in images.RAW_SUFFIXES:
-            tree.ledger.skip(path, images.RAW_CAUSE)
-        elif has_archive_suffix(path):
-            tree.ledger.ignore(path, "an archive inside the source; unpack it to use it")
-        else:
-            tree.ledger.ignore(path, "not a picture, and not part of this layout")
+def _as_stored(encoder: Encoder, runner: Runner, memo: Memo, items: list[Item]) -> list[Facts]:
+    """Each item's digest and look as it will be stored."""
+    recipes = {i.name: encoder.picture_recipe(i) for i in items if not encoder.keeps_bytes(i)}
+    kind = f"as stored, {looks.KIND} {FIELDS}"
+    known = memo.recall(kind, recipes.values())
+    if new := [item for item in items if item.name in recipes and recipes[item.name] not in known]:
+        runs = list(by_picture(new))
+        made = runner.gather("Comparing pictures", encoder.fingerprints, runs, items_weight)
+        learnt = {recipes[i.name]: f.to_json().encode() for i, f in zip(new, made, strict=True)}
+        memo.keep(kind, learnt)
+        known |= learnt
+    return [
+        Facts.from_json(known[recipes[i.name]]) if i.name in recipes else i.facts for i in items
+    ]

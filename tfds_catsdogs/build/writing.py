@@ -1,6 +1,8 @@
 """Writes one version folder: the shards, TFDS's info, the ledger and the manifest."""
 
+import dataclasses
 import json
+import tempfile
 from collections.abc import Sequence
 
 import tensorflow_datasets as tfds
@@ -8,15 +10,19 @@ from etils import epath
 
 from tfds_catsdogs.base import tfds_private
 from tfds_catsdogs.base.errors import DatasetError
-from tfds_catsdogs.base.files import file_digest, size_of
+from tfds_catsdogs.base.files import File, file_digest, loaded, size_of
+from tfds_catsdogs.base.messages import progress
 from tfds_catsdogs.base.tfds_private import LocalInfo, ReplaceableBuilder
 from tfds_catsdogs.base.threads import thread_map
-from tfds_catsdogs.build.encoding import Encoder
+from tfds_catsdogs.build.encoding import Encoder, in_source_order
+from tfds_catsdogs.build.reuse import Reusable
 from tfds_catsdogs.build.runners import LocalRunner, Runner
 from tfds_catsdogs.build.stages import Build
+from tfds_catsdogs.model.changes import ID_LENGTH
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.manifest import MANIFEST_KEY
-from tfds_catsdogs.store.directory import LEDGER_FILE, PICTURES_FILE
+from tfds_catsdogs.store import contents
+from tfds_catsdogs.store.directory import EXAMPLES_FILE, LEDGER_FILE, PICTURES_FILE
 
 
 def write_version(
@@ -26,6 +32,7 @@ def write_version(
     folder: epath.Path,
     build_id: str,
     file_format: str | None,
+    reusable: Reusable,
 ) -> None:
     shard_count = runner.download_config.num_shards
     smallest = min(map(len, build.plan.splits.values()))
@@ -48,10 +55,15 @@ def write_version(
     )
     info.set_file_format(file_format)
     with builder._writing_into(info, folder, build_id):
-        written = {split.name: split for split in _write_shards(builder, build, runner)}
+        written = {split.name: split for split in _write_shards(builder, build, runner, reusable)}
         info.set_splits(tfds.core.SplitDict([written[split] for split in build.plan.splits]))
     (folder / LEDGER_FILE).write_text(json.dumps(build.ledger.outcomes()))
-    (folder / PICTURES_FILE).write_text(json.dumps(_picture_ids(build)))
+    ids = {
+        split: [item.facts.digest[:ID_LENGTH] for item in items]
+        for split, items in build.plan.splits.items()
+    }
+    (folder / PICTURES_FILE).write_text(json.dumps(ids))
+    (folder / EXAMPLES_FILE).write_text(contents.to_json(build.contents))
     info.write_to_directory(folder)
     # TFDS's own tools rewrite these two, so their sizes prove nothing.
     rewritten = ("metadata.json", "dataset_info.json")
@@ -62,33 +74,57 @@ def write_version(
     info.metadata.save_metadata(folder)
 
 
-def _picture_ids(build: Build) -> dict[str, list[str]]:
-    """The start of each source picture's digest, in stored order."""
-    return {
-        split: [
-            item.facts.digest[:16]
-            for item in tfds_private.shuffled(split, items, lambda item: item.name)
-        ]
-        for split, items in build.plan.splits.items()
-    }
-
-
 def _write_shards(
-    builder: ReplaceableBuilder, build: Build, runner: Runner
+    builder: ReplaceableBuilder, build: Build, runner: Runner, reusable: Reusable
 ) -> list[tfds.core.SplitInfo]:
     config, encoder = runner.download_config, build.encoder
-    written, rest = [], []
-    for split, items in build.plan.splits.items():
-        if isinstance(runner, LocalRunner) and (count := _streamed_shards(encoder, items, config)):
-            ordered = tfds_private.shuffled(split, items, lambda item: item.name)
-            examples = runner.examples(encoder, ordered)
-            written.append(builder._stream_split(split, examples, len(items), count))
+    written, rest = [], {}
+    for split, planned in build.plan.splits.items():
+        recipes = build.recipes[split]
+        copies = [reusable.records.get(recipe) for recipe in recipes]
+        items = [
+            dataclasses.replace(item, earlier_record=record)
+            if not encoder.keeps_bytes(item) and (record := reusable.pictures.get(recipe.picture))
+            else item
+            for item, recipe in zip(planned, recipes, strict=True)
+        ]
+        if not isinstance(runner, LocalRunner):
+            rest[split] = items
+        elif 2 * copies.count(None) < len(copies):
+            files = _completed(builder, build, runner, items, copies)
+            count = config.get_shard_config().get_number_shards(
+                sum(f.size for f in files), len(files)
+            )
+            written.append(builder._stream_split(split, loaded(files), len(files), count))
+        elif shard_count := _streamed_shards(encoder, items, config):
+            records = builder._serialized(runner.examples(encoder, items))
+            written.append(builder._stream_split(split, records, len(items), shard_count))
         else:
-            rest.append(split)
-    for splits in filter(None, runner.passes(rest)):
-        generators = {split: runner.examples(encoder, build.plan.splits[split]) for split in splits}
+            rest[split] = items
+    for splits in filter(None, runner.passes(list(rest))):
+        generators = {s: runner.examples(encoder, in_source_order(rest[s])) for s in splits}
         written += builder._generate(generators, config)
     return written
+
+
+def _completed(
+    builder: ReplaceableBuilder,
+    build: Build,
+    runner: LocalRunner,
+    items: Sequence[Item],
+    copies: Sequence[File | None],
+) -> list[File]:
+    """Every item's record. The new ones are made first, since their sizes settle the shards."""
+    new = in_source_order(item for item, file in zip(items, copies, strict=True) if not file)
+    made = {}
+    with tempfile.NamedTemporaryFile(dir=build.scratch, delete=False) as spool:
+        records = builder._serialized(runner.examples(build.encoder, new))
+        for item, record in zip(
+            new, progress(records, "Converting", len(new), "pictures"), strict=True
+        ):
+            made[item.name] = File(spool.name, len(record), spool.tell())
+            spool.write(record)
+    return [file or made[item.name] for item, file in zip(items, copies, strict=True)]
 
 
 def _streamed_shards(

@@ -4,8 +4,8 @@ import pathlib
 
 from tfds_catsdogs.base.files import file_digest
 from tfds_catsdogs.base.names import is_litter
-from tfds_catsdogs.catalog.entries import versions_of
 from tfds_catsdogs.store import integrity
+from tfds_catsdogs.store.finding import versions_of
 from tfds_catsdogs.store.integrity import CHECKSUM_FILE
 
 

@@ -12,14 +12,6 @@ from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.integrity import CHECKSUM_FILE
 from tfds_catsdogs.store.summary import load_function
 
-VERSION_PATTERN = re.compile(r"(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)")
-
-
-def versions_of(folder: pathlib.Path) -> list[str]:
-    """Oldest first."""
-    found = [p.name for p in folder.glob("*") if p.is_dir() and VERSION_PATTERN.fullmatch(p.name)]
-    return sorted(found, key=lambda version: [int(part) for part in version.split(".")])
-
 
 def published_names(catalog: pathlib.Path) -> list[str]:
     return sorted(

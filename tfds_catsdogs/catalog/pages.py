@@ -5,20 +5,38 @@ import pathlib
 
 from etils import epath
 
+from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import notice
 from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
-from tfds_catsdogs.catalog.entries import Entry, published_names, versions_of
+from tfds_catsdogs.catalog.entries import Entry, published_names
+from tfds_catsdogs.model.fixes import in_words
 from tfds_catsdogs.reporting import drawing
 from tfds_catsdogs.reporting.templating import render
 from tfds_catsdogs.source.own_output import PAGE_MARK
-from tfds_catsdogs.store.directory import write_atomically
+from tfds_catsdogs.store.directory import read_manifest, write_atomically
+from tfds_catsdogs.store.finding import versions_of
 
 _KINDS = ("html", "md")
 
 
-def _entry_pages(entry: Entry, versions: list[str], *, up: str, files: str) -> dict[str, str]:
+def _history(entry: Entry, dataset: pathlib.Path) -> dict[str, str]:
+    """What each version changed, newest first; empty where that was not recorded."""
+    history = {}
+    for version in [*versions_of(dataset), entry.version]:
+        with contextlib.suppress(DatasetError):  # It is from a newer release.
+            is_own = version == entry.version
+            manifest = entry.manifest if is_own else read_manifest(epath.Path(dataset / version))
+            known = manifest.published if manifest else None
+            history[version] = (
+                f"Since {known.since}: {' '.join(known.changes)}" if known and known.since else ""
+            )
+    return dict(reversed(history.items()))
+
+
+def _entry_pages(entry: Entry, dataset: pathlib.Path, *, up: str, files: str) -> dict[str, str]:
     """By file name. `up` leads to the catalog's root, and `files` to the version's folder."""
-    values = {"entry": entry, "manifest": entry.manifest, "versions": versions}
+    values = {"entry": entry, "manifest": entry.manifest, "versions": _history(entry, dataset)}
+    values["fixes"] = [in_words(fix) for fix in entry.manifest.fixes if fix["matches"]]
     values["json_ld"] = entry.json_ld and {
         **entry.json_ld,
         # Its addresses are relative to the version's folder.
@@ -32,9 +50,9 @@ def _entry_pages(entry: Entry, versions: list[str], *, up: str, files: str) -> d
     }
 
 
-def write_version_pages(entry: Entry, folder: pathlib.Path, versions: list[str]) -> None:
+def write_version_pages(entry: Entry, folder: pathlib.Path, dataset: pathlib.Path) -> None:
     drawing.grid(drawing.sample_tiles(entry.stored)).save(folder / "examples.png")
-    for file, page in _entry_pages(entry, versions, up="../../", files="").items():
+    for file, page in _entry_pages(entry, dataset, up="../../", files="").items():
         (folder / file).write_text(page, "utf-8")
 
 
@@ -48,7 +66,7 @@ def write_index(catalog: pathlib.Path) -> None:
         except DAMAGED_INFO as error:  # One damaged entry must not block the others.
             notice(f"{name} is left out of the index: {error}. Run `tfds-catsdogs verify`.")
             continue
-        pages = _entry_pages(entry, versions, up="../", files=f"{entry.version}/")
+        pages = _entry_pages(entry, catalog / name, up="../", files=f"{entry.version}/")
         for file, page in pages.items():
             _replace_own(catalog / name / file, page)
     for kind in _KINDS:

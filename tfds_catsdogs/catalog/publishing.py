@@ -17,14 +17,18 @@ from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import failure_text, file_digest, scheme
 from tfds_catsdogs.base.ledger import FileOutcomes
 from tfds_catsdogs.base.manual import spelled_out
-from tfds_catsdogs.base.messages import counted, notice
+from tfds_catsdogs.base.messages import counted, notice, some
 from tfds_catsdogs.catalog import checksums, croissant, pages
-from tfds_catsdogs.catalog.entries import VERSION_PATTERN, Entry, versions_of
+from tfds_catsdogs.catalog.entries import Entry
+from tfds_catsdogs.model import changes
+from tfds_catsdogs.model.credit import Credit
 from tfds_catsdogs.model.manifest import MANIFEST_KEY, Publication
 from tfds_catsdogs.model.options import OpenOptions, Path
 from tfds_catsdogs.preparing import Dataset, open_dataset
+from tfds_catsdogs.store import contents
 from tfds_catsdogs.store.dataset import StoredDataset
-from tfds_catsdogs.store.directory import LEDGER_FILE, read_manifest
+from tfds_catsdogs.store.directory import EXAMPLES_FILE, LEDGER_FILE, read_manifest
+from tfds_catsdogs.store.finding import VERSION_PATTERN, versions_of
 from tfds_catsdogs.store.summary import load_function, what_it_holds
 
 UNKNOWN_LICENCE = "Unknown. Ask the publisher before you share or reuse this dataset."
@@ -88,7 +92,9 @@ def publish(
         root.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(root / ".publish.lock"):
             shutil.rmtree(root / _STAGING, ignore_errors=True)  # From a killed publisher.
-            target, given = _choose_target(root / name, version, digest, given)
+            target, given = _choose_target(
+                root / name, version, digest, given, stored.manifest.credit
+            )
             is_new = not target.exists()
             try:
                 if is_new:
@@ -167,7 +173,7 @@ def _content_digest(stored: StoredDataset) -> str:
 
 
 def _choose_target(
-    folder: pathlib.Path, version: str | None, digest: str, given: dict[str, str]
+    folder: pathlib.Path, version: str | None, digest: str, given: dict[str, str], credit: Credit
 ) -> tuple[pathlib.Path, dict[str, str]]:
     """The version's folder, which exists if there is nothing to do, and the options to record."""
     versions = versions_of(folder)
@@ -175,14 +181,18 @@ def _choose_target(
         return folder / str(version or "1.0.0"), given
     previous = str(version) if str(version) in versions else versions[-1]
     manifest = read_manifest(tfds.core.Path(folder / previous))
-    published = manifest.published if manifest else None
-    if not published:
+    if not (manifest and (published := manifest.published)):
         raise DatasetError(
             f"{folder / previous} was not published by tfds-catsdogs. Use another name."
         )
     same_data = published.digest == digest
-    # Other data may come from elsewhere, so it inherits no licence or credit.
-    merged = {**published.options, **given} if same_data else given
+    # Data with other credit comes from elsewhere, so it inherits no licence or description.
+    inherits = same_data or credit.owners() == manifest.credit.owners()
+    merged = {**published.options, **given} if inherits else given
+    if lost := sorted(published.options.keys() - merged.keys()):
+        notice(f"The sources' credit differs from {previous}, whose {some(lost)} is not kept.")
+    elif not same_data and (kept := sorted(published.options.keys() - given.keys())):
+        notice(f"Kept from {previous}, since the sources' credit is the same: {some(kept)}.")
     if same_data and merged == published.options and version in (None, previous):
         return folder / previous, merged
     if previous == str(version):
@@ -218,17 +228,34 @@ def _write_entry(
                 raise DatasetError(f"{path} changed while it was being copied. Publish again.")
     stored.info.features.save_config(os.fspath(staging))
     (staging / LEDGER_FILE).write_text(json.dumps(_without_local_paths(stored.outcomes())))
-    manifest = dataclasses.replace(
-        stored.manifest, files={}, checksums={}, published=Publication(digest, given)
-    )
+    if listed := contents.listed(stored.folder):
+        (staging / EXAMPLES_FILE).write_text(contents.to_json(listed))
+    publication = Publication(digest, given, *_changes(stored, target))
+    manifest = dataclasses.replace(stored.manifest, files={}, checksums={}, published=publication)
     (staging / "metadata.json").write_text(json.dumps({MANIFEST_KEY: manifest.to_json()}))
     info = _info(stored, name, version, given)
     (staging / "dataset_info.json").write_text(json.dumps(info, indent=2, sort_keys=True))
     (staging / "LICENSE").write_text(info["redistributionInfo"]["license"], "utf-8")
 
     (staging / "croissant.json").write_text(croissant.metadata(Entry(staging), shards), "utf-8")
-    pages.write_version_pages(Entry(staging), staging, [*versions_of(target.parent), version])
+    pages.write_version_pages(Entry(staging), staging, target.parent)
     checksums.write(staging, shards)
+
+
+def _changes(stored: StoredDataset, target: pathlib.Path) -> tuple[str, list[str]]:
+    """The version before `target`, and what differs from it."""
+    number = tfds.core.Version(target.name)
+    for since in [v for v in versions_of(target.parent) if tfds.core.Version(v) < number][-1:]:
+        try:
+            before = StoredDataset(tfds.builder_from_directory(target.parent / since))
+            found = contents.between(before, stored)
+        except tfds_private.DAMAGED_INFO as error:
+            notice(f"{since} cannot be read ({error}), so the changes are not recorded.")
+            break
+        lines = [f"{changes.one_line(found)}.", *changes.dangers(found)]
+        notice(f"Since {since}: {' '.join(lines)}")
+        return since, lines
+    return "", []
 
 
 def _without_local_paths(files: FileOutcomes) -> FileOutcomes:

@@ -28,6 +28,10 @@ BUILD_FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
             {**_MANY, "metavar": "NAME=SHARE"},
         ),
         ("split-seed", "the seed of a split that the build makes", {"type": int}),
+        ("resplit", "pool the source's own splits, and split again", _SWITCH),
+        ("folds", "divide train into this many folds", {"type": int}),
+        ("fixes", "a YAML file with exclude, relabel, rename or move", {"metavar": "FILE"}),
+        ("based-on", "keep this build's or entry's splits and ids", {"metavar": "DATASET"}),
         ("seed", "the same as --split-seed", {"type": int}),
         (
             "image-size",
@@ -86,7 +90,7 @@ def parser() -> argparse.ArgumentParser:
         sub.add_argument(
             "source",
             nargs="*",
-            help="folder, archive, record files or a built dataset's name; default: the sample",
+            help="folders, archives, record files or a built dataset's name; default: the sample",
         )
         for title, flags in BUILD_FLAGS.items():
             group = sub.add_argument_group(title)
@@ -127,6 +131,13 @@ def parser() -> argparse.ArgumentParser:
     report.add_argument(
         "--html", "-o", "--output", metavar="FILE", help="write a self-contained page"
     )
+    report.add_argument(
+        "--draft-fixes",
+        nargs="?",
+        const="fixes.yaml",
+        metavar="FILE",
+        help="write a file for --fixes; default: fixes.yaml",
+    )
     fail_on = report.add_argument(
         "--fail-on",
         nargs="+",
@@ -136,6 +147,9 @@ def parser() -> argparse.ArgumentParser:
         help="exit with 1 on any of: %(names)s",
     )
     vars(fail_on)["names"] = _Registered("tfds_catsdogs.reporting.checks", "CHECKS")
+
+    diff = with_source("diff", "List what changed from OLD to NEW; with one, since its last build.")
+    diff.add_argument("--json", action="store_true", help="print the data")
 
     publish = with_source("publish", "Put a dataset into a catalog that stock TFDS opens.")
     publish.add_argument("--name", required=True)
@@ -151,7 +165,9 @@ def parser() -> argparse.ArgumentParser:
         help="a catalog or part of one; a build, by name, folder or source; default: all builds",
     )
     command("list", "List the built datasets, and how to load each.")
-    clean = command("clean", "Delete disk caches and leftovers, and any builds that you name.")
+    clean = command(
+        "clean", "Delete caches, remembered facts and leftovers, and any builds that you name."
+    )
     clean.add_argument("target", nargs="*", help="a built dataset's name, or its source")
     clean.add_argument("--all", action="store_true", help="delete every build of tfds-catsdogs")
     return main

@@ -15,6 +15,7 @@ from PIL import PngImagePlugin
 from tfds_catsdogs import preparing
 from tfds_catsdogs.base.choices import choice
 from tfds_catsdogs.base.errors import DatasetError, SourceNotFoundError
+from tfds_catsdogs.base.files import writable
 from tfds_catsdogs.base.messages import (
     counted,
     logger,
@@ -26,17 +27,22 @@ from tfds_catsdogs.base.messages import (
 from tfds_catsdogs.catalog.publishing import publish
 from tfds_catsdogs.cli import outputs, verifying
 from tfds_catsdogs.cli.flags import build_options, source_of
+from tfds_catsdogs.comparing import diff
 from tfds_catsdogs.export import FORMATS, write
 from tfds_catsdogs.export.destination import clear_killed_exports, require_free
 from tfds_catsdogs.export.job import Job
 from tfds_catsdogs.formats.records.options import RecordConfig
+from tfds_catsdogs.model import changes
+from tfds_catsdogs.model.config import checked_source
 from tfds_catsdogs.model.options import BuildOptions, OpenOptions, ReadOptions
 from tfds_catsdogs.model.samples import source_text
 from tfds_catsdogs.reporting import drawing, terminal
 from tfds_catsdogs.reporting.checks import CHECKS
+from tfds_catsdogs.reporting.drafting import write_draft
 from tfds_catsdogs.reporting.findings import findings
 from tfds_catsdogs.reporting.page import report_page
 from tfds_catsdogs.reporting.record_inspection import inspect_records
+from tfds_catsdogs.source import several
 from tfds_catsdogs.source.own_output import GRID_MARK, starts_with_page_mark
 from tfds_catsdogs.store import cleaning, summary
 from tfds_catsdogs.store.dataset import StoredDataset
@@ -89,7 +95,7 @@ def _inspect(arguments: argparse.Namespace) -> None:
         default = f"{name.rpartition('-')[0] or name}-grid.png"
         if isinstance(source, str) and pathlib.Path.cwd().is_relative_to(os.path.abspath(source)):
             default = os.path.join(tempfile.mkdtemp(), default)  # A source is never changed.
-        path = outputs.writable(arguments.output or default, outputs.is_grid)
+        path = writable(arguments.output or default, outputs.is_grid)
         note = PngImagePlugin.PngInfo()
         note.add_text("Comment", GRID_MARK)
         drawing.grid(tiles).save(path, "PNG", pnginfo=note)
@@ -104,6 +110,8 @@ def _record_config(source: str | list[str] | None, options: OpenOptions) -> Reco
     if building.keys() - set(RecordConfig.option_names()):
         return None
     builders = preparing.candidates(source, options["data_dir"], cast(BuildOptions, building))
+    if building.keys() & {"fixes", "based_on"} or several.named_parts(checked_source(source)):
+        return None
     try:
         config = preparing.surest(builders).builder_config
     except SourceNotFoundError:
@@ -146,8 +154,8 @@ def _report(arguments: argparse.Namespace) -> int:
     kinds = [kind.replace("-", "_") for group in arguments.fail_on for kind in group.split(",")]
     for kind in kinds:
         choice("--fail-on", kind, CHECKS)
-    page = arguments.html and outputs.writable(arguments.html, starts_with_page_mark)
-    data = arguments.json not in (None, "-") and outputs.writable(arguments.json, outputs.is_report)
+    page = arguments.html and writable(arguments.html, starts_with_page_mark)
+    data = arguments.json not in (None, "-") and writable(arguments.json, outputs.is_report)
     stored = _open(arguments)
     report = findings(stored)
     print(
@@ -161,9 +169,22 @@ def _report(arguments: argparse.Namespace) -> int:
     if page:
         page.write_text(report_page(stored, report), "utf-8")
         notice(f"Page: {page}")
+    if arguments.draft_fixes:
+        notice(f"Fixes: {write_draft(stored, report, arguments.draft_fixes)}")
     if failed := [kind for kind in kinds if CHECKS[kind].found_in(report)]:
         notice(f"Failed on: {', '.join(failed)}")
     return int(bool(failed))
+
+
+def _diff(arguments: argparse.Namespace) -> None:
+    if not arguments.source:
+        raise DatasetError("Say what to compare: tfds-catsdogs diff OLD NEW.")
+    old = arguments.source.pop(0) if arguments.source[1:] else None
+    found = diff(old, source_of(arguments.source), **build_options(arguments))
+    if arguments.json:
+        print(json.dumps(found, indent=2))
+    else:
+        _say(*changes.lines(found))
 
 
 def _publish(arguments: argparse.Namespace) -> None:
@@ -221,7 +242,7 @@ def _clean(arguments: argparse.Namespace) -> None:
     for directory in doomed:
         directory.remove()
         _say(f"Removed {directory.name}.")
-    _say(f"Cleared leftovers, and {size_text(freed)} of disk caches.")
+    _say(f"Cleared leftovers, and {size_text(freed)} of caches.")
     if not doomed and directories_in(root):
         _say("Built datasets were kept. Name one, or its source, or pass --all to remove them.")
 
@@ -231,6 +252,7 @@ _COMMANDS = {
     "inspect": _inspect,
     "export": _export,
     "report": _report,
+    "diff": _diff,
     "publish": _publish,
     "verify": _verify,
     "list": _list,

@@ -1,23 +1,13 @@
-"""The files that commands write. Our own earlier output may be replaced; nothing else is."""
+"""Tells the files that commands wrote from the user's own."""
 
 import json
 import pathlib
-from collections.abc import Callable
 
-from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.reporting.data import Report
 from tfds_catsdogs.source import own_output
 
 # Every release's report has had these.
 _REPORT_KEYS = {"name", "task", "class_names", "splits", "leaks", "exact_duplicates", "skipped"}
-
-
-def writable(name: str, is_ours: Callable[[pathlib.Path], bool]) -> pathlib.Path:
-    path = pathlib.Path(name)
-    if path.is_dir() or (path.is_file() and path.stat().st_size and not is_ours(path)):
-        raise DatasetError(f"{path} exists and is not ours to overwrite. Choose another name.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path
 
 
 def is_grid(path: pathlib.Path) -> bool:

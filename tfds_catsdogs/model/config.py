@@ -7,7 +7,7 @@ import math
 import operator
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Self, get_args
 
 import tensorflow_datasets as tfds
@@ -42,14 +42,17 @@ def checked_color_mode(value: object) -> ColorMode:
     return choice("color_mode", value, get_args(ColorMode))
 
 
-def checked_source(source: object) -> Source:
+def _location(option: str, path: object, wanted: str) -> str:
     """Absolute, so that it still names the same place from another working directory."""
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        raise DatasetError(f"{option}={path!r} is not valid. Give {wanted}.")
+    text = os.fsdecode(path).removeprefix("file://")
+    return text.rstrip("/") if scheme(text) else os.path.abspath(os.path.expanduser(text))
 
+
+def checked_source(source: object) -> Source:
     def absolute(path: object) -> str:
-        if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-            raise DatasetError(f"source={source!r} is not valid. Give a path, or a list of paths.")
-        text = os.fsdecode(path).removeprefix("file://")
-        return text.rstrip("/") if scheme(text) else os.path.abspath(os.path.expanduser(text))
+        return _location("source", path, "a path, or a list of paths")
 
     if isinstance(source, str | bytes | os.PathLike) or not isinstance(source, Iterable):
         return absolute(source)
@@ -79,6 +82,10 @@ class BuildConfig(tfds.core.BuilderConfig):
     task: TaskName | None = None
     label_from: LabelFrom | None = None
     annotation_frame: AnnotationFrame = "auto"
+    fixes: str | Mapping[str, object] | None = None
+    based_on: str | None = None
+    resplit: bool = False
+    folds: int | None = None
 
     def __post_init__(self) -> None:
         self.check()
@@ -125,6 +132,17 @@ class BuildConfig(tfds.core.BuilderConfig):
         Limits.of(self.limits)
         self.limits = dict(sorted(self.limits.items())) if self.limits else None
         self._check_task()
+        self._check_changes()
+
+    def _check_changes(self) -> None:
+        self.fixes = _checked_fixes(self.fixes)
+        if self.based_on is not None:
+            self.based_on = _location("based_on", self.based_on, "a built dataset or its folder")
+        choice("resplit", self.resplit, [True, False])
+        if self.folds is not None:
+            if not hasattr(self.folds, "__index__") or self.folds < 2:
+                raise DatasetError(f"folds={self.folds!r} is not valid. Give 2 or more.")
+            self.folds = int(self.folds)
 
     def _check_task(self) -> None:
         if self.task is not None:
@@ -212,3 +230,20 @@ def _checked_range(value: tuple[float, float] | str) -> tuple[float, float]:
             f"value_range={value!r} is not valid. Give (black, white), or 'per_image'."
         )
     return low, high
+
+
+def _checked_fixes(value: object) -> str | dict[str, object] | None:
+    if value is None or not isinstance(value, Mapping):
+        return None if value is None else _location("fixes", value, "a file or a dict")
+    return {str(key): _as_text(part) for key, part in value.items()} or None
+
+
+def _as_text(value: object) -> object:
+    """JSON data whose leaves are text or None, from paths, sets, numbers and arrays too."""
+    if isinstance(value, Mapping):
+        return {str(key): _as_text(part) for key, part in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return list(map(_as_text, sorted(value, key=str) if isinstance(value, Set) else value))
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return None if value is None else str(value)

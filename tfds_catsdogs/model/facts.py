@@ -3,7 +3,8 @@
 import base64
 import dataclasses
 import json
-from typing import Self
+import operator
+from typing import Any, Self
 
 from tfds_catsdogs.model.samples import Size, ValueRange, upright_size
 
@@ -26,8 +27,12 @@ class Facts:
     is_float: bool = False
     value_range: ValueRange | None = None
     """Its values of black and white, once the whole dataset has been seen."""
-    signature: bytes = b""
+    look: bytes = b""
+    """See `imaging.looks`. Only builds that search for copies have it."""
+    mask_digest: str = ""
     mask_checksum: int = 0
+    mask_outline: int = 0
+    """A checksum of where its values change, however they are numbered."""
     mask_fault: str = ""
     mask_size: Size = (0, 0)
     mask_values: tuple[int, ...] = ()
@@ -37,12 +42,17 @@ class Facts:
         return upright_size(self.stored_size, self.orientation)
 
     def to_json(self) -> str:
-        signature = base64.b64encode(self.signature).decode()
-        return json.dumps({**dataclasses.asdict(self), "signature": signature})
+        values = list(_VALUES(self))
+        values[_LOOK] = base64.b64encode(self.look).decode()
+        return json.dumps(values)
 
     @classmethod
-    def from_json(cls, text: str) -> Self:
-        fields = json.loads(text)
-        fields.update({key: tuple(v) for key, v in fields.items() if isinstance(v, list)})
-        fields["signature"] = base64.b64decode(fields["signature"])
-        return cls(**fields)
+    def from_json(cls, text: str | bytes) -> Self:
+        values: list[Any] = [tuple(v) if type(v) is list else v for v in json.loads(text)]
+        values[_LOOK] = base64.b64decode(values[_LOOK])
+        return cls(*values)
+
+
+FIELDS = [field.name for field in dataclasses.fields(Facts)]
+_VALUES = operator.attrgetter(*FIELDS)
+_LOOK = FIELDS.index("look")

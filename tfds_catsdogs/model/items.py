@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 
+from tfds_catsdogs.base.files import File
 from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.samples import Box, Picture, RunLengths, Size
 
@@ -20,6 +21,8 @@ class PlacedObject:
     keypoints: np.ndarray | None = None
     corners: np.ndarray | None = None
     flags: frozenset[str] = frozenset()
+    number: int = 0
+    """Its place among the picture's sound objects, before any fix."""
 
     @property
     def area(self) -> float:
@@ -43,6 +46,14 @@ class Item:
     crop: tuple[int, int, int, int] | None = None
     """Left, top, right and bottom, in pixels."""
     numbers: tuple[float, ...] = ()
+    shuffle_key: str = ""
+    """Takes the name's place in TFDS's shuffle."""
+    earlier_record: File | None = None
+    """A stored example that holds this picture, already converted."""
+
+    @property
+    def key(self) -> str:
+        return self.shuffle_key or self.name
 
     @property
     def answer(self) -> frozenset[str] | tuple[float, ...]:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from tfds_catsdogs.model import migration
 from tfds_catsdogs.model.credit import Credit
+from tfds_catsdogs.model.fixes import AppliedFix
 from tfds_catsdogs.model.samples import Size
 from tfds_catsdogs.model.tasks import TASKS
 from tfds_catsdogs.model.tasks.task import Task
@@ -33,6 +34,10 @@ class Publication:
     digest: str
     """Of the examples, however they are sharded."""
     options: Mapping[str, str]
+    since: str = ""
+    """The version before, where `changes` is recorded."""
+    changes: Sequence[str] = ()
+    """In words: one line, then any dangers."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +66,13 @@ class Manifest:
     labels_from: str
     splits_from: str
     """With `labels_from`, in words; empty where it was not recorded."""
+    fixes: Sequence[AppliedFix]
+    object_numbers: Mapping[str, Sequence[int]]
+    """What fixes call the stored objects of a picture from which fixes took some."""
+    folds: Sequence[int]
+    """The examples in each. They lie in train one after another."""
+    fractions: Mapping[str, float]
+    """Those by which the build made splits."""
     published: Publication | None = None
 
     def to_json(self) -> dict[str, object]:
@@ -77,7 +89,7 @@ class Manifest:
             task=TASKS[fields["task"]],
             common_size=size and tuple(size),
             splits={name: SplitStatistics(**part) for name, part in fields["splits"].items()},
-            credit=Credit(**fields["credit"]),
+            credit=Credit.from_json(fields["credit"]),
             published=published and Publication(**published),
         )
         return cls(**fields)

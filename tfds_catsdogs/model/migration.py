@@ -6,7 +6,7 @@ from typing import Any
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.names import mirrored_order
 
-FORMAT = 2
+FORMAT = 3
 """The version of what is stored beside the shards."""
 
 
@@ -16,7 +16,13 @@ def current_manifest(stored: Mapping[str, Any], place: str) -> dict[str, Any]:
     version = fields.pop("format")
     if version > FORMAT:
         raise DatasetError(f"{place} was built by a newer tfds-catsdogs. Upgrade to open it.")
-    return _from_format_1(fields) if version == 1 else fields
+    fields = _from_format_1(fields) if version == 1 else fields
+    return _from_format_2(fields) if version <= 2 else fields
+
+
+def _from_format_2(fields: dict[str, Any]) -> dict[str, Any]:
+    """It had one source, and no fixes or folds."""
+    return {**fields, "fixes": [], "folds": [], "fractions": {}, "object_numbers": {}}
 
 
 def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:

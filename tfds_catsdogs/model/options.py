@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, TypedDict
 
+import tensorflow_datasets as tfds
+
 from tfds_catsdogs.base.manual import Option
 from tfds_catsdogs.model.samples import Size, TaskName, ValueRange
 from tfds_catsdogs.model.tasks.task import LabelMode
@@ -48,6 +50,21 @@ class _BuildOnly(TypedDict, total=False):
     ]
     split_seed: Annotated[
         int | None, Option(None, "The seed of a split that the build makes. Default: 0.")
+    ]
+    resplit: Annotated[
+        bool,
+        Option(False, "Pool the source's own splits and split again, by default in their shares."),
+    ]
+    folds: Annotated[
+        int | None, Option(None, "Divide train into this many folds, which `folds()` then gives.")
+    ]
+    fixes: Annotated[
+        Path | Mapping[str, object] | None,
+        Option(None, "A YAML file or a dict, with any of exclude, relabel, rename and move."),
+    ]
+    based_on: Annotated[
+        tfds.core.DatasetBuilder | Path | None,
+        Option(None, "An earlier build or catalog entry, whose splits and class ids are kept."),
     ]
     storage: Annotated[
         Storage, Option("encoded", '"raw" stores uint8 pixels, and needs `image_size`.')
@@ -137,7 +154,9 @@ class _BuildOnly(TypedDict, total=False):
         FileFormat | None, Option(None, 'The format of the shards. Default: "tfrecord".')
     ]
     num_shards: Annotated[int | None, Option(None, "Files for each split. Default: TFDS decides.")]
-    overwrite: Annotated[bool, Option(False, "Rebuild even if nothing has changed.")]
+    overwrite: Annotated[
+        bool, Option(False, "Rebuild even if nothing has changed, and reuse nothing.")
+    ]
     beam_options: Annotated[
         Sequence[str] | None,
         Option(None, "Apache Beam's flags; its workers then read and write the pictures."),

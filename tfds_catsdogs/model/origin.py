@@ -17,6 +17,8 @@ class Request:
     sharding: tuple[int | None, int | None] = (None, None)
     """The shard count and largest shard size; None accepts what is stored."""
     is_sample: bool = False
+    inputs: Mapping[str, str | None] = dataclasses.field(default_factory=dict)
+    """Fingerprints of what `fixes` and `based_on` name; None for one that is gone."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Origin:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        fields = dict(stored)
+        fields = {"inputs": {}, **stored}
         asked = {field.name: fields.pop(field.name) for field in dataclasses.fields(Request)}
         asked.update({key: tuple(v) for key, v in asked.items() if isinstance(v, list)})
         return cls(Request(**asked), **fields)

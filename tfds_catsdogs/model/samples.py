@@ -122,6 +122,8 @@ class Scan:
     labels_from: str = ""
     """For the summary. By default, the files that hold the objects."""
     splits_from: str = "the names of its folders or files"
+    is_merged: bool = False
+    """Whether it joins several sources, of which only some may have splits."""
 
 
 def source_text(source: Source) -> str:

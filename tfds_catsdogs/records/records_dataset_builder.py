@@ -22,5 +22,5 @@ class TfrecordLocal(LocalBuilder):
         is_meant = config.task or config.label_from or config.value_range
         return 2 if records and (is_meant or not in_class_folders) else 0
 
-    def _read(self, tree: Tree) -> Scan:
-        return reader.read(tree, self.builder_config)
+    def _read(self, tree: Tree, config: RecordConfig) -> Scan:
+        return reader.read(tree, config)

@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from tfds_catsdogs.base.ledger import Entry
+from tfds_catsdogs.model.fixes import AppliedFix
 from tfds_catsdogs.model.samples import TaskName
 
 Groups = list[list[str]]
@@ -48,6 +49,8 @@ class Report(TypedDict):
     label_conflicts: Groups
     duplicates: Groups
     shared_names: Groups
+    unmatched_fixes: list[AppliedFix]
+    similar_classes: Groups
     missing_classes: list[MissingClass]
     imbalance: Imbalance | None
     blank: list[str]
@@ -64,3 +67,4 @@ class Report(TypedDict):
     """For a regression: by target, then by split."""
     labels_from: str
     splits_from: str
+    fixes: list[AppliedFix]

@@ -2,15 +2,13 @@
 
 import dataclasses
 import functools
-import hashlib
 
 import numpy as np
 
 from tfds_catsdogs.base.messages import progress
-from tfds_catsdogs.base.threads import thread_map
-from tfds_catsdogs.imaging import quality, similarity
 from tfds_catsdogs.model.samples import Size
-from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
+from tfds_catsdogs.store.dataset import StoredDataset
+from tfds_catsdogs.store.looking import Seen, copy_groups, looked_at, memo_of
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -21,8 +19,7 @@ class Measured:
     """What copies must agree on; empty for an unlabelled picture."""
     size: Size
     digest: str
-    signature: bytes
-    flaw: quality.Flaw | None
+    look: bytes
     relative_yxyx: np.ndarray | None
 
 
@@ -30,33 +27,28 @@ class Evidence:
     def __init__(self, stored: StoredDataset) -> None:
         self.stored = stored
         self.outcomes = stored.outcomes()
-        examples = ((split, e) for split in stored.splits for e in stored.examples(split))
-        work = thread_map(lambda pair: _measure(*pair), examples, lambda pair: len(pair[1].data))
+        self._memo = memo_of(stored)
         total = stored.info.splits.total_num_examples
-        measured = progress(work, "Examining pictures", total, "pictures")
-        self.pictures = sorted(measured, key=lambda picture: picture.name)
+        seen = progress(looked_at(stored, self._memo), "Examining pictures", total, "pictures")
+        self.pictures = sorted(map(_measure, seen), key=lambda picture: picture.name)
 
     @functools.cached_property
     def copies(self) -> list[list[Measured]]:
         """Groups of exact or near copies."""
         pictures = self.pictures
-        groups = similarity.find_copies(
-            [p.digest for p in pictures],
-            [p.signature for p in pictures],
-            [p.name for p in pictures],
-        )
+        digests, seen, names = zip(*((p.digest, p.look, p.name) for p in pictures), strict=True)
+        groups = copy_groups(digests, seen, names, self._memo)
         return [[pictures[i] for i in members] for members in groups.members() if len(members) > 1]
 
 
-def _measure(split: str, example: StoredExample) -> Measured:
-    image = example.image(at_least=similarity.DECODE_AT_LEAST)
+def _measure(seen: Seen) -> Measured:
+    example = seen.example
     return Measured(
         name=example.name,
-        split=split,
+        split=seen.split,
         answer=example.targets.numbers or frozenset(example.targets.labels),
         size=example.size(),
-        digest=hashlib.sha256(example.data).hexdigest(),
-        signature=similarity.signature(image),
-        flaw=quality.flaw_of(image),
+        digest=seen.digest,
+        look=seen.look,
         relative_yxyx=example.targets.relative_yxyx,
     )

@@ -1,20 +1,32 @@
 """`report`: the findings, as plain data."""
 
+import json
 from typing import Unpack, cast
 
+from etils import epath
+
 from tfds_catsdogs.base.manual import spelled_out
+from tfds_catsdogs.imaging import looks
 from tfds_catsdogs.model.options import OpenOptions
 from tfds_catsdogs.preparing import Dataset, open_dataset
 from tfds_catsdogs.reporting import statistics
 from tfds_catsdogs.reporting.checks import CHECKS
 from tfds_catsdogs.reporting.data import Report
 from tfds_catsdogs.reporting.evidence import Evidence
+from tfds_catsdogs.reporting.result import Findings
+from tfds_catsdogs.store import integrity
 from tfds_catsdogs.store.dataset import StoredDataset
+from tfds_catsdogs.store.looking import memo_of
+
+# Raised when a check would find something else in the same pictures.
+_REVISION = 1
 
 
 @spelled_out
-def report(builder: Dataset = None, **options: Unpack[OpenOptions]) -> Report:
+def report(builder: Dataset = None, **options: Unpack[OpenOptions]) -> Findings:
     """Returns what could spoil results from a dataset, as a dict that is ready for JSON.
+
+    Its `save_html(path)` writes a page, and its `draft_fixes(path)` a file for `fixes=`.
 
     Args:
       builder: A builder, a source or the name of a built dataset. The options say how a source is
@@ -28,6 +40,8 @@ def report(builder: Dataset = None, **options: Unpack[OpenOptions]) -> Report:
         duplicates, exact_duplicates: Groups of near or identical copies.
         leaks, label_conflicts: Groups of copies that span splits, or differ in class.
         shared_names: Pictures in different splits that may be augmented from one photo.
+        fixes, unmatched_fixes: The fixes that were applied, and those that match nothing.
+        similar_classes: Pairs of names that may mean one class.
         imbalance, missing_classes: Classes that are rare, or absent from a split.
         blank, dark, blurred, odd_sizes: Pictures to look at.
         skipped, repaired, ignored: The source's files, each with its reason.
@@ -36,10 +50,24 @@ def report(builder: Dataset = None, **options: Unpack[OpenOptions]) -> Report:
       >>> report("pets/")["leaks"]
       []
     """
-    return findings(open_dataset(builder, options))
+    stored = open_dataset(builder, options)
+    return Findings(stored, findings(stored))
 
 
 def findings(stored: StoredDataset) -> Report:
+    """A build never changes, so its report is remembered for as long as its files look the same."""
+    shards = [part.filename for split in stored.splits for part in stored.instructions(split)]
+    states = [integrity.state_of(epath.Path(shard)) for shard in shards]
+    memo, key = memo_of(stored), f"{stored.manifest.build_id} {stored.folder} {states}"
+    kind = f"report {_REVISION} {looks.KIND} {list(Report.__annotations__)}"
+    if known := memo.recall(kind, [key]):
+        return json.loads(known[key])
+    found = _examined(stored)
+    memo.keep(kind, {key: json.dumps(found).encode()})
+    return found
+
+
+def _examined(stored: StoredDataset) -> Report:
     evidence = Evidence(stored)
     pictures = evidence.pictures
     found = {
@@ -55,5 +83,6 @@ def findings(stored: StoredDataset) -> Report:
         "targets": statistics.targets(stored.manifest),
         "labels_from": stored.manifest.labels_from,
         "splits_from": stored.manifest.splits_from,
+        "fixes": list(stored.manifest.fixes),
     }
     return cast(Report, found)

@@ -1,23 +1,30 @@
 """The report as one self-contained HTML page."""
 
 import base64
+import hashlib
+import importlib.resources
 import io
+import json
 from typing import Any
 
 from PIL import Image
 
+from tfds_catsdogs.model.fixes import in_words
 from tfds_catsdogs.reporting import drawing, terminal
 from tfds_catsdogs.reporting.checks import CHECKS
 from tfds_catsdogs.reporting.checks.check import Check
 from tfds_catsdogs.reporting.data import Groups, Report
 from tfds_catsdogs.reporting.templating import render
-from tfds_catsdogs.store.dataset import StoredDataset
+from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
 
 _MOST_GROUPS = 200
 _MOST_MEMBERS = 8
 _MOST_PICTURES = 24
 _MOST_LINES = 500
 _SIDE = 160
+_SCRIPT = (
+    importlib.resources.files("tfds_catsdogs").joinpath("templates/fixes.js").read_text("utf-8")
+)
 
 
 def _data_url(image: Image.Image) -> str:
@@ -34,7 +41,14 @@ def _pictured(check: Check[Any], report: Report) -> Groups:
 
 
 def _absent(name: str) -> dict[str, str]:
-    return {"url": "", "title": "(dropped as a leak)", "detail": name}
+    return {"url": "", "title": "(dropped as a leak)", "detail": name, "name": ""}
+
+
+def _takes_label(stored: StoredDataset, example: StoredExample) -> bool:
+    task = stored.task
+    if task.has_objects:
+        return len(set(example.targets.labels)) == 1
+    return task.has_classes and not task.labels_pixels
 
 
 def report_page(stored: StoredDataset, report: Report) -> str:
@@ -48,6 +62,8 @@ def report_page(stored: StoredDataset, report: Report) -> str:
         example.name: {
             "url": _data_url(drawing.annotated(stored, example, _SIDE)),
             "title": drawing.caption(stored, example),
+            "name": json.dumps(example.name),
+            "takes_label": _takes_label(stored, example),
             "detail": "{0} · {2}x{1} · {3}".format(split, *example.size(), example.name),
         }
         for split in (stored.splits if wanted else ())
@@ -72,7 +88,7 @@ def report_page(stored: StoredDataset, report: Report) -> str:
             }
         )
     samples = [
-        {"url": _data_url(tile.image), "title": tile.title, "detail": tile.detail}
+        {"url": _data_url(tile.image), "title": tile.title, "detail": tile.detail, "name": ""}
         for tile in drawing.sample_tiles(stored)
     ]
     boxes = terminal.box_lines(report["boxes"]) if report["boxes"] else []
@@ -83,4 +99,8 @@ def report_page(stored: StoredDataset, report: Report) -> str:
         samples=samples,
         boxes=boxes,
         manifest=stored.manifest,
+        applied=[in_words(fix) for fix in report["fixes"] if fix["matches"]],
+        can_choose=bool(figures),
+        script=_SCRIPT,
+        script_hash=base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode(),
     )

@@ -1,6 +1,7 @@
 """The report as a few lines of text."""
 
 from tfds_catsdogs.base.messages import counted, printable
+from tfds_catsdogs.model.fixes import in_words
 from tfds_catsdogs.model.manifest import Manifest
 from tfds_catsdogs.reporting.checks import CHECKS
 from tfds_catsdogs.reporting.data import BoxStatistics, Report
@@ -34,6 +35,10 @@ def summary(report: Report, manifest: Manifest) -> str:
             lines += [f"  and {len(found) - _SHOWN} more"] * (len(found) > _SHOWN)
         else:
             clean.append(check.title[0].lower() + check.title[1:])
+    if applied := [in_words(fix) for fix in report["fixes"] if fix["matches"]]:
+        lines.append(f"Fixes applied: {len(applied)}.")
+        lines += [f"  {entry[:200]}" for entry in applied[:_SHOWN]]
+        lines += [f"  and {len(applied) - _SHOWN} more"] * (len(applied) > _SHOWN)
     if report["boxes"]:
         lines += ["Boxes:", *(f"  {line}" for line in box_lines(report["boxes"]))]
     for name, by_split in list(report["targets"].items())[:_MOST_TARGETS]:

@@ -33,15 +33,10 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".rar", ".7z")
 _LARGEST_BLOCK = 1 << 20  # bzip2 gives nothing until it has a whole one.
 _HEAD_BYTES = 1 << 16
 _ALL_HEADS_BYTES = 256 << 20
 _LINK = "a link or device inside an archive, which is not followed"
-
-
-def has_archive_suffix(path: str) -> bool:
-    return path.lower().endswith(_ARCHIVE_SUFFIXES)
 
 
 def list_archive(listing: Listing, limits: Limits, scratch: str | None) -> Listing | None:
@@ -58,7 +53,7 @@ def list_archive(listing: Listing, limits: Limits, scratch: str | None) -> Listi
             _list_zip(members, name, file, listing.stamps[name], limits)
         elif _holds_tar(file, head):
             _list_tar(members, name, file, head, limits, scratch)
-        elif has_archive_suffix(name):
+        elif names.has_archive_suffix(name):
             cause = LFS_CAUSE if is_lfs_pointer(head) else "it is not a zip or tar archive"
             raise DatasetError(f"{name}: {cause}. Download it again, or unpack it yourself.")
         else:

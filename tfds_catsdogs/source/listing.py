@@ -20,6 +20,7 @@ from tfds_catsdogs.base.files import (
     scheme,
 )
 from tfds_catsdogs.model.samples import Source, source_text
+from tfds_catsdogs.source import several
 from tfds_catsdogs.source.own_output import (
     OWN_OUTPUT,
     holds_builds,
@@ -53,6 +54,8 @@ class Listing:
     """The starts of the files that are no pictures, where reading one again would be slow."""
     named: list[str] = dataclasses.field(default_factory=list)
     """The files that the user named; empty when the source is a folder."""
+    parts: dict[str, "Listing"] = dataclasses.field(default_factory=dict)
+    """Several sources, each by the folder name under which its paths are listed."""
 
     def stamp_digest(self) -> str:
         """Changes with any file's name, size or times."""
@@ -88,6 +91,13 @@ class Listing:
         self.files[path] = File(location, status.st_size)
         self.stamps[path] = _stamp(status)
 
+    def add_part(self, name: str, part: "Listing") -> None:
+        self.parts[name] = part
+        self.files.update({f"{name}/{path}": file for path, file in part.files.items()})
+        self.stamps.update({f"{name}/{path}": stamp for path, stamp in part.stamps.items()})
+        self.unreadable.update({f"{name}/{path}": why for path, why in part.unreadable.items()})
+        self.folders.update(f"{name}/{path}" for path in part.folders)
+
     def forget_folders_above(self, outputs: Collection[str]) -> None:
         """A folder that holds only our own output must not pass for an empty class."""
         above = {folder for path in outputs for folder in _ancestors(path)} & self.folders
@@ -114,8 +124,12 @@ def is_class_list(path: str) -> bool:
 
 
 def list_source(source: Source, data_dir: str | None = None) -> Listing:
-    """Lists a folder, file, glob or several files. What we wrote inside it is no part of it."""
+    """Lists a folder, file or glob, or several. What we wrote inside it is no part of it."""
     listing = Listing(source)
+    if parts := several.named_parts(source):
+        for name, part in parts.items():
+            listing.add_part(name, list_source(part, data_dir))
+        return listing
     patterns = [source] if isinstance(source, str) else list(source)
     try:
         if scheme(patterns[0]):
@@ -149,7 +163,7 @@ def _list_local_files(listing: Listing, patterns: list[str]) -> None:
         matches = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
         files = sorted(filter(os.path.isfile, matches))
         if matches and not files:
-            raise DatasetError(f"{pattern} names no file. Give one folder, or a list of files.")
+            raise DatasetError(f"{pattern} names no file. Give folders, archives or record files.")
         if not files:
             raise _not_found(pattern)
         locations += files

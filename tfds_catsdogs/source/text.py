@@ -43,6 +43,11 @@ def _tidy(text: str) -> str:
     return text.lstrip("\ufeff").rstrip("\x1a\0").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def decoded(data: bytes) -> str:
+    """Raises `UnicodeError` for text that is not Unicode."""
+    return _tidy(data.decode(_encoding(data)))
+
+
 def glance(tree: Tree, path: str, count: int = _GLANCE_BYTES) -> str:
     """The start of a file, for recognising it. Never fails."""
     data = tree.head(path, count)
@@ -63,7 +68,7 @@ def read_text(tree: Tree, path: str) -> str:
         raise Fault("it is a spreadsheet or archive, not text (save it as CSV)", path)
     encoding = _encoding(data)
     try:
-        return _tidy(data.decode(encoding))
+        return decoded(data)
     except UnicodeDecodeError as error:
         if encoding != "utf-8":
             raise Fault(f"it is damaged {encoding} text (save it as UTF-8)", path) from error

@@ -7,6 +7,7 @@ import functools
 import hashlib
 import os
 import posixpath
+from collections.abc import Collection
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError, Fault
@@ -26,7 +27,11 @@ _FEW_FILES = 20
 
 class Tree:
     def __init__(
-        self, listing: Listing, limits: Limits, ledger: Ledger, scratch: str | None = None
+        self,
+        listing: Listing,
+        limits: Limits,
+        ledger: Ledger,
+        scratch: str | None = None,
     ) -> None:
         content = list_archive(listing, limits, scratch) or _without_grids(listing)
         self.title = source_text(listing.source)
@@ -44,6 +49,13 @@ class Tree:
             ledger.ignore(path, reason)
         for path, reason in content.unreadable.items():
             ledger.fault(path, reason)
+
+    def hide(self, paths: Collection[str]) -> None:
+        """Call it before anything is read."""
+        self.files = {path: file for path, file in self.files.items() if path not in paths}
+        rest = Listing("", self.files, folders=set(self.folders))
+        rest.forget_folders_above(paths)
+        self.folders = rest.folders
 
     @functools.cached_property
     def pictures(self) -> list[str]:

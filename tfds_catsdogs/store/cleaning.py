@@ -7,6 +7,7 @@ from tfds_catsdogs.model.config import checked_source
 from tfds_catsdogs.model.origin import Origin
 from tfds_catsdogs.store.caches import CACHE_FOLDER, remove_caches, user_cache_folder
 from tfds_catsdogs.store.directory import Directory, directories_in
+from tfds_catsdogs.store.memo import Memo
 
 
 def builds_matching(target: str, root: str) -> list[Directory]:
@@ -39,8 +40,8 @@ def _sources(origin: Origin | None) -> tuple[str, ...]:
 
 
 def remove_spare_files(root: str) -> int:
-    """Deletes the disk caches and what killed builds left. Returns the caches' bytes."""
-    freed = remove_caches(user_cache_folder())
+    """Deletes caches, remembered facts and what killed builds left. Returns the bytes freed."""
+    freed = Memo(root).remove() + Memo(None).remove() + remove_caches(user_cache_folder())
     for directory in directories_in(root):
         directory.recover_if_idle()
         freed += remove_caches(os.path.join(directory.folder, CACHE_FOLDER))

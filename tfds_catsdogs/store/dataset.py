@@ -23,7 +23,7 @@ from tfds_catsdogs.model.manifest import MANIFEST_KEY, Manifest, SplitStatistics
 from tfds_catsdogs.model.samples import Size
 from tfds_catsdogs.model.tasks.task import Targets
 from tfds_catsdogs.store import integrity, shards
-from tfds_catsdogs.store.directory import read_manifest, read_outcomes
+from tfds_catsdogs.store.directory import Directory, read_manifest, read_outcomes
 
 Split: TypeAlias = str | tfds.core.splits.AbstractSplit
 """A name, a slice such as "train[:80%]", or one of TFDS's objects for them."""
@@ -49,6 +49,11 @@ class StoredDataset:
         self.is_raw = not isinstance(self.info.features["image"], tfds.features.Image)
         self.shape = tuple(self.info.features["image"].shape)
         self.parse = tfds_private.array_parser(self.info.features)
+
+    @property
+    def directory(self) -> Directory | None:
+        """None for a catalog entry, which is shared, and must not fill up with a reader's files."""
+        return Directory(self.folder.parent) if self.info.config_name else None
 
     def outcomes(self) -> FileOutcomes:
         return read_outcomes(self.folder)
@@ -146,11 +151,14 @@ class StoredExample:
     def targets(self) -> Targets:
         return self._dataset.task.decode(self._record, len(self._dataset.class_names), masks.decode)
 
-    def image(self, at_least: Size | None = None) -> Image.Image:
+    def content(self) -> bytes | np.ndarray:
+        """The encoded picture, or raw pixels."""
         if self._dataset.is_raw:
-            pixels = np.frombuffer(self.data, np.uint8).reshape(self._dataset.shape)
-            return decode(pixels, TRUSTED)
-        return decode(self.data, TRUSTED, at_least=at_least)
+            return np.frombuffer(self.data, np.uint8).reshape(self._dataset.shape)
+        return self.data
+
+    def image(self, at_least: Size | None = None) -> Image.Image:
+        return decode(self.content(), TRUSTED, at_least=at_least)
 
     def size(self) -> Size:
         if self._dataset.manifest.common_size:

@@ -12,6 +12,7 @@ import json
 import os
 import re
 import sys
+import time
 import uuid
 from collections.abc import Iterator
 from typing import Any, cast
@@ -31,10 +32,11 @@ from tfds_catsdogs.store.caches import CACHE_FOLDER, remove_caches
 VERSION = "1.0.0"
 LEDGER_FILE = "files.json"
 PICTURES_FILE = "pictures.json"
+EXAMPLES_FILE = "examples.json"
 
 _LEFTOVER = re.compile(r"\.(building|replaced)-[0-9a-f]{12}|\.origin-[0-9a-f]{12}\.json(\..+)?")
 _BUILD_FILE = re.compile(
-    r"(dataset_info|features|metadata|files|pictures)\.json|"
+    r"(dataset_info|features|metadata|files|pictures|examples)\.json|"
     r"(label|labels|objects-label|segmentation_mask)\.labels\.txt|"
     r"\w+_local-\w+-[0-9a-f]{12}\.\w+-\d+-of-\d+"
 )
@@ -115,6 +117,11 @@ class Directory:
             return Origin.from_json(stored) if stored else None
         except (KeyError, TypeError):  # Damaged, so the build counts as stale.
             return None
+
+    def age(self) -> float:
+        """Seconds since it was built; 0 in an object store."""
+        path = os.fspath(self.current / "dataset_info.json")
+        return 0 if scheme(path) else time.time() - os.path.getmtime(path)
 
     def write_origin(self, build_id: str, origin: Origin) -> None:
         write_atomically(self._origin_path(build_id), json.dumps(origin.to_json(), indent=1))

@@ -46,6 +46,7 @@ def judge(directory: Directory, request: Request, *, overwrite: bool = False) ->
         and origin
         and build_id
         and origin.revision == READER_REVISION
+        and all(now in (None, origin.request.inputs.get(k)) for k, now in request.inputs.items())
         and origin.request.max_examples_per_split == request.max_examples_per_split
         and _is_unchanged(directory, build_id, origin, listing)
     )

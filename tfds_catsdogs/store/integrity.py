@@ -22,7 +22,7 @@ def damage_to(path: epath.Path, checksum: str | None) -> str:
     """What is wrong with a file; empty if nothing is, or if no checksum can tell."""
     if not path.exists():
         return "is missing"
-    if checksum and (path.is_dir() or _digest(path, _state(path)) != checksum):
+    if checksum and (path.is_dir() or _digest(path, state_of(path)) != checksum):
         return "has changed: its checksum differs"
     return ""
 
@@ -33,7 +33,7 @@ def problems_in(folder: epath.PathLike, checksums: Mapping[str, str]) -> list[st
     return sorted(f"{path} {damage}" for path, damage in found.items() if damage)
 
 
-def _state(path: epath.Path) -> tuple[int, ...]:
+def state_of(path: epath.Path) -> tuple[int, ...]:
     if scheme(os.fspath(path)):
         return (path.stat().length, path.stat().mtime)
     status = os.stat(path)

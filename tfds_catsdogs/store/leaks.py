@@ -14,7 +14,7 @@ from tfds_catsdogs.base.errors import LeakWarning
 from tfds_catsdogs.base.messages import counted, warn
 from tfds_catsdogs.model.samples import source_text
 from tfds_catsdogs.store.dataset import Split, StoredDataset
-from tfds_catsdogs.store.directory import PICTURES_FILE, Directory, read_json
+from tfds_catsdogs.store.directory import PICTURES_FILE, read_json
 
 
 @dataclasses.dataclass
@@ -34,7 +34,7 @@ _by_source: dict[str, dict[str, _Reads]] = {}
 
 def note_read(stored: StoredDataset, splits: Iterable[Split]) -> None:
     """Call it once with all the splits that one call reads."""
-    origin = Directory(stored.folder.parent).origin() if stored.info.config_name else None
+    origin = stored.directory and stored.directory.origin()
     ids = origin and read_json(stored.folder / PICTURES_FILE)
     if not origin or not ids:
         return

@@ -12,6 +12,8 @@ from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.model.tasks.services import Columns, Graph, MaskWriter
 from tfds_catsdogs.model.tasks.task import Feature, LabelMode, MaskReader, Targets, TargetSpec, Task
 
+_is_number = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?").fullmatch
+
 
 class Regression(Task):
     name = "regression"
@@ -23,12 +25,13 @@ class Regression(Task):
     def can_be_made_from(self, scan: Scan, found: Task) -> bool:
         """From classes that are named by numbers, such as a folder for each age."""
         labels = {label for sample in scan.samples for label in sample.labels}
-        are_numbers = all(re.fullmatch(r"-?[0-9]{1,30}(\.[0-9]+)?", label) for label in labels)
-        return found.has_one_label and bool(labels) and are_numbers
+        return found.has_one_label and bool(labels) and all(map(_is_number, labels))
 
     def adapted(self, scan: Scan) -> Scan:
         samples = [
-            dataclasses.replace(sample, labels=(), numbers=tuple(map(float, sample.labels)))
+            dataclasses.replace(
+                sample, labels=(), numbers=tuple(map(float, filter(_is_number, sample.labels)))
+            )
             for sample in scan.samples
         ]
         return dataclasses.replace(

@@ -73,7 +73,7 @@ LABEL_CONFLICTS = _check(
     "label_conflicts",
     "Label conflicts",
     _conflicts,
-    "One picture has different labels. Correct the source.",
+    "One picture has different labels. Exclude or relabel the wrong copy with fixes=.",
 )
 DUPLICATES = _check(
     "duplicates",

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tfds_catsdogs.imaging.looks import flaw_in
 from tfds_catsdogs.imaging.quality import Flaw
 from tfds_catsdogs.reporting.checks.check import Check
 from tfds_catsdogs.reporting.evidence import Evidence
@@ -12,7 +13,7 @@ _ODD_ASPECT_FACTOR = 3
 
 def _flawed(flaw: Flaw, title: str, advice: str) -> Check[list[str]]:
     def find(evidence: Evidence) -> list[str]:
-        return [picture.name for picture in evidence.pictures if picture.flaw == flaw]
+        return [picture.name for picture in evidence.pictures if flaw_in(picture.look) == flaw]
 
     return Check(flaw, title, find, list, advice, "pictures")
 
@@ -25,7 +26,7 @@ def _odd_sizes(evidence: Evidence) -> list[str]:
     return [evidence.pictures[i].name for i in np.flatnonzero(odd)]
 
 
-BLANK = _flawed("blank", "Blank pictures", "Remove them from the source.")
+BLANK = _flawed("blank", "Blank pictures", "Exclude them with fixes=.")
 DARK = _flawed("dark", "Very dark pictures", "Look at them.")
 BLURRED = _flawed("blurred", "Blurred pictures", "Look at them.")
 ODD_SIZES = Check(

@@ -1,0 +1,44 @@
+"""`folds`."""
+
+import itertools
+from typing import Unpack
+
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.manual import spelled_out
+from tfds_catsdogs.model.manifest import Manifest
+from tfds_catsdogs.model.options import OpenOptions
+from tfds_catsdogs.preparing import Dataset, open_dataset
+
+
+@spelled_out
+def folds(builder: Dataset, **options: Unpack[OpenOptions]) -> list[tuple[str, str]]:
+    """Returns a `(train, validation)` pair of splits for each fold of a build with `folds=`.
+
+    They are TFDS slices of train, so stock TFDS reads them too. In `keras_dataset` the first
+    shuffles, and the second does not.
+
+    Args:
+      builder: A builder, a source or the name of a built dataset. The options say how a source is
+        built.
+      **options
+
+    Example:
+      >>> folds(prepare("pets/", folds=4))[1]
+      ('train[:4]+train[8:]', 'train[4:8]')
+    """
+    stored = open_dataset(builder, options)
+    if not stored.manifest.folds:
+        raise DatasetError(f"{stored.name} has no folds. Build it with folds=5.")
+    return pairs(stored.manifest)
+
+
+def pairs(manifest: Manifest) -> list[tuple[str, str]]:
+    """Only held-out sides name both ends, which tells them apart when there are two folds."""
+    ends = [0, *itertools.accumulate(manifest.folds)]
+    return [
+        (
+            "+".join([f"train[:{start}]"] * (start > 0) + [f"train[{end}:]"] * (end < ends[-1])),
+            f"train[{start}:{end}]",
+        )
+        for start, end in itertools.pairwise(ends)
+    ]

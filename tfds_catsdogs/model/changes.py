@@ -1,0 +1,167 @@
+"""What differs between two datasets."""
+
+import collections
+import hashlib
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple, TypedDict
+
+from tfds_catsdogs.base.messages import counted, some
+
+ID_LENGTH = 16
+Answer = Sequence[str | float]
+ClassChange = TypedDict("ClassChange", {"class": str, "old": int | None, "new": int | None})
+
+
+class Row(NamedTuple):
+    """One example, without its pixels."""
+
+    name: str
+    split: str
+    picture: str
+    """The start of its picture's digest."""
+    answer: Answer
+    """Its classes, sorted, or its numbers."""
+    outline: str
+    """A digest of where its objects, mask or crop lie."""
+
+
+class Contents(NamedTuple):
+    rows: Sequence[Row]
+    class_names: Sequence[str]
+
+
+class Change(TypedDict):
+    path: str
+    old: str | Answer
+    new: str | Answer
+
+
+class Changes(TypedDict):
+    added: list[str]
+    removed: list[str]
+    changed: list[str]
+    renamed: list[Change]
+    relabelled: list[Change]
+    moved: list[Change]
+    classes: list[ClassChange]
+    trained_on: list[str]
+    """Held-out pictures that were in train, and only there."""
+
+
+def outline_digest(parts: Iterable[object]) -> str:
+    """The same in any order, and empty for none."""
+    text = "".join(sorted(map(repr, parts)))
+    return text and hashlib.sha256(text.encode()).hexdigest()[:ID_LENGTH]
+
+
+def _pairs(
+    old: Sequence[Row], new: Sequence[Row]
+) -> tuple[list[tuple[Row, Row]], list[Row], list[Row]]:
+    """Content goes before names, since renumbering gives files each other's names."""
+    keys: list[Callable[[Row], Hashable]] = [
+        lambda row: (row.name, row.picture),
+        lambda row: (row.picture, row.outline, row.split),
+        lambda row: row.picture,
+        lambda row: row.name,
+    ]
+    pairs, before, after = [], sorted(old), sorted(new)
+    for key in keys:
+        waiting = collections.defaultdict(list)
+        for row in reversed(before):
+            waiting[key(row)].append(row)
+        unpaired = []
+        for row in after:
+            if found := waiting.get(key(row)):
+                pairs.append((found.pop(), row))
+            else:
+                unpaired.append(row)
+        before, after = sorted(row for rows in waiting.values() for row in rows), unpaired
+    return sorted(pairs, key=lambda pair: pair[1].name), before, after
+
+
+def compare(old: Contents, new: Contents) -> Changes:
+    pairs, removed, added = _pairs(old.rows, new.rows)
+    trained = {row.picture for row in old.rows if row.split == "train"}
+    trained -= {row.picture for row in old.rows if row.split != "train"}
+    left_train = {b.name for a, b in pairs if a.split == "train" and b.split != "train"}
+    old_ids, new_ids = ({name: n for n, name in enumerate(c.class_names)} for c in (old, new))
+    return {
+        "added": [row.name for row in added],
+        "removed": [row.name for row in removed],
+        "changed": [b.name for a, b in pairs if a.picture != b.picture],
+        "renamed": [
+            Change(path=b.name, old=a.name, new=b.name) for a, b in pairs if a.name != b.name
+        ],
+        "relabelled": [
+            Change(path=b.name, old=a.answer, new=b.answer)
+            for a, b in pairs
+            if (a.answer, a.outline) != (b.answer, b.outline)
+        ],
+        "moved": [
+            Change(path=b.name, old=a.split, new=b.split) for a, b in pairs if a.split != b.split
+        ],
+        "classes": [
+            {"class": name, "old": old_ids.get(name), "new": new_ids.get(name)}
+            for name in old_ids | new_ids
+            if old_ids.get(name) != new_ids.get(name)
+        ],
+        "trained_on": sorted(
+            row.name
+            for row in new.rows
+            if row.split != "train" and (row.picture in trained or row.name in left_train)
+        ),
+    }
+
+
+def class_words(change: ClassChange) -> str:
+    name, old, new = change["class"], change["old"], change["new"]
+    if old is None:
+        return f"{name} added as id {new}"
+    return f"{name} removed" if new is None else f"{name} from id {old} to {new}"
+
+
+def one_line(changes: Changes) -> str:
+    kinds = ("added", "removed", "changed", "renamed", "relabelled", "moved")
+    counts = [(len(found), kind) for kind in kinds if (found := changes[kind])]  # type: ignore[literal-required]
+    parts = [f"{counted(count, 'picture')} {kind}" for count, kind in counts[:1]]
+    parts += [f"{count:,} {kind}" for count, kind in counts[1:]]
+    text = ", ".join(parts) or "no picture changed"
+    if changes["classes"]:
+        text += f"; classes: {some(map(class_words, changes['classes']))}"
+    return text
+
+
+def lines(changes: Changes) -> list[str]:
+    """All of it, one change a line."""
+
+    def words(value: str | Answer) -> str:
+        return value if isinstance(value, str) else some(value) or "none"
+
+    found = [f"added       {name}" for name in changes["added"]]
+    found += [f"removed     {name}" for name in changes["removed"]]
+    found += [f"changed     {name}" for name in changes["changed"]]
+    found += [f"renamed     {c['old']} to {c['new']}" for c in changes["renamed"]]
+    for kind, listed in (("relabelled", changes["relabelled"]), ("moved", changes["moved"])):
+        for change in listed:
+            old, new = words(change["old"]), words(change["new"])
+            how = "its annotations differ" if old == new else f"{old} to {new}"
+            found.append(f"{kind:<12}{change['path']}: {how}")
+    found += [f"class       {class_words(change)}" for change in changes["classes"]]
+    return [*found, f"In all: {one_line(changes)}.", *dangers(changes)]
+
+
+def dangers(changes: Changes) -> list[str]:
+    """What makes a model that was trained on the old dataset, or its score, wrong on the new."""
+    found = []
+    if shifted := [c for c in changes["classes"] if None not in (c["old"], c["new"])]:
+        found.append(
+            f"Class ids shifted ({some(map(class_words, shifted), 3)}), so a model that was "
+            "trained before gives wrong names."
+        )
+    if seen := changes["trained_on"]:
+        found.append(
+            f"{counted(len(seen), 'held-out picture')} ({some(seen, 3)}) "
+            f"{'was' if len(seen) == 1 else 'were'} in train before, so a model that was trained "
+            "then scores too well."
+        )
+    return found

@@ -1,0 +1,47 @@
+"""The corrections that a user asks for, and what became of each."""
+
+import dataclasses
+import hashlib
+from collections.abc import Sequence
+from typing import Literal, NotRequired, TypedDict
+
+Action = Literal["exclude", "relabel", "rename", "move"]
+Value = str | list[str] | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Fix:
+    action: Action
+    target: str
+    """A picture, a pattern or folder of them, `picture#objectN`, or for "rename" a class."""
+    value: Value
+    place: str
+    """Where it is written, such as `fixes.yaml, line 3`. It holds no folder."""
+
+
+class AppliedFix(TypedDict):
+    action: Action
+    target: str
+    value: Value
+    place: str
+    matches: int
+    """The pictures that it names; for "rename", 1 if there is such a class."""
+    nearest: NotRequired[str]
+    """The closest name, where it matches nothing."""
+
+
+def digest_of(fixes: Sequence[Fix]) -> str:
+    return hashlib.sha256(repr(list(fixes)).encode()).hexdigest() if fixes else ""
+
+
+def in_words(fix: AppliedFix) -> str:
+    value = fix["value"]
+    shown = ", ".join(value) or "no label" if isinstance(value, list) else value
+    if fix["action"] == "rename" and value is None:
+        text = f"drop the class {fix['target']}"
+    else:
+        text = f"{fix['action']} {fix['target']}" + (f" to {shown}" if shown else "")
+    if not fix["matches"]:
+        hint = f"; the nearest name is {fix['nearest']}" if fix.get("nearest") else ""
+        return f"{text} ({fix['place']}) matches nothing{hint}"
+    return text + (f" ({fix['matches']:,} pictures)" if fix["matches"] > 1 else "")

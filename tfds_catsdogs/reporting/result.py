@@ -1,0 +1,42 @@
+"""What `report` returns: a dict, which can also write its page and its fixes."""
+
+import pathlib
+from typing import Any, cast
+
+import yaml
+
+from tfds_catsdogs.base.files import writable
+from tfds_catsdogs.model.options import Path
+from tfds_catsdogs.reporting.data import Report
+from tfds_catsdogs.reporting.drafting import write_draft
+from tfds_catsdogs.reporting.page import report_page
+from tfds_catsdogs.source.own_output import starts_with_page_mark
+from tfds_catsdogs.store.dataset import StoredDataset
+
+
+class Findings(dict[str, Any]):
+    """The keys are those of `Report`. A copy or a pickle of it is a plain dict."""
+
+    def __init__(self, stored: StoredDataset, report: Report) -> None:
+        super().__init__(report)
+        self._stored = stored
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, Any]]]:
+        return dict, (dict(self),)
+
+    def save_html(self, path: Path) -> pathlib.Path:
+        """Writes one self-contained page. It replaces an earlier one, and no other file."""
+        target = writable(path, starts_with_page_mark)
+        target.write_text(report_page(self._stored, cast(Report, self)), "utf-8")
+        return target
+
+    def draft_fixes(self, path: Path = "fixes.yaml") -> pathlib.Path:
+        """Writes a file for `fixes=`, with the fixes so far. It never replaces an edited file.
+
+        Sure cases are active. Judgements are comments, each with its reason.
+        """
+        return write_draft(self._stored, cast(Report, self), path)
+
+
+for _dumper in (yaml.Dumper, yaml.SafeDumper):
+    _dumper.add_representer(Findings, yaml.SafeDumper.represent_dict)
