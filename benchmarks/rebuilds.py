@@ -1,0 +1,72 @@
+"""What a small change costs, as a share of the first time.
+
+python benchmarks/rebuilds.py [--source FOLDER_OF_PHOTOS]
+"""
+
+import argparse
+import pathlib
+import shutil
+import statistics
+import tempfile
+
+import pictures
+from run import timed
+
+import tfds_catsdogs
+
+
+def add_one(folder, number):
+    first = min(folder.glob("a/0*.jpg"))
+    (folder / f"a/added{number}.jpg").write_bytes(first.read_bytes() + b"%d" % number)
+
+
+def show(title, pairs):
+    shares = [again / first for first, again in pairs]
+    first, again = map(statistics.median, zip(*pairs, strict=True))
+    print(
+        f"| {title} | {first:.1f} s | {again:.2f} s | {statistics.median(shares):.1%} "
+        f"({min(shares):.1%} to {max(shares):.1%}) |",
+        flush=True,
+    )
+
+
+def rebuilds(folder, data_dir, rounds, **options):
+    def build():
+        tfds_catsdogs.prepare(folder, data_dir, **options)
+
+    pairs = []
+    for number in range(rounds):
+        shutil.rmtree(data_dir, ignore_errors=True)
+        first = timed(build)
+        add_one(folder, number)
+        pairs.append((first, timed(build)))
+    return pairs
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--source", type=pathlib.Path, help="photos to crop; default: generated")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    photos = sorted(arguments.source.rglob("*.jp*g")) if arguments.source else []
+    with tempfile.TemporaryDirectory() as temporary:
+        large, small, data = (pathlib.Path(temporary, name) for name in ("large", "small", "data"))
+        pictures.write(large, 200, (4000, 3000), photos)
+        pictures.write(small, 25_000, (480, 320), photos)
+        timed(lambda: tfds_catsdogs.prepare(None, data))  # Imports TensorFlow.
+        print("| Job | First time | Again | Share |\n|---|--:|--:|--:|")
+        pairs = rebuilds(large, data, arguments.rounds, image_size=(224, 224))
+        show("One file added to 200 photos of 12 megapixels, built at 224 px", pairs)
+        show("One file added to 25,000 small photos", rebuilds(small, data, arguments.rounds))
+        times = [timed(lambda: tfds_catsdogs.report(small, data_dir=data)) for _ in range(2)]
+        show("A second report on them", [times])
+        add_one(small, arguments.rounds)
+        builder = tfds_catsdogs.prepare(small, data)
+        show(
+            "A report after one more file",
+            [(times[0], timed(lambda: tfds_catsdogs.report(builder)))],
+        )
+
+
+if __name__ == "__main__":
+    main()
