@@ -1,0 +1,234 @@
+"""Augmented epochs, the first batch and a whole `fit`, beside Keras's loader and Albumentations.
+
+python benchmarks/augmented.py [--source FOLDER_OF_PHOTOS] [--only epochs targets start fit]
+"""
+
+import argparse
+import collections
+import concurrent.futures
+import copy
+import functools
+import os
+import pathlib
+import random
+import statistics
+import tempfile
+import threading
+
+os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
+
+import numpy as np
+import pictures
+from PIL import Image, ImageDraw
+from run import WHOLE, epoch, interleaved, quiet, table
+
+import tfds_catsdogs
+
+SIDE, BATCH = 224, 32
+SIZE = (SIDE, SIDE)
+KERAS = "Keras loader, .cache(), the same layers"
+ALBUMENTATIONS = "Albumentations"
+PARTS = ["epochs", "targets", "start", "fit"]
+
+
+def five_layers():
+    from keras import layers
+
+    return [
+        layers.RandomFlip("horizontal"),
+        layers.RandomRotation(0.05),
+        layers.RandomZoom(0.2),
+        layers.RandomContrast(0.2),
+        layers.RandomBrightness(0.2),
+    ]
+
+
+def keras_augmented(folder):
+    import keras
+    import peers
+
+    layers = five_layers()
+
+    def augmented(images, labels):
+        return functools.reduce(lambda x, f: f(x, training=True), layers, images) / 255, labels
+
+    loaded = keras.utils.image_dataset_from_directory(
+        folder, image_size=SIZE, batch_size=None, verbose=False
+    ).cache()
+    batches = loaded.shuffle(peers.SHUFFLE_BUFFER).batch(BATCH)
+    return batches.map(augmented, peers.AUTOTUNE).prefetch(peers.AUTOTUNE)
+
+
+class Albumentations:
+    """At its best: cached uint8, one warp, one table, and a batch at a time on every core."""
+
+    def __init__(self, builder, kind=None):
+        import albumentations as a
+        import cv2
+
+        self.images, self.targets = tfds_catsdogs.to_numpy(
+            builder, image_size=SIZE, bounding_box_format="xyxy"
+        )
+        self.kind = kind
+        border = cv2.BORDER_CONSTANT if kind == "boxes" else cv2.BORDER_REFLECT
+        steps = [
+            a.HorizontalFlip(),
+            a.Affine(scale=(0.8, 1.2), rotate=(-18, 18), keep_ratio=True, border_mode=border, p=1),
+            a.RandomBrightnessContrast(0.2, 0.2, p=1),
+        ]
+        boxes = a.BboxParams("pascal_voc", ["labels"], clip=True) if kind == "boxes" else None
+        self.make = functools.partial(a.Compose, steps, boxes)
+        self.local = threading.local()
+        if kind == "masks":
+            self.targets = self.targets[..., 0].astype(np.uint8)
+
+    def batch(self, rows):
+        if not hasattr(self.local, "augment"):
+            self.local.augment = copy.deepcopy(self.make())  # Its transforms hold state.
+        images, targets = np.empty((len(rows), *SIZE, 3), np.float32), []
+        for number, row in enumerate(rows):
+            given = {"mask": self.targets[row]} if self.kind == "masks" else {}
+            if self.kind == "boxes":
+                given = {
+                    "bboxes": self.targets["boxes"][row],
+                    "labels": self.targets["labels"][row],
+                }
+            made = self.local.augment(image=self.images[row], **given)
+            np.multiply(made.pop("image"), np.float32(1 / 255), out=images[number])
+            targets.append(made.get("mask", made))
+        return images, np.array(targets, np.int32) if self.kind == "masks" else targets
+
+    def __iter__(self):
+        import cv2
+
+        order = np.random.permutation(len(self.images))
+        threads = cv2.getNumThreads()
+        cv2.setNumThreads(0)  # As its documentation advises beside other workers.
+        with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
+            pending = collections.deque()
+            for start in range(0, len(order), BATCH):
+                pending.append(pool.submit(self.batch, order[start : start + BATCH]))
+                if len(pending) > 2 * os.cpu_count():
+                    yield pending.popleft().result()
+            yield from (future.result() for future in pending)
+        cv2.setNumThreads(threads)
+
+
+def built(folder, scratch):
+    with quiet():
+        return tfds_catsdogs.prepare(folder, scratch / "data", splits=WHOLE)
+
+
+def ours(builder, function=tfds_catsdogs.keras_dataset, **options):
+    with quiet():
+        return function(builder, image_size=SIZE, augment=five_layers(), **options)
+
+
+def compare(title, datasets, count, rounds, references):
+    works = {name: functools.partial(epoch, dataset) for name, dataset in datasets.items()}
+    table(title, interleaved(works, rounds), count, references)
+
+
+def epochs(folder, count, scratch, rounds):
+    builder = built(folder, scratch)
+    as_numpy = {"cache": "auto", "shuffle": True, "normalize": "unit"}
+    datasets = {
+        KERAS: keras_augmented(folder),
+        ALBUMENTATIONS: Albumentations(builder),
+        "ours, float32": ours(builder),
+        "ours, uint8": ours(builder, normalize=None),
+        "ours, numpy_batches, float32": ours(builder, tfds_catsdogs.numpy_batches, **as_numpy),
+    }
+    compare("Five layers", datasets, count, rounds, [KERAS, ALBUMENTATIONS])
+
+
+def targets(folder, count, scratch, rounds):
+    chance = random.Random(0)
+    for name in ("boxes/images", "boxes/labels", "masks/images", "masks/masks"):
+        (scratch / name).mkdir(parents=True)
+    (scratch / "boxes/data.yaml").write_text("names: [thing]")
+    for path in folder.glob("*/*"):
+        centres = [(chance.uniform(0.2, 0.8), chance.uniform(0.2, 0.8)) for _ in range(4)]
+        mask = Image.new("L", (480, 320))
+        for number, (x, y) in enumerate(centres):
+            ImageDraw.Draw(mask).circle((x * 480, y * 320), 50, 1 + number % 2)
+        mask.save(scratch / f"masks/masks/{path.stem}.png")
+        rows = "".join(f"0 {x} {y} 0.2 0.3\n" for x, y in centres)
+        (scratch / f"boxes/labels/{path.stem}.txt").write_text(rows)
+        for kind in ("boxes", "masks"):
+            os.link(path, scratch / kind / "images" / path.name)
+    for kind in ("boxes", "masks"):
+        builder = built(scratch / kind, scratch)
+        datasets = {ALBUMENTATIONS: Albumentations(builder, kind), "ours": ours(builder)}
+        compare(f"Five layers, with {kind}", datasets, count, rounds, [ALBUMENTATIONS])
+
+
+def in_seconds(title, seconds):
+    print(f"\n{title}\n\n| Pipeline | Seconds | x the first |\n|---|--:|--:|")
+    for name, values in seconds.items():
+        ratios = np.divide(values, next(iter(seconds.values())))
+        print(
+            f"| {name} | {statistics.median(values):.2f} | {np.median(ratios):.2f} "
+            f"({ratios.min():.2f} to {ratios.max():.2f}) |",
+            flush=True,
+        )
+
+
+def start(folder, count, scratch, rounds):
+    import keras
+    import peers
+    from run import _class_folders
+
+    many = scratch / "many"
+    _class_folders(many, sorted(folder.glob("*/*")), 25_000)
+    prepared = built(many, scratch)
+
+    def first(builder=prepared, **options):
+        next(iter(tfds_catsdogs.keras_dataset(builder, image_size=SIZE, **options)))
+
+    works = {
+        "Keras loader": lambda: next(iter(peers.keras_loader(many, SIDE))),
+        "ours": first,
+        "ours, with prepare's check of the source": lambda: first(built(many, scratch)),
+        "ours, with RandAugment": lambda: first(augment=keras.layers.RandAugment()),
+    }
+    in_seconds("The first batch of 25,000 pictures", interleaved(works, rounds))
+
+
+def fit(folder, count, scratch, rounds):
+    import keras
+
+    def train(dataset):
+        blocks = [keras.layers.Conv2D(n, 3, 2, activation="relu") for n in (8, 16, 32, 64)]
+        head = [keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(2, "softmax")]
+        model = keras.Sequential([keras.Input((*SIZE, 3)), *blocks, *head])
+        model.compile("adam", "sparse_categorical_crossentropy")
+        model.fit(dataset, epochs=3, verbose=0, shuffle=False)
+
+    def fresh():
+        return built(folder, pathlib.Path(tempfile.mkdtemp(dir=scratch)))
+
+    works = {
+        KERAS: lambda: train(keras_augmented(folder)),
+        "ours, build included": lambda: train(ours(fresh())),
+    }
+    in_seconds("From the folder to three epochs of a small CNN", interleaved(works, rounds))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--source", type=pathlib.Path, help="photos to crop; default: generated")
+    parser.add_argument("--count", type=int, default=1024)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    arguments = parser.parse_args()
+    photos = sorted(arguments.source.rglob("*.jp*g")) if arguments.source else []
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = pathlib.Path(temporary)
+        pictures.write(scratch / "pictures", arguments.count, (480, 320), photos)
+        for part in arguments.only:
+            globals()[part](scratch / "pictures", arguments.count, scratch, arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()
