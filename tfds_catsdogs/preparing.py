@@ -17,7 +17,7 @@ from tfds_catsdogs.build.runners import pipeline_options
 from tfds_catsdogs.model.config import checked_source
 from tfds_catsdogs.model.options import BuildOptions, OpenOptions, Path
 from tfds_catsdogs.records.records_dataset_builder import TfrecordLocal
-from tfds_catsdogs.source.listing import list_source
+from tfds_catsdogs.source.listing import Listing, list_source
 from tfds_catsdogs.source.tree import Tree
 from tfds_catsdogs.store import finding
 from tfds_catsdogs.store.dataset import StoredDataset
@@ -59,16 +59,22 @@ def prepare(
     """
     config = _download_config(options)
     builders = candidates(source, data_dir, options)
-    if len(builders) > 1:
+    listing = _listing_for(builders[0]) if builders[1:] else None
+    try:
+        for builder in builders:
+            builder._listing = listing
         # Recognising an archive means reading it, so an existing build goes first.
         built = [builder for builder in builders if builder._directory.manifest()]
-        if len(built) == 1 or (built and not _exists(built[0])):
+        if builders[1:] and (len(built) == 1 or not listing):
             for builder in built:
                 if builder._open_if_usable(config):
                     return builder
-    builder = surest(builders)
-    builder.download_and_prepare(download_config=config)
-    return builder
+        builder = surest(builders, listing)
+        builder.download_and_prepare(download_config=config)
+        return builder
+    finally:
+        for builder in builders:
+            builder._listing = None
 
 
 def _download_config(options: BuildOptions) -> tfds.download.DownloadConfig:
@@ -112,20 +118,19 @@ def candidates(
     return [kind(**given) for kind in kinds]  # type: ignore[arg-type]  # Configs validate them.
 
 
-def _exists(builder: LocalBuilder) -> bool:
+def _listing_for(builder: LocalBuilder) -> Listing | None:
     try:
-        list_source(builder.builder_config.source, builder._root)
+        return list_source(builder.builder_config.source, builder._root)
     except SourceNotFoundError:
-        return False
-    return True
+        return None
 
 
-def surest(builders: list[LocalBuilder]) -> LocalBuilder:
+def surest(builders: list[LocalBuilder], listing: Listing | None = None) -> LocalBuilder:
     """The one that recognises their source best."""
     if len(builders) == 1:
         return builders[0]
     config = builders[0].builder_config
-    listing = list_source(config.source, builders[0]._root)
+    listing = listing or list_source(config.source, builders[0]._root)
     if listing.parts:  # Each is then read by the builder that suits it.
         return builders[0]
     tree = Tree(listing, Limits.of(config.limits), Ledger())

@@ -56,7 +56,9 @@ def as_text(name: str) -> str:
 
 
 def stem(path: str) -> str:
-    return posixpath.splitext(posixpath.basename(path))[0]
+    name = path.rpartition("/")[2]
+    start = name.rpartition(".")[0]
+    return start if start.strip(".") else name
 
 
 def suffix(path: str) -> str:

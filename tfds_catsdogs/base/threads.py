@@ -1,6 +1,8 @@
 """An ordered, bounded thread map. Decoders and hashes release the GIL."""
 
 import collections
+import contextlib
+import gc
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +11,7 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
+_NEVER = 1 << 30
 _CHUNK_ITEMS = 32
 _CHUNK_BYTES = 8 << 20
 
@@ -16,6 +19,18 @@ _CHUNK_BYTES = 8 << 20
 def core_count() -> int:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(usable or 1, 16)
+
+
+@contextlib.contextmanager
+def without_full_collections() -> Iterator[None]:
+    """Each walks all of TensorFlow's objects, and a large build would set off a dozen."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0], usual[1], _NEVER)
+    try:
+        yield
+    finally:
+        if usual[2] != _NEVER:  # Else another thread's build will restore it.
+            gc.set_threshold(*usual)
 
 
 def chunks(items: Iterable[T], weight: Callable[[T], int]) -> Iterator[list[T]]:

@@ -18,6 +18,7 @@ from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.base.messages import notice, summary_logger
 from tfds_catsdogs.base.tfds_private import LocalInfo, ReplaceableBuilder
+from tfds_catsdogs.base.threads import without_full_collections
 from tfds_catsdogs.build import announcing, inputs, reuse
 from tfds_catsdogs.build.default_source import last_manual_source, sample_or_refusal
 from tfds_catsdogs.build.earlier import Earlier
@@ -51,6 +52,8 @@ class LocalBuilder(ReplaceableBuilder):
     VERSION = tfds.core.Version(VERSION)
     RELEASE_NOTES: ClassVar = {"1.0.0": "Initial release."}
     _SAMPLE: ClassVar[str | None] = None
+    _listing: Listing | None = None
+    """Lent by `prepare` for one call, which has just listed the source to choose a builder."""
 
     def __init__(
         self,
@@ -150,7 +153,7 @@ class LocalBuilder(ReplaceableBuilder):
                 "...}."
             )
         overwrite = config.download_mode.overwrite_dataset
-        verdict = self._open_unless_outdated(request, overwrite=overwrite)
+        verdict = self._open_unless_outdated(request, overwrite=overwrite, listing=self._listing)
         if verdict.state != State.OUTDATED:
             return
         with (
@@ -159,6 +162,7 @@ class LocalBuilder(ReplaceableBuilder):
                 "Any earlier build is untouched. Free some space, or choose a writable data_dir.",
             ),
             self._directory.locked() as waited,
+            without_full_collections(),
         ):
             self._directory.recover()
             # Another process may have built it, or the source changed, in the meantime.
@@ -199,8 +203,10 @@ class LocalBuilder(ReplaceableBuilder):
             return checked_source(folder)
         return None
 
-    def _open_unless_outdated(self, request: Request, *, overwrite: bool = False) -> Verdict:
-        verdict = freshness.judge(self._directory, request, overwrite=overwrite)
+    def _open_unless_outdated(
+        self, request: Request, *, overwrite: bool = False, listing: Listing | None = None
+    ) -> Verdict:
+        verdict = freshness.judge(self._directory, request, overwrite=overwrite, listing=listing)
         if verdict.state == State.ORPHANED:
             origin = self._directory.origin()
             cap = origin and origin.request.max_examples_per_split
@@ -224,7 +230,10 @@ class LocalBuilder(ReplaceableBuilder):
             self._open()
             return True
         overwrite = config.download_mode.overwrite_dataset
-        return self._open_unless_outdated(request, overwrite=overwrite).state != State.OUTDATED
+        return (
+            self._open_unless_outdated(request, overwrite=overwrite, listing=self._listing).state
+            != State.OUTDATED
+        )
 
     def _try_to_open(self, build_id: str | None) -> bool:
         info = LocalInfo(builder=self)

@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 import google_crc32c
 
 HEADER = 12
-_FOOTER = 4
+FOOTER = 4
 _SEARCH_BYTES = 1 << 20
 # The upper half of a record's length is zero, and its checksum almost never is.
 _POSSIBLE_HEADER = re.compile(rb"(?=....\x00{4}(?!\x00{4}))", re.DOTALL)
@@ -35,6 +35,12 @@ def length_in(header: bytes) -> int | None:
     return length if checksum == _checksum(header[:8]) else None
 
 
+def without_footer(framed: bytes) -> bytes | None:
+    """A record's data, unless the checksum after it is bad."""
+    data = framed[:-FOOTER]
+    return data if int.from_bytes(framed[-FOOTER:], "little") == _checksum(data) else None
+
+
 def read_records(
     stream: IO[bytes], size: int, start: int = 0, largest: float = float("inf")
 ) -> Iterator[Record]:
@@ -44,7 +50,7 @@ def read_records(
     while offset < size:
         number += 1
         length = length_in(stream.read(min(HEADER, size - offset)))
-        if size - offset < HEADER or (length and offset + HEADER + length + _FOOTER > size):
+        if size - offset < HEADER or (length and offset + HEADER + length + FOOTER > size):
             yield Record(number, offset, b"", "the file is cut short (truncated)")
             return
         if length is None:
@@ -57,14 +63,14 @@ def read_records(
         if length > largest:
             cause = f"its {length:,} bytes are over limits['max_picture_bytes']"
             yield Record(number, offset, b"", cause)
-            stream.seek(length + _FOOTER, 1)
+            stream.seek(length + FOOTER, 1)
         else:
             data = stream.read(length)
-            if int.from_bytes(stream.read(_FOOTER), "little") == _checksum(data):
+            if int.from_bytes(stream.read(FOOTER), "little") == _checksum(data):
                 yield Record(number, offset, data)
             else:
                 yield Record(number, offset, b"", "the data has a bad checksum")
-        offset += HEADER + length + _FOOTER
+        offset += HEADER + length + FOOTER
 
 
 def _next_header(stream: IO[bytes], start: int, offset: int, size: int) -> int:

@@ -1,8 +1,9 @@
 """Finds the picture that an annotation names."""
 
 import collections
+import functools
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import MissingPicture
@@ -16,15 +17,25 @@ class PictureIndex:
     def __init__(self, paths: Iterable[str]) -> None:
         self.paths = list(paths)
         self._exact = set(self.paths)
-        self._by_name = collections.defaultdict(list)
-        self._by_stem = collections.defaultdict(list)
-        self._parents = set()
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        """Built on first use, since most sources name no picture."""
+        return self._grouped(lambda name: name)
+
+    @functools.cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        return self._grouped(names.stem)
+
+    @functools.cached_property
+    def _parents(self) -> set[str]:
+        return {posixpath.basename(posixpath.dirname(names.fold(path))) for path in self.paths}
+
+    def _grouped(self, key: Callable[[str], str]) -> dict[str, list[str]]:
+        grouped = collections.defaultdict(list)
         for path in self.paths:
-            folded = names.fold(path)
-            name = _plain(posixpath.basename(folded))
-            self._by_name[name].append(path)
-            self._by_stem[names.stem(name)].append(path)
-            self._parents.add(posixpath.basename(posixpath.dirname(folded)))
+            grouped[key(_plain(names.fold(path).rpartition("/")[2]))].append(path)
+        return grouped
 
     def find(self, reference: str, near: str = "") -> str:
         """Resolves any slash, letter case, normal form or stale prefix, with or without suffix."""

@@ -31,12 +31,18 @@ class Verdict:
     listing: Listing | None
 
 
-def judge(directory: Directory, request: Request, *, overwrite: bool = False) -> Verdict:
+def judge(
+    directory: Directory,
+    request: Request,
+    *,
+    overwrite: bool = False,
+    listing: Listing | None = None,
+) -> Verdict:
     """Lists the source, and reads it only if its files' times alone have changed."""
     build_id, origin = directory.build_id(), directory.origin()
     is_usable = not overwrite and origin and _answers(origin, request) and directory.is_whole()
     try:
-        listing = list_source(request.source, directory.root)
+        listing = listing or list_source(request.source, directory.root)
     except SourceNotFoundError:
         if not is_usable:
             raise

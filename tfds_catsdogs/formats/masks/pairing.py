@@ -26,6 +26,7 @@ _MASK_WORD = re.compile(
     rf"(?:^|\b|(?<=train)|(?<=val)|(?<=test))(?:{_MASK_WORDS})s?(?:\b|class|ids)"
 )
 _ROLE = rf"(?:(?:{_MASK_WORDS}|{_PICTURE_WORDS}|{_FURTHER_WORDS})s?)+"
+_ONLY_ROLE = re.compile(_ROLE)
 _ENDING = re.compile(rf"(?:[ _.-]{_ROLE}|[_-](?:[lpm]|manual\d|training|test)|(?<=\d){_ROLE})+$")
 _START = re.compile(
     rf"^(?:(?:{_MASK_WORDS}|{_PICTURE_WORDS})s?[ _.-]?)+(?=[^a-z]|$)|^(?:{_MASK_WORDS})s?[_-]"
@@ -92,9 +93,9 @@ def series_of(paths: list[str]) -> list[Series]:
         start = names.stem(stem[0]) if names.suffix(stem[0]) in images.SUFFIXES else stem[0]
         whole = start + "".join(stem[1:])
         key = _START.sub("", _ENDING.sub("", whole)) or whole
-        affix = " ".join(names.words(whole.replace(key, " ", 1)))
-        folder = posixpath.dirname(path)
-        if folder and re.fullmatch(_ROLE, whole):  # A folder for each picture and its mask.
+        affix = "" if key == whole else " ".join(names.words(whole.replace(key, " ", 1)))
+        folder = path.rpartition("/")[0]
+        if folder and _ONLY_ROLE.fullmatch(whole):  # A folder for each picture and its mask.
             (folder, key), affix = posixpath.split(folder), whole
         series = grouped[folder, affix, names.suffix(path)]
         series[key if key not in series else path] = path
