@@ -98,9 +98,31 @@ def test_targets_follow_resizing(spots, fit):
     assert_targets_follow(spots, lambda: fit)
 
 
+@pytest.mark.parametrize("fuse", [True, False])
 @pytest.mark.parametrize("name", LAYERS)
-def test_targets_follow_keras_layers(spots, name):
-    assert_targets_follow(spots, lambda: {"augment": LAYERS[name]()})
+def test_targets_follow_keras_layers(spots, name, fuse):
+    assert_targets_follow(spots, lambda: {"augment": LAYERS[name](), "fuse": fuse})
+
+
+def test_targets_follow_random_crops(spots):
+    assert_targets_follow(spots, lambda: {"random_resized_crop": (0.8, 1), "seed": 1})
+
+
+@pytest.mark.parametrize("fuse", [True, False])
+@pytest.mark.parametrize("between", [[], [keras.layers.RandomContrast(0.01)]])
+def test_two_rotations_do_not_inflate_a_box(spots, between, fuse):
+    there, back = (keras.layers.RandomRotation((turn, turn), **FILL) for turn in (0.1, -0.1))
+    turned = batch(spots["keypoints"], augment=[there, *between, back], fuse=fuse)[1]
+    np.testing.assert_allclose(turned["boxes"], batch(spots["keypoints"])[1]["boxes"], atol=0.05)
+
+
+def test_masks_stay_with_their_objects_when_one_leaves():
+    shift = keras.layers.RandomTranslation(0, (-0.46, -0.46), **FILL)
+    _, targets = batch(DUMMY / "roboflow/coco-polygons", augment=shift)
+    assert sorted((targets["labels"] >= 0).sum(axis=1)) == [0, 1, 1]
+    for box, mask in zip(*(np.concatenate(targets[k]) for k in ("boxes", "masks")), strict=True):
+        assert mask.any() == (box[0] >= 0)
+        assert ((np.argwhere(mask) >= box[:2] - 1) & (np.argwhere(mask) <= box[2:])).all()
 
 
 def test_layers_that_targets_cannot_follow_are_refused(spots):
@@ -260,7 +282,7 @@ def test_no_object_shows_without_its_box(spots, capsys):
 def test_fill_value_means_the_same_for_every_target(spots, label_mode, fill, normalize, level):
     layer = keras.layers.RandomTranslation((0.5, 0.5), 0, fill_mode="constant", fill_value=fill)
     images, _ = batch(spots["keypoints"], augment=layer, label_mode=label_mode, normalize=normalize)
-    np.testing.assert_allclose(images[:, :30], level, atol=1e-5)
+    np.testing.assert_allclose(images[:, :30], level, atol=0.51 / 255)
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ def work(pets):
 def test_all_is_visible_by_default_and_one_switch_silences_it(pets, bars, capsys, caplog):
     assert work(pets) == [("a warning", __file__)]
     shown = capsys.readouterr().err
-    for text in ("Checking pictures", "Generating", "Caching", "Load it", "a notice"):
+    for text in ("Checking pictures", "Generating", "Examining", "Load it", "a notice"):
         assert text in shown
     with caplog.at_level(logging.ERROR, "tfds_catsdogs"):
         assert work(pets) == []

@@ -168,13 +168,15 @@ def test_a_flipped_byte_names_its_shard_and_the_remedy(
     builder = prepare(pets, file_format=file_format)
     assert command("verify") == command("verify", pets) == command("verify", builder.data_dir) == 0
     message = f"{damage(builder)}.*overwrite=True"
-    reads = [to_numpy, keras_dataset, report, lambda built: list(numpy_batches(built))]
+    reads = [to_numpy, report, lambda built: list(numpy_batches(built))]
     reads.append(lambda built: publish(built, "pets", tmp_path / "catalog"))
     for read in reads:
         with pytest.raises(DatasetError, match=message):
             read(builder)
     with pytest.raises(tf.errors.OpError, match=message):
         list(keras_dataset(builder, cache=False))
+    with pytest.raises((tf.errors.OpError, DatasetError), match=message):
+        list(keras_dataset(builder))
     assert not (tmp_path / "catalog/pets").exists()
     assert command("verify", tmp_path / "data") == 1
     assert message.partition(".*")[0] in capsys.readouterr().out

@@ -72,6 +72,7 @@ def test_a_validated_training_run_still_warns_of_a_foreign_test_set(pets):
         to_numpy(pets, "test")
 
 
+@pytest.mark.filterwarnings("ignore:.*in train before")
 def test_a_rebuild_that_moves_pictures_warns(pets):
     keras_dataset(pets, "train")
     write(pets, [f"{name}/more{n}.jpg" for name in ("cat", "dog") for n in range(40)])

@@ -1,15 +1,19 @@
 """`to_numpy`, `numpy_batches` and `load_data`."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Unpack
+from collections.abc import Iterator
+from collections.abc import Sequence
+from typing import Protocol, Unpack
 
 import numpy as np
-import tensorflow_datasets as tfds
 
 from tfds_catsdogs.adapter import memory
 from tfds_catsdogs.adapter.reading import (
+    Augment,
+    Cache,
+    Epochs,
     Worker,
     checked_batch_size,
+    checked_epochs,
     checked_reading,
     opened,
     warn_if_seed_splits,
@@ -18,13 +22,29 @@ from tfds_catsdogs.adapter.reading import (
 from tfds_catsdogs.base.errors import DatasetError, TooLargeError
 from tfds_catsdogs.base.manual import spelled_out
 from tfds_catsdogs.base.messages import notice, size_text
-from tfds_catsdogs.model.options import AdapterOptions, Normalize, ReadOptions
+from tfds_catsdogs.model.options import AdapterOptions, BatchOptions, Normalize, ReadOptions
 from tfds_catsdogs.preparing import Dataset
 from tfds_catsdogs.store import leaks
 from tfds_catsdogs.store.dataset import Split, StoredDataset
 
 Arrays = tuple[np.ndarray | dict[str, np.ndarray], ...] | np.ndarray
 """Images, targets and any file names; the images alone if nothing else is asked for."""
+
+
+class Batches(Protocol):
+    """One epoch for each loop."""
+
+    class_names: list[str]
+
+    @property
+    def file_paths(self) -> list[str]: ...
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Arrays]: ...
+
+    def __next__(self) -> Arrays: ...
+
 
 _BATCH_SIZE = 32
 _MEMORY_SHARE = 0.9
@@ -71,10 +91,14 @@ def numpy_batches(
     normalize: Normalize | None = None,
     shuffle: bool = False,
     seed: int | None = None,
+    augment: Augment | None = None,
+    cache: Cache = False,
     worker: Worker | None = None,
-    **options: Unpack[AdapterOptions],
-) -> Iterator[Arrays]:
-    """Like `to_numpy`, but one batch at a time, for data that does not fit in memory.
+    **options: Unpack[BatchOptions],
+) -> Batches:
+    """Like `to_numpy`, but one batch at a time, for any framework and for `model.fit`.
+
+    The result has a length, and each loop over it is a new epoch. `next()` takes one batch.
 
     Args:
       builder: A builder, a source or the name of a built dataset. The options from `data_dir` on
@@ -85,6 +109,8 @@ def numpy_batches(
       normalize: None gives uint8. The others are as in `keras_dataset`.
       shuffle: Read in a random order.
       seed: The seed of that order. It never chooses the split; `split_seed` does.
+      augment: As in `keras_dataset`.
+      cache: As in `keras_dataset`. "auto" makes later epochs fast.
       worker: `(index, count)` or a `tf.distribute.InputContext`, for that worker's share alone.
       **options
 
@@ -98,18 +124,23 @@ def numpy_batches(
     split = stored.checked_split(split)
     reading = checked_reading(stored, split, read, normalize)
     share = worker_share(stored, split, worker)
-
-    from tfds_catsdogs.adapter.decoding import explained
-    from tfds_catsdogs.adapter.pipeline import pipeline
-
-    dataset = pipeline(
-        stored, share, reading, size, shuffle=shuffle, seed=seed, with_names=with_filenames
+    epochs = checked_epochs(
+        stored,
+        share,
+        options,
+        batch_size=size,
+        shuffle=shuffle,
+        seed=seed,
+        cache=cache,
+        augment=augment,
     )
+
+    from tfds_catsdogs.adapter.numpy_epochs import NumpyBatches
+    from tfds_catsdogs.adapter.pipeline import Pipeline
+
+    pipeline = Pipeline(stored, share, reading, epochs, with_names=with_filenames)
     leaks.note_read(stored, [share])
-    return (
-        _with_text(tfds.as_numpy(batch), with_filenames)
-        for batch in explained(dataset, stored, share)
-    )
+    return NumpyBatches(pipeline, with_names=with_filenames)
 
 
 @spelled_out
@@ -159,10 +190,11 @@ def _arrays(
     import tensorflow as tf
 
     from tfds_catsdogs.adapter.decoding import explained
-    from tfds_catsdogs.adapter.pipeline import pipeline
+    from tfds_catsdogs.adapter.outputs import with_text
+    from tfds_catsdogs.adapter.pipeline import Pipeline
 
     datasets = [
-        pipeline(stored, split, reading, _BATCH_SIZE, with_names=with_names)
+        Pipeline(stored, split, reading, Epochs(_BATCH_SIZE), with_names=with_names).dataset
         for split, reading in zip(splits, readings, strict=True)
     ]
     specs = tf.nest.flatten(datasets[0].element_spec)
@@ -183,12 +215,8 @@ def _arrays(
             for whole, part in zip(wholes, tf.nest.flatten(batch), strict=True):
                 whole[number * _BATCH_SIZE : (number + 1) * _BATCH_SIZE] = part
         parts = tf.nest.pack_sequence_as(dataset.element_spec, wholes)
-        results.append(_with_text(parts, with_names))
+        results.append(with_text(parts, with_names))
     return results
-
-
-def _with_text(parts: Any, with_names: bool) -> Arrays:
-    return (*parts[:-1], np.array([name.decode() for name in parts[-1]])) if with_names else parts
 
 
 def _train_and_test(stored: StoredDataset) -> list[str]:

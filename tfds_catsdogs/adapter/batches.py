@@ -1,23 +1,24 @@
 """`keras_dataset`."""
 
 import re
-from collections.abc import Callable, Sequence
 from typing import Unpack
 
 from etils import epy
 
 from tfds_catsdogs.adapter import folds
 from tfds_catsdogs.adapter.reading import (
+    Augment,
     Cache,
     Worker,
     checked_batch_size,
+    checked_epochs,
     checked_reading,
     opened,
     worker_share,
 )
 from tfds_catsdogs.base.choices import choice
 from tfds_catsdogs.base.manual import spelled_out
-from tfds_catsdogs.model.options import AdapterOptions, Normalize
+from tfds_catsdogs.model.options import BatchOptions, Normalize
 from tfds_catsdogs.preparing import Dataset
 from tfds_catsdogs.store import leaks
 from tfds_catsdogs.store.dataset import Split
@@ -25,7 +26,6 @@ from tfds_catsdogs.store.dataset import Split
 with epy.lazy_imports():
     import tensorflow as tf
 
-Augment = Callable[..., object] | Sequence[Callable[..., object]]
 
 # tf.distribute shares out batches by position, so all its workers must shuffle alike. Nothing
 # shows whether a dataset will be distributed.
@@ -46,7 +46,7 @@ def keras_dataset(
     augment: Augment | None = None,
     cache: Cache = "auto",
     worker: Worker | None = None,
-    **options: Unpack[AdapterOptions],
+    **options: Unpack[BatchOptions],
 ) -> "tf.data.Dataset":
     """Returns a `tf.data.Dataset` for `model.fit`, with `class_names` and `target_names`.
 
@@ -57,16 +57,17 @@ def keras_dataset(
       builder: A builder, a source or the name of a built dataset. The options from `data_dir` on
         say how a source is built.
       split: A split's name, or any TFDS slice such as "train[:10%]".
-      batch_size: None gives single examples. The last, smaller batch is never dropped.
+      batch_size: None gives single examples. The last batch may be smaller.
       normalize: "unit" gives 0..1, "centered" -0.5..0.5 and "symmetric" -1..1; "standardize" uses
         each picture's mean and deviation, and "imagenet" ImageNet's. None gives uint8.
       shuffle: A new order for every epoch. Default: for train, except a held-out fold.
-      seed: The seed of that order. It never chooses the split; `split_seed` does. Without it the
-        orders still follow `keras.utils.set_random_seed`, and are otherwise the same in every run.
+      seed: The seed of that order, and of augmentation. It never chooses the split; `split_seed`
+        does. Without it the orders still follow `keras.utils.set_random_seed`, and are
+        otherwise the same in every run.
       augment: Keras layers, which boxes, masks and keypoints follow; then any callables of
         `(images)` or `(images, targets)`, which get normalised batches.
-      cache: Where the resized pixels are kept. "auto" takes memory if half of it suffices, else the
-        disk. False decodes in every epoch.
+      cache: Where the first epoch keeps the resized pixels. "auto" takes memory if half of it
+        suffices, else the disk. False decodes in every epoch.
       worker: `(index, count)` or a `tf.distribute.InputContext`, for that worker's share alone.
       **options
 
@@ -75,8 +76,6 @@ def keras_dataset(
       >>> train.class_names
       ['cat', 'dog']
     """
-    cache = "auto" if cache is True else cache
-    choice("cache", cache, ["auto", "memory", "disk", False])
     choice("shuffle", shuffle, [None, True, False])
     size = 1 if batch_size is None else checked_batch_size(batch_size)
     stored, read = opened(builder, options)
@@ -90,14 +89,21 @@ def keras_dataset(
         is_held_out = any(split == fold for _, fold in folds.pairs(stored.manifest))
         shuffle = bool(re.search(r"\btrain\b", str(split))) and not is_held_out
     share = worker_share(stored, split, worker)
-    if seed is None and worker is None:
-        seed = _COMMON_SEED
-
-    from tfds_catsdogs.adapter.pipeline import pipeline
-
-    dataset = pipeline(
-        stored, share, reading, size, shuffle=shuffle, seed=seed, cache=cache, augment=augment
+    epochs = checked_epochs(
+        stored,
+        share,
+        options,
+        batch_size=size,
+        shuffle=shuffle,
+        seed=seed,
+        order_seed=_COMMON_SEED if worker is None else None,
+        cache=cache,
+        augment=augment,
     )
+
+    from tfds_catsdogs.adapter.pipeline import Pipeline
+
+    dataset = Pipeline(stored, share, reading, epochs).dataset
     if batch_size is None:
         count = stored.count(share)
         dataset = dataset.unbatch().apply(tf.data.experimental.assert_cardinality(count))

@@ -6,9 +6,10 @@ Boxes are relative yxyx here, points are relative x, y, and absent objects have 
 import collections
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
@@ -87,23 +88,39 @@ def batches(
     seed: int | None = None,
     with_names: bool = False,
     packed_masks: bool = False,
+    drop_remainder: bool = False,
 ) -> tf.data.Dataset:
     """With `packed_masks`, objects' masks are not padded; see `TargetGraph.objects`."""
-    decoder = _Decoder(stored, reading, with_names)
+    decoder = Decoder(stored, reading, with_names)
     dataset = records(stored, split, shuffle, seed)
     as_stored = stored.is_raw and stored.shape == (*reading.size, reading.channels)
     if as_stored and (stored.task.has_one_label or reading.label_mode is None):
-        return dataset.batch(batch_size).map(traced(decoder.raw_batch), core_count())
+        return dataset.batch(batch_size, drop_remainder).map(
+            traced(decoder.raw_batch), core_count()
+        )
     # Results keep their order, so spare calls keep the cores busy behind one slow picture.
     dataset = dataset.map(traced(decoder.example), 2 * core_count())
     if "masks" in dataset.element_spec and packed_masks:
         batch_size = 1  # Their number differs from picture to picture.
     elif "masks" in dataset.element_spec:
         dataset = dataset.map(traced(with_padded_masks))
-    return dataset.batch(batch_size)
+    return dataset.batch(batch_size, drop_remainder)
 
 
-class _Decoder:
+def specs_of(decode: Callable[[tf.Tensor], Columns]) -> dict[str, tf.TensorSpec]:
+    """Of one example's columns."""
+    with tf.init_scope():
+        function = tf.function(decode, autograph=False)
+        made = function.get_concrete_function(tf.TensorSpec((), tf.string)).structured_outputs
+    return {key: tf.TensorSpec(value.shape, value.dtype) for key, value in made.items()}
+
+
+def records_at(read: Callable[[list[int]], list[bytes]], rows: tf.Tensor) -> tf.Tensor:
+    found = tf.numpy_function(lambda at: np.array(read(at.tolist()), object), [rows], tf.string)
+    return tf.ensure_shape(found, rows.shape)
+
+
+class Decoder:
     def __init__(self, stored: StoredDataset, reading: Reading, with_names: bool) -> None:
         self._stored = stored
         self._reading = reading
@@ -124,6 +141,16 @@ class _Decoder:
             pixels = tf.cast(pixels, tf.float32)  # Only the float kernel is vectorised.
         fit = spatial.Fit(pixels, self._reading)
         return self._columns(fit.image, record, fit)
+
+    def batch(self, serialized: tf.Tensor) -> Columns:
+        """With padded masks."""
+
+        @traced
+        def padded(record: tf.Tensor) -> Columns:
+            columns = self.example(record)
+            return with_padded_masks(columns) if "masks" in columns else columns
+
+        return tf.map_fn(padded, serialized, fn_output_signature=specs_of(padded))
 
     def _columns(self, image: tf.Tensor, record: Record, fit: spatial.Fit | None) -> Columns:
         columns = {"image": image}

@@ -1,12 +1,39 @@
 """The last step: columns become the (images, targets) that a model takes."""
 
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 import tensorflow as tf
 
 from tfds_catsdogs.adapter.reading import Reading
 
-_RANGES = {"unit": (0.0, 1.0), "centered": (-0.5, 0.5), "symmetric": (-1.0, 1.0)}
+NORMALIZED = "normalized"
+"""The column of pictures that an earlier stage has normalised."""
+RANGES = {"unit": (0.0, 1.0), "centered": (-0.5, 0.5), "symmetric": (-1.0, 1.0)}
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
 _IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+_ALIGNMENT = 64
+
+
+def blank(shape: Sequence[int], dtype: type = np.uint8) -> np.ndarray:
+    """Aligned, so that TensorFlow takes it without a copy."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    spare = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -spare.ctypes.data % _ALIGNMENT
+    return spare[start : start + size].view(dtype).reshape(shape)
+
+
+def _scaled(low: float, high: float, pixels: np.ndarray) -> np.ndarray:
+    """NumPy asks for huge pages. TensorFlow spends more on page faults than on the sums."""
+    return scale_into(blank(pixels.shape, np.float32), pixels, low, high)
+
+
+def scale_into(output: np.ndarray, pixels: np.ndarray, low: float, high: float) -> np.ndarray:
+    np.multiply(pixels, np.float32((high - low) / 255), out=output)
+    return np.add(output, np.float32(low), out=output) if low else output
 
 
 def normalized(images: tf.Tensor, normalize: str | None) -> tf.Tensor:
@@ -15,12 +42,11 @@ def normalized(images: tf.Tensor, normalize: str | None) -> tf.Tensor:
         return images if images.dtype == tf.uint8 else tf.saturate_cast(images + 0.5, tf.uint8)
     if normalize == "standardize":
         return tf.image.per_image_standardization(tf.cast(images, tf.float32))
-    low, high = _RANGES.get(normalize, _RANGES["unit"])
+    low, high = RANGES.get(normalize, RANGES["unit"])
     if images.dtype == tf.uint8:
-        # One pass over the batch, where a cast and a multiply would make two.
-        scaled = tf.raw_ops.Dequantize(
-            input=tf.bitcast(images, tf.quint8), min_range=low, max_range=high
-        )
+        convert = functools.partial(_scaled, low, high)
+        scaled = tf.numpy_function(convert, [images], tf.float32, stateful=False)
+        scaled = tf.ensure_shape(scaled, images.shape)
     else:
         scaled = images / 255 * (high - low) + low
     return (scaled - _IMAGENET_MEAN) / _IMAGENET_DEVIATION if normalize == "imagenet" else scaled
@@ -75,3 +101,7 @@ def targets(
     if "masks" in columns:
         result["masks"] = columns["masks"]
     return result
+
+
+def with_text(parts: Any, with_names: bool) -> Any:
+    return (*parts[:-1], np.array([name.decode() for name in parts[-1]])) if with_names else parts

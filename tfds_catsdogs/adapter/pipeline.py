@@ -1,40 +1,129 @@
-"""Assembles the tf.data pipeline: decode or cache, shuffle, batch, augment, normalise."""
+"""Assembles the tf.data pipeline: order, decode or cache, batch, augment, normalise."""
 
+import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
 import tensorflow as tf
 
-from tfds_catsdogs.adapter import decoding, outputs
+from tfds_catsdogs.adapter import decoding, outputs, spatial
+from tfds_catsdogs.adapter.augmentation.augmenter import Augmenter, Stage
+from tfds_catsdogs.adapter.augmentation.stock import Shape
+from tfds_catsdogs.adapter.balancing import Balanced
 from tfds_catsdogs.adapter.cache import cached_columns
-from tfds_catsdogs.adapter.reading import Cache, Reading
+from tfds_catsdogs.adapter.reading import Epochs, Reading
 from tfds_catsdogs.adapter.tracing import traced, untuned
 from tfds_catsdogs.base.threads import core_count
 from tfds_catsdogs.model.tasks.services import Columns
 from tfds_catsdogs.store.dataset import Split, StoredDataset
+from tfds_catsdogs.store.rows import RecordReader, names_and_classes
 
 
-def pipeline(
-    stored: StoredDataset,
-    split: Split,
-    reading: Reading,
-    batch_size: int,
-    *,
-    shuffle: bool = False,
-    seed: int | None = None,
-    cache: Cache = False,
-    augment: object = None,
-    with_names: bool = False,
-) -> tf.data.Dataset:
-    augmenter = None
-    if augment is not None:
-        from tfds_catsdogs.adapter.augmentation import Augmenter  # Imports Keras.
+class Pipeline:
+    """`dataset` gives whole epochs. `batch` gives any one batch, by the same steps."""
 
-        augmenter = Augmenter(augment, reading, stored)
+    def __init__(
+        self,
+        stored: StoredDataset,
+        split: Split,
+        reading: Reading,
+        epochs: Epochs,
+        *,
+        with_names: bool = False,
+    ) -> None:
+        self.stored, self.split, self.epochs = stored, split, epochs
+        self._with_names, self._output = with_names, reading
+        self._reading = _large_enough(stored, reading, epochs)
+        is_varied = epochs.augment is not None or epochs.crop_areas
+        self._augmenter = Augmenter(epochs, reading, stored) if is_varied else None
+        self._cache = cached_columns(stored, split, self._reading, epochs.cache)
+        self._stages: list[Stage] = []
+        self.dataset = untuned(self._assembled())
 
-    @traced
-    def finish(columns: Columns) -> object:
-        columns = outputs.encoded_labels(columns, reading, len(stored.class_names))
-        if augmenter:
-            columns = augmenter.apply_layers(columns)
-        images = outputs.normalized(columns["image"], reading.normalize)
+    @property
+    def is_parallel(self) -> bool:
+        return all(stage.is_parallel for stage in self._stages)
+
+    @functools.cached_property
+    def _listed(self) -> list[tuple[str, list[str]]]:
+        return names_and_classes(self.stored, self.split)
+
+    @functools.cached_property
+    def _balanced(self) -> Balanced:
+        return Balanced([classes for _, classes in self._listed])
+
+    @functools.cached_property
+    def _fetch(self) -> Callable[[tf.Tensor], Columns]:
+        if not (cache := self._cache):
+            decoder = decoding.Decoder(self.stored, self._reading, self._with_names)
+            read = RecordReader(self.stored, self.split).read
+            return lambda rows: decoder.batch(decoding.records_at(read, rows))
+        if not self._with_names:
+            return cache.gather
+        names = tf.constant([name for name, _ in self._listed])
+        return lambda rows: {**cache.gather(rows), "name": tf.gather(names, rows)}
+
+    def _assembled(self) -> tf.data.Dataset:
+        epochs = self.epochs
+        seed = epochs.order_seed if epochs.seed is None else epochs.seed
+        first: Callable[[Any], Columns] = dict
+        if self._cache or epochs.balance:
+            dataset = self._rows(seed).batch(epochs.batch_size, epochs.drop_remainder)
+            first = self._fetch
+        else:
+            dataset = decoding.batches(
+                self.stored,
+                self.split,
+                self._reading,
+                epochs.batch_size,
+                shuffle=epochs.shuffle,
+                seed=seed,
+                with_names=self._with_names,
+                drop_remainder=epochs.drop_remainder,
+            )
+        if not (augmenter := self._augmenter):
+            self._stages = [Stage(self._finish, True)]
+            return dataset.map(traced(lambda x: self._finish(self._start(first(x)))), core_count())
+        # Each batch brings its seed, so that the draws do not depend on which thread comes first.
+        seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).batch(1)
+        begin = traced(lambda x, seeds: {**self._start(first(x)), "seed": seeds})
+        dataset = tf.data.Dataset.zip(dataset, seeds).map(begin, core_count())
+
+        def shape_now() -> Shape:
+            height, width, channels = dataset.element_spec["image"].shape[1:]
+            return Shape((height, width), channels)
+
+        last = Stage(self._finish, not augmenter.functions)
+        for stage in itertools.chain(augmenter.stages(shape_now, self._output.size), [last]):
+            apply = traced(lambda columns, stage=stage: stage.apply(columns))
+            dataset = dataset.map(apply, core_count() if stage.is_parallel else None)
+            self._stages.append(stage)
+        return dataset
+
+    def _rows(self, seed: int | None) -> tf.data.Dataset:
+        count = self.stored.count(self.split)
+        if not self.epochs.balance:
+            # Shuffling numbers, not pictures, makes every epoch a full permutation at no cost.
+            rows = tf.data.Dataset.range(count)
+            return rows.shuffle(count, seed) if self.epochs.shuffle else rows
+        order = self._balanced.order
+        draw = traced(lambda seed: tf.reshape(tf.numpy_function(order, [seed], tf.int64), [count]))
+        seeds = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).take(1)
+        return seeds.map(draw).unbatch().apply(tf.data.experimental.assert_cardinality(count))
+
+    def _start(self, columns: Columns) -> Columns:
+        columns = outputs.encoded_labels(columns, self._output, len(self.stored.class_names))
+        return spatial.with_mask_rows(columns) if self._augmenter else columns
+
+    def _finish(self, columns: Columns) -> object:
+        reading, augmenter = self._output, self._augmenter
+        columns = spatial.with_masks_in_order(columns) if augmenter else columns
+        if (images := columns.get(outputs.NORMALIZED)) is None:
+            images = outputs.normalized(columns["image"], reading.normalize)
         images = outputs.in_layout(images, reading.channels_first)
         targets = outputs.targets(columns, reading)
         if augmenter:
@@ -42,19 +131,33 @@ def pipeline(
         parts = [part for part in (images, targets, columns.get("name")) if part is not None]
         return tuple(parts) if len(parts) > 1 else images
 
-    # Layers draw from one stateful generator, which parallel batches would race for.
-    parallel = None if augmenter else core_count()
-    table = cached_columns(stored, split, reading, cache)
-    if table is None:
-        batches = decoding.batches(
-            stored, split, reading, batch_size, shuffle=shuffle, seed=seed, with_names=with_names
-        )
-        return untuned(batches.map(finish, parallel))
+    def order(self, seed: int) -> np.ndarray:
+        """The rows of one epoch."""
+        if self.epochs.balance:
+            return self._balanced.order(seed)
+        rows = np.arange(self.stored.count(self.split))
+        return np.random.default_rng(seed).permutation(rows) if self.epochs.shuffle else rows
 
-    # Shuffling indices, not pictures, makes every epoch a full permutation at no cost.
-    count = stored.count(split)
-    indices = tf.data.Dataset.range(count)
-    if shuffle:
-        indices = indices.shuffle(count, seed)
-    gather = traced(lambda rows: finish(table.gather(rows)))
-    return untuned(indices.batch(batch_size).map(gather, parallel))
+    @functools.cached_property
+    def batch(self) -> Callable[[np.ndarray, np.ndarray], Any]:
+        """Takes rows, and one seed in an array."""
+        fetch = self._fetch
+
+        def made(rows: tf.Tensor, seeds: tf.Tensor) -> Any:
+            with tf.device("CPU"):
+                columns = {**self._start(fetch(rows)), "seed": seeds}
+                return functools.reduce(lambda x, stage: stage.apply(x), self._stages, columns)
+
+        return tf.function(made, [tf.TensorSpec([None], tf.int64)] * 2, autograph=False)
+
+
+def _large_enough(stored: StoredDataset, reading: Reading, epochs: Epochs) -> Reading:
+    """For random crops: so that the least one has the output's size, if the pictures allow."""
+    if not epochs.crop_areas:
+        return reading
+    height, width = reading.size
+    most = math.sqrt(stored.manifest.max_pixels / (height * width))
+    if common := stored.manifest.common_size:
+        most = max(common[0] / height, common[1] / width)
+    scale = max(1, min(most, 1 / math.sqrt(epochs.crop_areas[0])))
+    return dataclasses.replace(reading, size=(round(height * scale), round(width * scale)))

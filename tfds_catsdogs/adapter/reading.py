@@ -1,8 +1,9 @@
 """What one read of a dataset asks for, checked before any work."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Literal, Protocol, cast, get_args, runtime_checkable
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Protocol, cast, get_args, runtime_checkable
 
 import tensorflow_datasets as tfds
 
@@ -17,6 +18,7 @@ from tfds_catsdogs.model.options import (
     Normalize,
     OpenOptions,
     ReadOptions,
+    TrainingOptions,
 )
 from tfds_catsdogs.model.samples import Size
 from tfds_catsdogs.model.tasks.task import ONE_LABEL, ONE_LABEL_CHOICES, LabelMode
@@ -36,6 +38,7 @@ class InputContext(Protocol):
 
 
 Worker = tuple[int, int] | InputContext
+Augment = Callable[..., object] | Sequence[Callable[..., object]]
 Cache = Literal["auto", "memory", "disk"] | bool
 
 
@@ -66,10 +69,78 @@ class Reading:
         )
 
 
+@dataclasses.dataclass(frozen=True)
+class Epochs:
+    """How the examples are ordered, batched and varied."""
+
+    batch_size: int = 32
+    shuffle: bool = False
+    seed: int | None = None
+    order_seed: int | None = None
+    """Takes the place of a missing `seed` in shuffling."""
+    share: int = 0
+    """Differs between workers, so that their draws do."""
+    cache: Cache = False
+    augment: object = None
+    crop_areas: tuple[float, float] | None = None
+    fuse: bool = True
+    balance: bool = False
+    drop_remainder: bool = False
+
+    def batch_count(self, examples: int) -> int:
+        return (
+            examples // self.batch_size if self.drop_remainder else -(-examples // self.batch_size)
+        )
+
+
+def checked_epochs(
+    stored: StoredDataset, split: Split, options: Mapping[str, Any], **settled: Any
+) -> Epochs:
+    """Takes the keys of `TrainingOptions` from `options`."""
+    given = defaults_of(TrainingOptions) | dict(options)
+    cache = "auto" if settled["cache"] is True else settled["cache"]
+    switches = {
+        k: choice(k, given[k], [True, False]) for k in ("fuse", "balance", "drop_remainder")
+    }
+    epochs = Epochs(
+        **{**settled, "cache": choice("cache", cache, ["auto", "memory", "disk", False])},
+        **switches,
+        share=zlib.crc32(str(split).encode()),
+        crop_areas=_checked_areas(given["random_resized_crop"]),
+    )
+    if epochs.balance and not stored.task.has_classes:
+        raise DatasetError(f"{stored.name} is for {stored.task}, and has no classes to balance.")
+    if not epochs.batch_count(count := stored.count(split)):
+        raise DatasetError(
+            f"drop_remainder=True would leave no batch: {split} has {counted(count, 'example')}. "
+            "Use a smaller batch_size."
+        )
+    return epochs
+
+
+def _checked_areas(areas: Any) -> tuple[float, float] | None:
+    if areas is None:
+        return None
+    try:
+        least, most = map(float, areas)
+    except (TypeError, ValueError):
+        least = most = 0
+    if not 0 < least <= most <= 1:
+        raise DatasetError(
+            f"random_resized_crop={areas!r} is not valid. Give the least and greatest share of "
+            "the area, such as (0.35, 1.0)."
+        )
+    return least, most
+
+
 def opened(dataset: Dataset, options: Mapping[str, object]) -> tuple[StoredDataset, ReadOptions]:
     """Opens the dataset with the build options, and returns the reading options in full."""
     read = {name: options.get(name, usual) for name, usual in defaults_of(ReadOptions).items()}
-    build = {name: value for name, value in options.items() if name not in read}
+    build = {
+        name: value
+        for name, value in options.items()
+        if name not in {*read, *defaults_of(TrainingOptions)}
+    }
     if build.get("storage") == "raw":  # Only raw storage needs the size in the build too.
         build["image_size"] = read["image_size"]
     return open_dataset(dataset, cast(OpenOptions, build)), cast(ReadOptions, read)

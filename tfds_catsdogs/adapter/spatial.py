@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from tfds_catsdogs.adapter.reading import Reading
 
-OBJECT_COLUMNS = ("labels", "boxes", "keypoints", "corners", "masks", "mask_rows")
+OBJECT_COLUMNS = ("labels", "boxes", "keypoints", "corners", "mask_rows", "outline")
 
 
 class Fit:
@@ -68,17 +68,18 @@ def move_objects(
 ) -> dict[str, tf.Tensor]:
     """Moves a batch's objects by each picture's matrix; those that leave it become padding.
 
-    `flips` has, for each class, the keypoint that each becomes in a mirror.
+    `flips` has, for each class, the keypoint that each becomes in a mirror. Objects' masks stay
+    where they are, and `mask_rows` follows.
     """
     objects = {key: columns[key] for key in OBJECT_COLUMNS if key in columns}
-    outline = objects.get("corners")
-    if outline is None:
-        outline = tf.gather(objects["boxes"], [[1, 0], [3, 0], [3, 2], [1, 2]], axis=2)
-    outline = _project(outline, matrices)
-    if "corners" in objects:
-        objects["corners"] = outline
-    low = tf.clip_by_value(tf.reduce_min(outline, axis=2), 0, 1)
-    high = tf.clip_by_value(tf.reduce_max(outline, axis=2), 0, 1)
+    box = tf.gather(objects["boxes"], [[1, 0], [3, 0], [3, 2], [1, 2]], axis=2)
+    # The first outline is carried along, so that boxes do not grow with each turn. The last box
+    # bounds it, since what one frame has cut off does not come back.
+    key = "corners" if "corners" in objects else "outline"
+    objects[key] = outline = _project(objects.get(key, box), matrices)
+    box = _project(box, matrices)
+    low = tf.clip_by_value(tf.maximum(tf.reduce_min(outline, 2), tf.reduce_min(box, 2)), 0, 1)
+    high = tf.clip_by_value(tf.minimum(tf.reduce_max(outline, 2), tf.reduce_max(box, 2)), 0, 1)
     objects["boxes"] = tf.concat([low[..., ::-1], high[..., ::-1]], -1)
     if "keypoints" in objects:
         points = _project(objects["keypoints"][..., :2], matrices)
@@ -94,9 +95,24 @@ def move_objects(
     objects["labels"] = tf.where(present, objects["labels"], -1)
     if "mask_rows" in objects:
         objects["mask_rows"] = tf.where(present, objects["mask_rows"], 0)
-    if "masks" in objects:
-        objects["masks"] *= tf.cast(present[..., None, None], tf.uint8)
     count = present.shape[1]
     order = tf.argsort(tf.range(count) + tf.where(present, 0, count), axis=1)
     moved = {key: tf.gather(values, order, batch_dims=1) for key, values in objects.items()}
     return {**columns, **{key: tf.ensure_shape(moved[key], objects[key].shape) for key in moved}}
+
+
+def with_mask_rows(columns: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+    """For a batch with padded masks, which are too large to reorder at every move."""
+    if "masks" not in columns:
+        return columns
+    numbers = tf.range(columns["labels"].shape[1]) + 1
+    return {**columns, "mask_rows": tf.where(columns["labels"] >= 0, numbers, 0)}
+
+
+def with_masks_in_order(columns: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+    if "masks" not in columns:
+        return columns
+    rows, masks = columns["mask_rows"], columns["masks"]
+    ordered = tf.gather(masks, tf.maximum(rows - 1, 0), batch_dims=1)
+    ordered *= tf.cast(rows > 0, tf.uint8)[..., None, None]
+    return {**columns, "masks": tf.ensure_shape(ordered, masks.shape)}

@@ -62,6 +62,7 @@ class TargetGraph:
             objects[key] = tf.ensure_shape(padded, (count, *values.shape[1:]))[None]
         if self._reading.fit != "stretch":
             objects = spatial.move_objects(objects, self._fit.matrix()[None])
+            objects.pop("outline", None)
         return {key: values[0] for key, values in objects.items()} | packed
 
     def _fitted(self, png: tf.Tensor) -> tf.Tensor:

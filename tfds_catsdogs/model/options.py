@@ -219,3 +219,23 @@ class ReadOptions(TypedDict, total=False):
 
 class AdapterOptions(ReadOptions, _DataDir, _BuildOnly):
     """Reading options, and the build options that apply when a source is given."""
+
+
+class TrainingOptions(TypedDict, total=False):
+    random_resized_crop: Annotated[
+        tuple[float, float] | None,
+        Option(
+            None,
+            "Before any augment, crop this least to greatest share of the area, such as "
+            "(0.35, 1.0). The cache then holds enough resolution for the least.",
+        ),
+    ]
+    fuse: Annotated[bool, Option(True, "False runs every layer of augment as Keras runs it.")]
+    balance: Annotated[
+        bool, Option(False, "Draw the classes equally often, in an epoch of the usual length.")
+    ]
+    drop_remainder: Annotated[bool, Option(False, "Give whole batches only.")]
+
+
+class BatchOptions(TrainingOptions, AdapterOptions):
+    """For the functions that give batches."""

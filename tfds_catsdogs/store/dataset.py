@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -91,10 +92,25 @@ class StoredDataset:
     def instructions(self, split: Split) -> list[tfds_private.FileInstruction]:
         parts = list(self.info.splits[split].file_instructions)
         for part in parts:
-            self._require_present(part.filename)
+            self.require_present(part.filename)
         return parts
 
-    def _require_present(self, shard: str) -> None:
+    def stretches(self, split: Split) -> list[tuple[str, slice]]:
+        """The parts of whole splits that a slice or union reads, in order."""
+        starts = {
+            os.fspath(path): (name, start)
+            for name, whole in self.info.splits.items()
+            for path, start in zip(
+                whole.filepaths, itertools.accumulate([0, *whole.shard_lengths]), strict=False
+            )
+        }
+        found = []
+        for part in self.info.splits[split].file_instructions:
+            name, start = starts[os.fspath(part.filename)]
+            found.append((name, slice(start + part.skip, start + part.skip + part.take)))
+        return found
+
+    def require_present(self, shard: str) -> None:
         if not epath.Path(shard).exists():
             raise DatasetError(
                 f"{shard} is gone: {self.name} was rebuilt or removed after it was opened. Call "
@@ -103,7 +119,7 @@ class StoredDataset:
 
     def require_intact(self, shard: str) -> None:
         """Parquet has no checksums of its own, and the others' errors give no remedy."""
-        self._require_present(shard)
+        self.require_present(shard)
         path = epath.Path(shard)
         if damage := integrity.damage_to(path, self.checksums.get(path.name)):
             raise self.damaged(f"{shard} {damage}")
@@ -122,7 +138,7 @@ class StoredDataset:
             try:
                 yield from shards.READERS[file_format](part.filename, part.skip, part.take)
             except shards.ERRORS as error:
-                self._require_present(part.filename)
+                self.require_present(part.filename)
                 raise self.damaged(f"{part.filename} cannot be read ({error})") from error
 
     def problems(self) -> list[str]:

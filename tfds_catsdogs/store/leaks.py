@@ -6,7 +6,6 @@ seeds does, is sound; one side of each is a leak.
 
 import atexit
 import dataclasses
-import itertools
 import os
 from collections.abc import Iterable
 
@@ -66,20 +65,11 @@ def note_read(stored: StoredDataset, splits: Iterable[Split]) -> None:
 def _sides(
     stored: StoredDataset, splits: Iterable[Split], ids: dict[str, list[str]]
 ) -> tuple[set[str], set[str]]:
-    starts = {
-        os.fspath(path): (name, start)
-        for name, split in stored.info.splits.items()
-        for path, start in zip(
-            split.filepaths, itertools.accumulate([0, *split.shard_lengths]), strict=False
-        )
-    }
     trained: set[str] = set()
     held_out: set[str] = set()
     for split in splits:
-        for part in stored.info.splits[split].file_instructions:
-            name, start = starts[os.fspath(part.filename)]
-            side = trained if name == "train" else held_out
-            side.update(ids[name][start + part.skip : start + part.skip + part.take])
+        for name, stretch in stored.stretches(split):
+            (trained if name == "train" else held_out).update(ids[name][stretch])
     return trained, held_out
 
 

@@ -1,12 +1,11 @@
-"""Applies Keras layers and callables to batches, so that targets follow the pictures.
+"""Runs a layer as Keras does, so that targets follow the pictures.
 
 Keras's own box support differs from layer to layer, and it has none for points. So a geometric
 layer's random transformation is also applied to a grid of coordinates, which reveals its matrix.
 """
 
-import inspect
-from collections.abc import Callable, Iterator
-from typing import Any
+import contextlib
+from collections.abc import Iterator
 
 import keras
 import numpy as np
@@ -15,149 +14,53 @@ import tensorflow as tf
 from tfds_catsdogs.adapter import spatial
 from tfds_catsdogs.adapter.outputs import in_layout
 from tfds_catsdogs.adapter.reading import Reading
-from tfds_catsdogs.base.errors import DatasetError
-from tfds_catsdogs.base.messages import notice, warn
 from tfds_catsdogs.model.tasks.services import Columns
-from tfds_catsdogs.store.dataset import StoredDataset
 
-_GEOMETRIC = {
+GEOMETRIC = {
     "RandomFlip", "RandomRotation", "RandomTranslation", "RandomZoom", "RandomShear", "RandomCrop",
     "RandomPerspective", "CenterCrop", "Resizing",
 }  # fmt: skip
-_MIXING = {"MixUp", "CutMix", "Mosaic"}
-_UNTRACKABLE = {*_MIXING, "RandAugment", "AugMix", "RandomElasticTransform"}
+MIXING = {"MixUp", "CutMix", "Mosaic"}
 _GRID_POINTS = 32
 
 
-def _kinds(layer: object) -> set[str]:
+def kinds_of(layer: object) -> set[str]:
     return {kind.__name__ for kind in type(layer).__mro__}
 
 
-def _flattened(augment: object) -> Iterator[Any]:
-    if isinstance(augment, list | tuple):
-        for step in augment:
-            yield from _flattened(step)
-    elif isinstance(augment, keras.Sequential | keras.layers.Pipeline):
-        yield from _flattened(list(augment.layers))
-    elif callable(augment):
-        yield augment
-    elif augment is not None:
-        raise DatasetError(f"augment={augment!r} is not valid. Give Keras layers or a callable.")
+def _white_for(layer: keras.Layer, reading: Reading) -> int:
+    """The scale of a layer that states none. A `fill_value` above 1 is a level of 255."""
+    is_level = np.abs(getattr(layer, "fill_value", None) or 0).max() > 1
+    return 255 if is_level or reading.normalize in (None, "pixels") else 1
 
 
-def _takes_targets(function: Callable[..., Any]) -> bool:
-    parameters = inspect.signature(function).parameters.values()
-    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) >= 2
-
-
-class Augmenter:
-    """Layers work on pixels, before normalisation; callables get what the model would."""
-
-    def __init__(self, augment: object, reading: Reading, stored: StoredDataset) -> None:
-        steps = list(_flattened(augment))
-        self._reading = reading
-        self._layers = [step for step in steps if isinstance(step, keras.layers.Layer)]
-        self._functions = steps[len(self._layers) :]
-        self._is_spatial = reading.label_mode in ("boxes", "mask")
-        if any(isinstance(step, keras.layers.Layer) for step in self._functions):
-            raise DatasetError("In augment, put the Keras layers before any plain callable.")
-        self._flips = None
-        if reading.label_mode == "boxes" and stored.task.has_sides:
-            self._flips = _flips(stored)
-            if self._flips is None and any("RandomFlip" in _kinds(step) for step in steps):
-                warn(
-                    f"RandomFlip cannot swap the left and right keypoints of {stored.name}, so a "
-                    "left eye would keep its name on the right. If they have sides, give flip_idx "
-                    "in data.yaml, or names such as left_eye and right_eye, or drop the flip."
-                )
-        for step in steps:
-            self._check(step)
-
-    def _check(self, step: Any) -> None:
-        name, kinds = type(step).__name__, _kinds(step)
-        if kinds & {"Rescaling", "Normalization"}:
-            raise DatasetError(
-                f"Take {name} out of augment: use normalize=, or put it in the model."
-            )
-        if self._is_spatial and kinds & _UNTRACKABLE:
-            raise DatasetError(f"Boxes and masks cannot follow {name}. Take it out of augment.")
-        if kinds & _MIXING and self._reading.label_mode == "int":
-            raise DatasetError(f"{name} blends labels, so it needs label_mode='categorical'.")
-        if kinds & _GEOMETRIC and "fill_mode" in self._border(step):
-            notice(
-                f"augment: {name} gets a constant border, since fill_mode={step.fill_mode!r} would "
-                "show objects again without their boxes."
-            )
-        is_layer = isinstance(step, keras.layers.Layer)
-        is_understood = (
-            kinds & {"BaseImagePreprocessingLayer", "GaussianNoise"}
-            if is_layer
-            else _takes_targets(step)
-        )
-        if self._is_spatial and not is_understood:
-            notice(
-                f"augment: {getattr(step, '__name__', name)} gets the pictures alone, so it must "
-                "not move anything. A callable of (images, targets) can move both."
-            )
-
-    def apply_layers(self, columns: Columns) -> Columns:
-        for layer in self._layers:
-            columns = {**columns, "image": tf.cast(columns["image"], tf.float32)}
-            if self._is_spatial and _kinds(layer) & _GEOMETRIC:
-                columns = _warp(layer, columns, self._border(layer), self._flips)
-            else:
-                columns = self._call(layer, columns)
-        return columns
-
-    def _white_for(self, layer: keras.Layer) -> int:
-        """The scale of a layer that states none. A `fill_value` above 1 is a level of 255."""
-        is_level = np.abs(getattr(layer, "fill_value", None) or 0).max() > 1
-        return 255 if is_level or self._reading.normalize is None else 1
-
-    def _border(self, layer: keras.Layer) -> dict[str, object]:
-        """The settings that a geometric layer needs on pixels in 0..255."""
-        settings: dict[str, object] = {}
-        if fill := getattr(layer, "fill_value", None):
-            settings["fill_value"] = fill * 255 / self._white_for(layer)
-        repeats = getattr(layer, "fill_mode", None) in ("reflect", "wrap", "mirror")
-        if repeats and self._reading.label_mode == "boxes":
-            settings["fill_mode"] = "constant"
+def border_of(layer: keras.Layer, reading: Reading) -> dict[str, object]:
+    """The settings that a geometric layer needs on pixels in 0..255."""
+    settings: dict[str, object] = {}
+    if not kinds_of(layer) & GEOMETRIC:
         return settings
-
-    def _call(self, layer: keras.Layer, columns: Columns) -> Columns:
-        low, high = getattr(layer, "value_range", None) or (0, self._white_for(layer))
-        images = _as_layer_wants(layer, columns["image"] * ((high - low) / 255) + low)
-        if _kinds(layer) & _MIXING and "target" in columns:
-            mixed = layer({"images": images, "labels": columns["target"]}, training=True)
-            columns = {
-                **columns,
-                "target": tf.ensure_shape(mixed["labels"], columns["target"].shape),
-            }
-            result = mixed["images"]
-        else:
-            result = layer(images, training=True)
-        result = _channels_last(layer, _with_known_shape(tf.cast(result, tf.float32), images))
-        return {**columns, "image": (result - low) * (255 / (high - low))}
-
-    def apply_functions(self, images: tf.Tensor, targets: Any) -> tuple[tf.Tensor, Any]:
-        for function in self._functions:
-            if _takes_targets(function):
-                images, targets = function(images, targets)
-            else:
-                images = function(images)
-        return images, targets
+    if fill := getattr(layer, "fill_value", None):
+        settings["fill_value"] = fill * 255 / _white_for(layer, reading)
+    repeats = getattr(layer, "fill_mode", None) in ("reflect", "wrap", "mirror")
+    if repeats and reading.label_mode == "boxes":
+        settings["fill_mode"] = "constant"
+    return settings
 
 
-def _flips(stored: StoredDataset) -> tf.Tensor | None:
-    """For each class, the keypoint that each becomes in a mirror."""
-    known = stored.manifest.keypoint_flips
-    if not any(known):
-        return None
-    count = stored.info.features["objects"]["keypoints"].shape[0]
-    unchanged = list(range(count))
-    return tf.constant(
-        [[*o, *unchanged[len(o) :]] if len(o) <= count else unchanged for o in known]
-    )
+def run(layer: keras.Layer, reading: Reading, flips: tf.Tensor | None, columns: Columns) -> Columns:
+    columns = {**columns, "image": tf.cast(columns["image"], tf.float32)}
+    if reading.label_mode in ("boxes", "mask") and kinds_of(layer) & GEOMETRIC:
+        return _warp(layer, columns, border_of(layer, reading), flips)
+    low, high = getattr(layer, "value_range", None) or (0, _white_for(layer, reading))
+    images = _as_layer_wants(layer, columns["image"] * ((high - low) / 255) + low)
+    if kinds_of(layer) & MIXING and "target" in columns:
+        mixed = layer({"images": images, "labels": columns["target"]}, training=True)
+        columns["target"] = tf.ensure_shape(mixed["labels"], columns["target"].shape)
+        result = mixed["images"]
+    else:
+        result = layer(images, training=True)
+    result = _channels_last(layer, _with_known_shape(tf.cast(result, tf.float32), images))
+    return {**columns, "image": (result - low) * (255 / (high - low))}
 
 
 def _wants_channels_first(layer: keras.Layer) -> bool:
@@ -180,12 +83,18 @@ def _with_known_shape(result: tf.Tensor, original: tf.Tensor) -> tf.Tensor:
     return tf.ensure_shape(result, original.shape)
 
 
-def _with_settings(layer: keras.Layer, settings: dict[str, object]) -> keras.Layer:
-    """A shallow twin. `copy.copy` would rebuild the layer, and make new variables."""
-    twin = object.__new__(type(layer))
-    vars(twin).update(vars(layer), **settings)
-    twin.dtype_policy = "float32"  # Half precision would blur the coordinates.
-    return twin
+@contextlib.contextmanager
+def _set_to(layer: keras.Layer, settings: dict[str, object]) -> Iterator[None]:
+    """Only while the graph is traced. Half precision would blur the coordinates."""
+    settings = {**settings, "dtype_policy": "float32"} if settings else {}
+    usual = {name: getattr(layer, name) for name in settings if hasattr(layer, name)}
+    try:
+        for name in usual:
+            setattr(layer, name, settings[name])
+        yield
+    finally:
+        for name, value in usual.items():
+            setattr(layer, name, value)
 
 
 def _warp(
@@ -199,11 +108,9 @@ def _warp(
         )
 
         def apply(values: tf.Tensor, **settings: object) -> tf.Tensor:
-            twin = _with_settings(layer, settings) if settings else layer
             values = _as_layer_wants(layer, tf.cast(values, tf.float32))
-            moved = tf.cast(
-                twin.transform_images(values, transformation, training=True), tf.float32
-            )
+            with _set_to(layer, settings):
+                moved = tf.cast(layer.transform_images(values, transformation, True), tf.float32)
             return _channels_last(layer, _with_known_shape(moved, values))
 
         columns = {**columns, "image": apply(images, **border)}
