@@ -13,14 +13,18 @@ from tfds_catsdogs.adapter.weights import class_weights
 from tfds_catsdogs.base.errors import DatasetError, LeakWarning
 from tfds_catsdogs.catalog.publishing import publish, register_catalog
 from tfds_catsdogs.comparing import diff
+from tfds_catsdogs.export.exporting import export
 from tfds_catsdogs.preparing import prepare
+from tfds_catsdogs.reporting import notebook as _notebook  # noqa: F401
 from tfds_catsdogs.reporting.findings import report
+from tfds_catsdogs.reporting.showing import show
 
 __all__ = [
     "DatasetError",
     "LeakWarning",
     "class_weights",
     "diff",
+    "export",
     "folds",
     "keras_dataset",
     "load_data",
@@ -29,5 +33,6 @@ __all__ = [
     "publish",
     "register_catalog",
     "report",
+    "show",
     "to_numpy",
 ]

@@ -5,6 +5,7 @@ import pathlib
 from typing import get_args
 
 from tfds_catsdogs.base.choices import choice
+from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.build.base_builder import LocalBuilder
 from tfds_catsdogs.formats import choosing
 from tfds_catsdogs.model.config import BuildConfig
@@ -20,6 +21,10 @@ class FolderConfig(BuildConfig):
 
     def check(self) -> None:
         super().check()
+        if self.labels is None:
+            raise DatasetError(
+                "labels=None stores nothing. To predict, call keras_dataset(source, labels=None)."
+            )
         given = "auto" if str(self.labels) == "inferred" else self.labels  # Keras's word.
         self.labels = choice("labels", given, get_args(Labels))
 

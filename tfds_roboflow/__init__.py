@@ -5,6 +5,7 @@ from tfds_catsdogs import (
     LeakWarning,
     class_weights,
     diff,
+    export,
     folds,
     keras_dataset,
     load_data,
@@ -13,6 +14,7 @@ from tfds_catsdogs import (
     publish,
     register_catalog,
     report,
+    show,
     to_numpy,
 )
 from tfds_roboflow import tfds_roboflow_dataset_builder as _builder  # noqa: F401
@@ -22,6 +24,7 @@ __all__ = [
     "LeakWarning",
     "class_weights",
     "diff",
+    "export",
     "folds",
     "keras_dataset",
     "load_data",
@@ -30,5 +33,6 @@ __all__ = [
     "publish",
     "register_catalog",
     "report",
+    "show",
     "to_numpy",
 ]

@@ -19,7 +19,9 @@ def test_export_npz(command, pets, tmp_path):
 def test_export_folders_round_trips(command, pets, tmp_path):
     write(pets, ["cat/deeper/0.jpg"])
     assert command("export", pets, tmp_path / "out") == 0
-    assert sorted(snapshot(tmp_path / "out").values()) == sorted(snapshot(pets).values())
+    written = snapshot(tmp_path / "out")
+    del written["dataset-card.yaml"]
+    assert sorted(written.values()) == sorted(snapshot(pets).values())
     assert sorted(labels(prepare(tmp_path / "out")).values()) == sorted(
         labels(prepare(pets)).values()
     )
@@ -61,8 +63,8 @@ def test_records_keep_the_boxes(command, tmp_path, capsys, classes):
 
 def test_what_a_format_cannot_hold_is_refused_or_said(command, tmp_path, capsys):
     source = [DUMMY / "roboflow" / "coco-polygons", "--class-names", "dog"]
-    assert command("export", *source, "--format", "tfrecord", "-o", tmp_path / "flat") == 2
-    assert "--task detection" in capsys.readouterr().err
+    assert command("export", *source, "--format", "voc", "-o", tmp_path / "flat") == 2
+    assert "task='detection'" in capsys.readouterr().err
     assert command("export", *source, "-o", tmp_path / "folders") == 0
     assert "hold no boxes" in capsys.readouterr().err
 

@@ -1,16 +1,17 @@
 """`to_numpy`, `numpy_batches` and `load_data`."""
 
-from collections.abc import Iterator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol, Unpack
 
 import numpy as np
 
 from tfds_catsdogs.adapter import memory
+from tfds_catsdogs.adapter.described import follows_like, model_of, steps_like
 from tfds_catsdogs.adapter.reading import (
     Augment,
     Cache,
     Epochs,
+    Readable,
     Worker,
     checked_batch_size,
     checked_epochs,
@@ -51,6 +52,7 @@ _MEMORY_SHARE = 0.9
 
 
 @spelled_out
+@follows_like
 def to_numpy(
     builder: Dataset,
     split: Split = "train",
@@ -58,6 +60,7 @@ def to_numpy(
     with_filenames: bool = False,
     normalize: Normalize | None = None,
     seed: int | None = None,
+    like: object = None,
     **options: Unpack[AdapterOptions],
 ) -> Arrays:
     """Returns a split as `(images, targets)`. Arrays that would not fit in memory are refused.
@@ -69,6 +72,7 @@ def to_numpy(
       with_filenames: Add the file names as a last array.
       normalize: None gives uint8. The others are as in `keras_dataset`.
       seed: Acts as `split_seed`, with a warning, since in `keras_dataset` it only shuffles.
+      like: As in `keras_dataset`.
       **options
 
     Example:
@@ -76,12 +80,13 @@ def to_numpy(
       >>> images.shape[1:], images.dtype.name
       ((28, 28, 3), 'uint8')
     """
-    stored, read = opened(builder, {**options, "seed": seed})
+    stored, read = opened(builder, {**options, "seed": seed}, model_of(like))
     warn_if_seed_splits("to_numpy", stored, {**options, "seed": seed})
-    return _arrays(stored, [split], read, normalize, with_filenames)[0]
+    return _arrays(stored, [split], read, normalize, with_filenames, steps_like(like, None))[0]
 
 
 @spelled_out
+@follows_like
 def numpy_batches(
     builder: Dataset,
     split: Split = "train",
@@ -94,6 +99,7 @@ def numpy_batches(
     augment: Augment | None = None,
     cache: Cache = False,
     worker: Worker | None = None,
+    like: object = None,
     **options: Unpack[BatchOptions],
 ) -> Batches:
     """Like `to_numpy`, but one batch at a time, for any framework and for `model.fit`.
@@ -112,6 +118,7 @@ def numpy_batches(
       augment: As in `keras_dataset`.
       cache: As in `keras_dataset`. "auto" makes later epochs fast.
       worker: `(index, count)` or a `tf.distribute.InputContext`, for that worker's share alone.
+      like: As in `keras_dataset`.
       **options
 
     Example:
@@ -120,7 +127,7 @@ def numpy_batches(
       (8, 64, 64, 3)
     """
     size = checked_batch_size(batch_size)
-    stored, read = opened(builder, options)
+    stored, read = opened(builder, options, model_of(like))
     split = stored.checked_split(split)
     reading = checked_reading(stored, split, read, normalize)
     share = worker_share(stored, split, worker)
@@ -132,14 +139,15 @@ def numpy_batches(
         shuffle=shuffle,
         seed=seed,
         cache=cache,
-        augment=augment,
+        augment=steps_like(like, augment),
     )
 
     from tfds_catsdogs.adapter.numpy_epochs import NumpyBatches
     from tfds_catsdogs.adapter.pipeline import Pipeline
 
     pipeline = Pipeline(stored, share, reading, epochs, with_names=with_filenames)
-    leaks.note_read(stored, [share])
+    if isinstance(stored, StoredDataset):
+        leaks.note_read(stored, [share])
     return NumpyBatches(pipeline, with_names=with_filenames)
 
 
@@ -171,6 +179,8 @@ def load_data(
       (28, 28, 3)
     """
     stored, read = opened(source, {**options, "seed": seed})
+    if not isinstance(stored, StoredDataset):
+        raise DatasetError("labels=None makes no splits. Call to_numpy(source, labels=None).")
     if read["label_mode"] == "auto":
         read["label_mode"] = stored.task.simplest_label_mode
     train, test = _arrays(stored, _train_and_test(stored), read, normalize, with_filenames)
@@ -178,11 +188,12 @@ def load_data(
 
 
 def _arrays(
-    stored: StoredDataset,
+    stored: Readable,
     splits: Sequence[Split],
     options: ReadOptions,
     normalize: Normalize | None,
     with_names: bool,
+    steps: object = None,
 ) -> list[Arrays]:
     splits = [worker_share(stored, split, None) for split in splits]
     readings = [checked_reading(stored, split, options, normalize) for split in splits]
@@ -194,7 +205,9 @@ def _arrays(
     from tfds_catsdogs.adapter.pipeline import Pipeline
 
     datasets = [
-        Pipeline(stored, split, reading, Epochs(_BATCH_SIZE), with_names=with_names).dataset
+        Pipeline(
+            stored, split, reading, Epochs(_BATCH_SIZE, augment=steps), with_names=with_names
+        ).dataset
         for split, reading in zip(splits, readings, strict=True)
     ]
     specs = tf.nest.flatten(datasets[0].element_spec)
@@ -206,7 +219,8 @@ def _arrays(
             "available. Use a smaller image_size, a slice such as 'train[:10%]', or read "
             "batch by batch with numpy_batches() or keras_dataset()."
         )
-    leaks.note_read(stored, splits)
+    if isinstance(stored, StoredDataset):
+        leaks.note_read(stored, splits)
     results = []
     for dataset, split in zip(datasets, splits, strict=True):
         count = stored.count(split)

@@ -14,7 +14,7 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 
 from tfds_catsdogs.adapter import spatial
-from tfds_catsdogs.adapter.reading import Reading
+from tfds_catsdogs.adapter.reading import Readable, Reading
 from tfds_catsdogs.adapter.targets import TargetGraph, with_padded_masks
 from tfds_catsdogs.adapter.tracing import traced
 from tfds_catsdogs.base import tfds_private
@@ -69,12 +69,13 @@ def records(
     return dataset.apply(tf.data.experimental.assert_cardinality(count))
 
 
-def explained(dataset: tf.data.Dataset, stored: StoredDataset, split: Split) -> Iterator[Any]:
+def explained(dataset: tf.data.Dataset, stored: Readable, split: Split) -> Iterator[Any]:
     """Its elements. If reading fails, the error names the shard and the remedy."""
     try:
         yield from dataset
     except tf.errors.OpError:
-        collections.deque(stored.serialized(split), maxlen=0)  # Raises, if a shard is the cause.
+        if isinstance(stored, StoredDataset):  # Raises, if a shard is the cause.
+            collections.deque(stored.serialized(split), maxlen=0)
         raise
 
 
@@ -121,12 +122,12 @@ def records_at(read: Callable[[list[int]], list[bytes]], rows: tf.Tensor) -> tf.
 
 
 class Decoder:
-    def __init__(self, stored: StoredDataset, reading: Reading, with_names: bool) -> None:
+    def __init__(self, stored: Readable, reading: Reading, with_names: bool) -> None:
         self._stored = stored
         self._reading = reading
         keys = ["image", *["image/filename"] * with_names]
         keys += [stored.task.key] if reading.label_mode else []
-        self._parser = tfds_private.graph_parser(stored.info.features, keys)
+        self._parser = tfds_private.graph_parser(stored.features, keys)
 
     def raw_batch(self, serialized: tf.Tensor) -> Columns:
         record = tf.io.parse_example(serialized, self._parser.flat_feature_specs)
@@ -136,7 +137,7 @@ class Decoder:
     def example(self, serialized: tf.Tensor) -> Columns:
         record = self._parser.parse_example(serialized)
         pixels = self._pixels(record["image"])
-        is_small = self._stored.manifest.max_pixels < _FLOAT_RESIZE_UP_TO_PIXELS
+        is_small = self._stored.max_pixels < _FLOAT_RESIZE_UP_TO_PIXELS
         if is_small and self._reading.interpolation == "bilinear":
             pixels = tf.cast(pixels, tf.float32)  # Only the float kernel is vectorised.
         fit = spatial.Fit(pixels, self._reading)
@@ -174,7 +175,7 @@ class Decoder:
         def decode(ratio: int) -> tf.Tensor:
             return tf.io.decode_jpeg(data, channels, ratio)  # The kernel reads PNG too.
 
-        if not self._reading.fast_decode or self._stored.manifest.max_pixels < _SCALED_FROM_PIXELS:
+        if not self._reading.fast_decode or self._stored.max_pixels < _SCALED_FROM_PIXELS:
             return decode(1)
 
         def halvings() -> tf.Tensor:

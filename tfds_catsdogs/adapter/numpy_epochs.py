@@ -12,17 +12,19 @@ import numpy as np
 import tensorflow as tf
 
 from tfds_catsdogs.adapter.decoding import explained
+from tfds_catsdogs.adapter.described import Described
 from tfds_catsdogs.adapter.outputs import with_text
 from tfds_catsdogs.adapter.pipeline import Pipeline
 from tfds_catsdogs.base.threads import core_count
 
 
-class NumpyBatches(keras.utils.PyDataset):
+class NumpyBatches(Described, keras.utils.PyDataset):
     """Each loop over it is an epoch. `fit` asks for batches by number, which is why it is this."""
 
     def __init__(self, pipeline: Pipeline, *, with_names: bool) -> None:
         super().__init__(workers=core_count() if pipeline.is_parallel else 1)
-        self._pipeline, self._with_names = pipeline, with_names
+        self._describe(pipeline)
+        self._with_names = with_names
         self._begun: Iterator[Any] | None = None
         seed = pipeline.epochs.seed
         self._seeds = random.Random(

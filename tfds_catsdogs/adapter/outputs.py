@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfds_catsdogs.adapter.normalizing import RANGES, statistics_of
 from tfds_catsdogs.adapter.reading import Reading
+from tfds_catsdogs.model.options import Normalize
 
 NORMALIZED = "normalized"
 """The column of pictures that an earlier stage has normalised."""
-RANGES = {"unit": (0.0, 1.0), "centered": (-0.5, 0.5), "symmetric": (-1.0, 1.0)}
-_IMAGENET_MEAN = (0.485, 0.456, 0.406)
-_IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 _ALIGNMENT = 64
 
 
@@ -36,20 +35,21 @@ def scale_into(output: np.ndarray, pixels: np.ndarray, low: float, high: float) 
     return np.add(output, np.float32(low), out=output) if low else output
 
 
-def normalized(images: tf.Tensor, normalize: str | None) -> tf.Tensor:
+def normalized(images: tf.Tensor, normalize: Normalize | None) -> tf.Tensor:
     """From pixels in 0..255: uint8, or float after augmentation."""
     if normalize is None:
         return images if images.dtype == tf.uint8 else tf.saturate_cast(images + 0.5, tf.uint8)
     if normalize == "standardize":
         return tf.image.per_image_standardization(tf.cast(images, tf.float32))
-    low, high = RANGES.get(normalize, RANGES["unit"])
+    low, high = RANGES.get(str(normalize), RANGES["unit"])
     if images.dtype == tf.uint8:
         convert = functools.partial(_scaled, low, high)
         scaled = tf.numpy_function(convert, [images], tf.float32, stateful=False)
         scaled = tf.ensure_shape(scaled, images.shape)
     else:
         scaled = images / 255 * (high - low) + low
-    return (scaled - _IMAGENET_MEAN) / _IMAGENET_DEVIATION if normalize == "imagenet" else scaled
+    statistics = statistics_of(normalize)
+    return (scaled - statistics[0]) / statistics[1] if statistics else scaled
 
 
 def in_layout(batch: tf.Tensor, channels_first: bool) -> tf.Tensor:

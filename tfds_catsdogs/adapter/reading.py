@@ -7,6 +7,8 @@ from typing import Any, Literal, Protocol, cast, get_args, runtime_checkable
 
 import tensorflow_datasets as tfds
 
+from tfds_catsdogs.adapter.inbox import Inbox
+from tfds_catsdogs.adapter.normalizing import checked_normalize
 from tfds_catsdogs.base.choices import choice
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.manual import defaults_of
@@ -37,6 +39,7 @@ class InputContext(Protocol):
     def num_input_pipelines(self) -> int: ...
 
 
+Readable = StoredDataset | Inbox
 Worker = tuple[int, int] | InputContext
 Augment = Callable[..., object] | Sequence[Callable[..., object]]
 Cache = Literal["auto", "memory", "disk"] | bool
@@ -94,7 +97,7 @@ class Epochs:
 
 
 def checked_epochs(
-    stored: StoredDataset, split: Split, options: Mapping[str, Any], **settled: Any
+    stored: Readable, split: Split, options: Mapping[str, Any], **settled: Any
 ) -> Epochs:
     """Takes the keys of `TrainingOptions` from `options`."""
     given = defaults_of(TrainingOptions) | dict(options)
@@ -108,8 +111,8 @@ def checked_epochs(
         share=zlib.crc32(str(split).encode()),
         crop_areas=_checked_areas(given["random_resized_crop"]),
     )
-    if epochs.balance and not stored.task.has_classes:
-        raise DatasetError(f"{stored.name} is for {stored.task}, and has no classes to balance.")
+    if epochs.balance and (isinstance(stored, Inbox) or not stored.task.has_classes):
+        raise DatasetError(f"{stored.name} has no classes to balance. Leave balance out.")
     if not epochs.batch_count(count := stored.count(split)):
         raise DatasetError(
             f"drop_remainder=True would leave no batch: {split} has {counted(count, 'example')}. "
@@ -133,26 +136,33 @@ def _checked_areas(areas: Any) -> tuple[float, float] | None:
     return least, most
 
 
-def opened(dataset: Dataset, options: Mapping[str, object]) -> tuple[StoredDataset, ReadOptions]:
-    """Opens the dataset with the build options, and returns the reading options in full."""
+def opened(
+    dataset: Dataset, options: Mapping[str, object], model: StoredDataset | None = None
+) -> tuple[Readable, ReadOptions]:
+    """Opens the dataset with the build options, and returns the reading options in full.
+
+    With `labels=None`, its pictures are made as those of `model` were.
+    """
     read = {name: options.get(name, usual) for name, usual in defaults_of(ReadOptions).items()}
     build = {
         name: value
         for name, value in options.items()
         if name not in {*read, *defaults_of(TrainingOptions)}
     }
+    if options.get("labels", "auto") is None:
+        return Inbox(dataset, build, model), cast(ReadOptions, read)
     if build.get("storage") == "raw":  # Only raw storage needs the size in the build too.
         build["image_size"] = read["image_size"]
     return open_dataset(dataset, cast(OpenOptions, build)), cast(ReadOptions, read)
 
 
 def checked_reading(
-    stored: StoredDataset, split: Split, options: ReadOptions, normalize: Normalize | None
+    stored: Readable, split: Split, options: ReadOptions, normalize: Normalize | None
 ) -> Reading:
     crops, pads = options["crop_to_aspect_ratio"], options["pad_to_aspect_ratio"]
     if crops and pads:
         raise DatasetError("Choose crop_to_aspect_ratio or pad_to_aspect_ratio, not both.")
-    size = stored.manifest.common_size if options["image_size"] is None else options["image_size"]
+    size = stored.common_size if options["image_size"] is None else options["image_size"]
     if size is None:
         raise DatasetError(
             f"The pictures of {stored.name} differ in size. Give image_size=(height, width)."
@@ -160,10 +170,10 @@ def checked_reading(
     channels = stored.shape[-1]
     if options["color_mode"] is not None:
         channels = 1 if checked_color_mode(options["color_mode"]) == "grayscale" else 3
-    choice("normalize", normalize, [*get_args(Normalize), None])
-    if normalize == "imagenet" and channels == 1:
-        raise DatasetError("normalize='imagenet' needs color_mode='rgb'.")
-    mode = _checked_label_mode(stored, split, options["label_mode"])
+    mode, most = None, 0
+    if isinstance(stored, StoredDataset):
+        mode = _checked_label_mode(stored, split, options["label_mode"])
+        most = _max_objects(stored, split, options["max_boxes"]) if mode == "boxes" else 0
     box_format = options["bounding_box_format"]
     return Reading(
         size=checked_size(size),
@@ -172,9 +182,9 @@ def checked_reading(
         fit="crop" if crops else "pad" if pads else "stretch",
         fast_decode=bool(options["fast_decode"]),
         label_mode=mode,
-        normalize=normalize,
+        normalize=checked_normalize(normalize, channels),
         box_format=choice("bounding_box_format", box_format, get_args(BoxFormat)),
-        max_objects=_max_objects(stored, split, options["max_boxes"]) if mode == "boxes" else 0,
+        max_objects=most,
         channels_first=_keras_puts_channels_first(),
     )
 
@@ -185,12 +195,11 @@ def _keras_puts_channels_first() -> bool:
     return keras.config.image_data_format() == "channels_first"
 
 
-def warn_if_seed_splits(
-    function: str, stored: StoredDataset, options: Mapping[str, object]
-) -> None:
+def warn_if_seed_splits(function: str, stored: Readable, options: Mapping[str, object]) -> None:
     """For functions that read one split: `keras_dataset` reads the other with another meaning."""
     seed = options.get("seed")
-    if seed is not None and options.get("split_seed") is None and stored.manifest.made_splits:
+    is_split = isinstance(stored, StoredDataset) and stored.manifest.made_splits
+    if seed is not None and options.get("split_seed") is None and is_split:
         warn(
             f"In {function}, seed={seed!r} chooses the split, while in keras_dataset and "
             "numpy_batches it only shuffles. Mixing them puts test pictures into training. Pass "
@@ -255,10 +264,12 @@ def checked_batch_size(batch_size: int) -> int:
     return int(batch_size)
 
 
-def worker_share(stored: StoredDataset, split: Split, worker: Worker | None) -> Split:
+def worker_share(stored: Readable, split: Split, worker: Worker | None) -> Split:
     """The split, or one worker's disjoint part of it. Parts differ by at most one example."""
     split = stored.checked_split(split)
     if worker is not None:
+        if isinstance(stored, Inbox):
+            raise DatasetError("worker= needs a built dataset. Give each worker its own list.")
         if isinstance(worker, InputContext):
             worker = (worker.input_pipeline_id, worker.num_input_pipelines)
         is_pair = isinstance(worker, tuple | list) and [type(n) for n in worker] == [int, int]

@@ -18,6 +18,10 @@ class TooLargeError(DatasetError, MemoryError):
     """The result would not fit in memory."""
 
 
+class NoOrderError(DatasetError, AttributeError):
+    """A shuffled dataset has no `file_paths`."""
+
+
 class Fault(DatasetError):
     """One file, or one line of it, is bad. Caught by `Ledger.guard`, it costs only that part."""
 

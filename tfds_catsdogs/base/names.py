@@ -171,3 +171,9 @@ def sibling_splits(folders: Iterable[str]) -> dict[str, str]:
 def likeness_key(name: str) -> str:
     """The same for class names that differ only in case, width or trailing punctuation."""
     return fold(unicodedata.normalize("NFKC", name)).rstrip(" .,;:!?_-。、") or name
+
+
+def natural_order(path: str) -> tuple[list[list[str | int]], str]:
+    """A sorting key with which `2.jpg` comes before `10.jpg`."""
+    steps = (re.split(r"([0-9]{1,30})", step) for step in fold(path).split("/"))
+    return [[int(p) if n % 2 else p for n, p in enumerate(parts)] for parts in steps], path

@@ -131,13 +131,6 @@ class ReplaceableBuilder(tfds.core.GeneratorBasedBuilder):
     def _generate_examples(self, split: str) -> object:
         return self._generators[split]
 
-    def _serialized(self, examples: Iterable[KeyedExample]) -> Iterator[bytes]:
-        """The records that TFDS would write."""
-        features = self.info.features
-        serializer = example_serializer.ExampleSerializer(features.get_serialized_info())
-        for _, example in examples:
-            yield serializer.serialize_example(features.encode_example(example))
-
     def _stream_split(
         self, name: str, records: Iterable[bytes], count: int, shard_count: int
     ) -> tfds.core.SplitInfo:
@@ -175,6 +168,15 @@ def _bars_follow_our_switch() -> Iterator[None]:
 def shuffle_buffer_bytes() -> int:
     """The size of a split up to which TFDS shuffles in memory."""
     return shuffle.MAX_MEM_BUFFER_SIZE
+
+
+def serialized(
+    features: tfds.features.FeaturesDict, examples: Iterable[KeyedExample]
+) -> Iterator[bytes]:
+    """The records that TFDS would write."""
+    serializer = example_serializer.ExampleSerializer(features.get_serialized_info())
+    for _, example in examples:
+        yield serializer.serialize_example(features.encode_example(example))
 
 
 def array_parser(features: tfds.features.FeaturesDict) -> Callable[[bytes], Record]:

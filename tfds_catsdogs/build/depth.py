@@ -23,6 +23,10 @@ _DARKEST_PEAK = 1 / 16
 _STRAY_SHARE = 0.05
 
 
+def kind_of(facts: Facts) -> str:
+    return "float" if facts.is_float else "whole"
+
+
 def with_ranges(
     names: Sequence[str], facts: Sequence[Facts], given: ValueRange | None, ledger: Ledger
 ) -> list[Facts]:

@@ -17,6 +17,7 @@ from tfds_catsdogs.imaging import images
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.fixes import Fix
 from tfds_catsdogs.model.samples import Scan, source_text
+from tfds_catsdogs.source import cards
 from tfds_catsdogs.source.listing import Listing
 from tfds_catsdogs.source.tree import Tree
 
@@ -88,17 +89,42 @@ class Scanner:
     def _read(self, tree: Tree, listing: Listing, is_part: bool) -> Scanned:
         wanted = fixing.classes_to_read(self.config.class_names, self.fixes)
         read, config = self.read, dataclasses.replace(self.config, class_names=wanted)
+        card = cards.take_from(tree)
         if is_part:
             read, config = self.reader_for(tree, config)
-        scan = read(tree, config)
+        scan = (
+            card.applied_to(read(tree, _as_exported(config, card, tree)))
+            if card
+            else read(tree, config)
+        )
         if config.finds_split_lists:
             scan = with_owners_splits(tree, scan)
         _account_for_the_rest(tree, scan)
         objects = (found for sample in scan.samples for found in sample.objects)
         where = scan.labels_from or some(dict.fromkeys(found.place.path for found in objects), 2)
-        digests = {p: d for p, d in tree.digests.items() if tree.files[p] is listing.files.get(p)}
+        digests = {
+            p: d
+            for p, d in tree.digests.items()
+            if p not in tree.files or tree.files[p] is listing.files.get(p)
+        }
         scan = dataclasses.replace(scan, labels_from=where or scan.layout)
         return Scanned(scan, tree.ledger, digests)
+
+
+def _as_exported(config: BuildConfig, card: cards.Card, tree: Tree) -> BuildConfig:
+    """A table does not show whether its numbers are classes, tags or amounts. The card does."""
+    if not tree.with_name("labels.csv") or config.options().keys() & {
+        "labels",
+        "label_column",
+        "task",
+    }:
+        return config
+    columns = card.targets or (card.classes if card.task == "multi_label" else ["label"])
+    written = ",".join(card.written_as.get(name, name) for name in columns)
+    chosen = {"task": card.task, "labels": "csv", "label_column": written}
+    return (
+        config.of({**config.options(), **chosen}) if "labels" in config.option_names() else config
+    )
 
 
 def _account_for_the_rest(tree: Tree, scan: Scan) -> None:

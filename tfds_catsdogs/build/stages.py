@@ -102,6 +102,12 @@ class Build:
             },
             folds=self.plan.folds,
             fractions=division.fractions,
+            value_ranges={
+                depth.kind_of(item.facts): item.facts.value_range
+                for items in splits.values()
+                for item in items
+                if item.facts.value_range
+            },
         )
 
 

@@ -97,7 +97,9 @@ def _write_shards(
             )
             written.append(builder._stream_split(split, loaded(files), len(files), count))
         elif shard_count := _streamed_shards(encoder, items, config):
-            records = builder._serialized(runner.examples(encoder, items))
+            records = tfds_private.serialized(
+                builder.info.features, runner.examples(encoder, items)
+            )
             written.append(builder._stream_split(split, records, len(items), shard_count))
         else:
             rest[split] = items
@@ -118,7 +120,9 @@ def _completed(
     new = in_source_order(item for item, file in zip(items, copies, strict=True) if not file)
     made = {}
     with tempfile.NamedTemporaryFile(dir=build.scratch, delete=False) as spool:
-        records = builder._serialized(runner.examples(build.encoder, new))
+        records = tfds_private.serialized(
+            builder.info.features, runner.examples(build.encoder, new)
+        )
         for item, record in zip(
             new, progress(records, "Converting", len(new), "pictures"), strict=True
         ):

@@ -15,7 +15,7 @@ class _Registered:
         return ", ".join(vars(importlib.import_module(self._module))[self._registry])
 
 
-_MANY = {"nargs": "+", "action": "extend"}
+_MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
 _SWITCH = {"action": "store_const", "const": True}
 _EITHER = {"action": argparse.BooleanOptionalAction}
 
@@ -105,6 +105,10 @@ def parser() -> argparse.ArgumentParser:
     with_source("build", "Build a dataset, unless it is up to date.")
     inspect = with_source("inspect", "Show a summary, and draw a grid of labelled pictures.")
     inspect.add_argument("-o", "--output", "--out", metavar="PNG", help="default: <name>-grid.png")
+    inspect.add_argument("--split", help="draw only this split")
+    inspect.add_argument("--classes", "--class", default=[], help="only these", **_MANY)
+    inspect.add_argument("--files", "--file", default=[], help="only these, or patterns", **_MANY)
+    inspect.add_argument("--count", type=int, default=12, help="the most pictures to draw")
 
     export = with_source("export", "Write a dataset out in another format.")
     export.add_argument(

@@ -28,13 +28,12 @@ from tfds_catsdogs.catalog.publishing import publish
 from tfds_catsdogs.cli import outputs, verifying
 from tfds_catsdogs.cli.flags import build_options, source_of
 from tfds_catsdogs.comparing import diff
-from tfds_catsdogs.export import FORMATS, write
-from tfds_catsdogs.export.destination import clear_killed_exports, require_free
-from tfds_catsdogs.export.job import Job
+from tfds_catsdogs.export import exporting
+from tfds_catsdogs.export.destination import clear_killed_exports
 from tfds_catsdogs.formats.records.options import RecordConfig
 from tfds_catsdogs.model import changes
 from tfds_catsdogs.model.config import checked_source
-from tfds_catsdogs.model.options import BuildOptions, OpenOptions, ReadOptions
+from tfds_catsdogs.model.options import BuildOptions, OpenOptions
 from tfds_catsdogs.model.samples import source_text
 from tfds_catsdogs.reporting import drawing, terminal
 from tfds_catsdogs.reporting.checks import CHECKS
@@ -42,6 +41,7 @@ from tfds_catsdogs.reporting.drafting import write_draft
 from tfds_catsdogs.reporting.findings import findings
 from tfds_catsdogs.reporting.page import report_page
 from tfds_catsdogs.reporting.record_inspection import inspect_records
+from tfds_catsdogs.reporting.showing import Choice, stored_tiles
 from tfds_catsdogs.source import several
 from tfds_catsdogs.source.own_output import GRID_MARK, starts_with_page_mark
 from tfds_catsdogs.store import cleaning, summary
@@ -83,14 +83,16 @@ def _build(arguments: argparse.Namespace) -> None:
 
 def _inspect(arguments: argparse.Namespace) -> None:
     source, options = source_of(arguments.source), build_options(arguments)
-    if config := _record_config(source, options):
+    chosen = Choice(arguments.classes, arguments.files, max(1, arguments.count))
+    is_filtered = arguments.split or chosen != Choice([], [])
+    if not is_filtered and (config := _record_config(source, options)):
         inspection = inspect_records(config)
         _say(*inspection.lines)
         name, tiles = config.name, inspection.tiles
     else:
         stored = _open(arguments)
         print(summary.build_summary(stored))
-        name, tiles = stored.name.rpartition("/")[2], drawing.sample_tiles(stored)
+        name, tiles = stored.name.rpartition("/")[2], stored_tiles(stored, arguments.split, chosen)
     if tiles:
         default = f"{name.rpartition('-')[0] or name}-grid.png"
         if isinstance(source, str) and pathlib.Path.cwd().is_relative_to(os.path.abspath(source)):
@@ -131,20 +133,19 @@ def _export(arguments: argparse.Namespace) -> None:
             f"Say where to write: tfds-catsdogs export {arguments.source[0]} -o OUTPUT."
         )
     target = pathlib.Path(arguments.output or arguments.source.pop())
-    require_free(target)
-    kind = arguments.format or ("npz" if target.suffix == ".npz" else "folders")
-    choice("--format", kind, FORMATS)
+    kind = exporting.checked_format(arguments.format, target)
     options = build_options(arguments)
-    reading: ReadOptions = {"label_mode": arguments.label_mode}
-    # Arrays are sized as they are read, so they need no build of their own.
-    if kind == "npz" and options.get("storage") != "raw":
-        reading["image_size"] = options.pop("image_size", None)
-        reading["color_mode"] = options.pop("color_mode", None)
-    stored = _open(arguments, options)
-    _mention_losses(stored)
-    splits = [stored.checked_split(split) for split in arguments.split or stored.splits]
-    code = write(Job(stored, splits, reading, arguments.raw), kind, target)
-    count = sum(map(stored.count, splits))
+    job = exporting.job_for(
+        source_of(arguments.source),
+        kind,
+        arguments.split,
+        arguments.label_mode,
+        arguments.raw,
+        options,
+    )
+    _mention_losses(job.stored)
+    code = exporting.write(job, kind, target)
+    count = sum(map(job.stored.count, job.splits))
     _say(f"Wrote {counted(count, 'picture')} to {target}." + " Read them with:" * bool(code))
     if code:
         print(f"\n{code}", end="")

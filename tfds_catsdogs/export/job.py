@@ -2,13 +2,33 @@
 
 import dataclasses
 import pathlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.messages import notice, some
+from tfds_catsdogs.model.fixes import in_words
 from tfds_catsdogs.model.options import ReadOptions
+from tfds_catsdogs.model.samples import OBJECT_FLAGS, TaskName
+from tfds_catsdogs.model.tasks import TASKS
 from tfds_catsdogs.model.tasks.task import ONE_LABEL_CHOICES
+from tfds_catsdogs.source.cards import Card
 from tfds_catsdogs.store.dataset import StoredDataset
+
+OBJECT_TASKS: tuple[TaskName, ...] = ("detection", "instance_segmentation", "keypoints")
+HELD: dict[str, tuple[TaskName, ...]] = {
+    "coco": (*OBJECT_TASKS, "oriented_boxes"),
+    "yolo": (*OBJECT_TASKS, "oriented_boxes", "classification"),
+    "voc": ("detection",),
+    "masks": ("semantic_segmentation", "instance_segmentation"),
+    "csv": ("classification", "multi_label", "regression"),
+    "tfrecord": tuple(task for task in TASKS if task != "oriented_boxes"),
+    "npz": tuple(TASKS),
+}
+
+
+def holders(task: TaskName) -> str:
+    return ", ".join(name for name, tasks in HELD.items() if task in tasks)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,7 +38,52 @@ class Job:
     reading: ReadOptions
     """For formats that hold arrays."""
     raw: bool
-    """For records: pixels, not JPEG."""
+    """For records: pixels, not encoded pictures."""
+    written_as: dict[str, str] = dataclasses.field(default_factory=dict)
+    """Filled by `spelled`."""
+
+    def spelled(self, names: Sequence[str], writable: Callable[[str], str]) -> list[str]:
+        """Distinct names that the format can hold. The card leads back from them."""
+        written: list[str] = []
+        for name in names:
+            spelling = writable(name)
+            while spelling != name and (spelling in names or spelling in written):
+                spelling += "_"
+            written.append(spelling)
+        changed = {old: new for old, new in zip(names, written, strict=True) if old != new}
+        if changed:
+            notice(f"Written under other names: {some(f'{a} as {b}' for a, b in changed.items())}.")
+        self.written_as.update(changed)
+        return written
+
+    def require(self, kind: str) -> None:
+        task = self.stored.task
+        if task.name not in HELD[kind]:
+            has_boxes = task.has_objects and "detection" in HELD[kind]
+            raise DatasetError(
+                f"The format {kind} cannot hold the {task.title} targets of {self.stored.name}. "
+                f"Choose from {holders(task.name)}."
+                + " Built with task='detection', it has just the boxes."
+                * has_boxes
+            )
+
+    def mention_lost_flags(self, title: str, *held: str) -> None:
+        objects = self.stored.features["objects"]
+        if lost := [flag for flag in OBJECT_FLAGS if flag in objects.keys() and flag not in held]:  # noqa: SIM118
+            notice(f"{title} has no place for {some(lost)}, so those objects look like any other.")
+
+    def card(self) -> Card:
+        stored, manifest = self.stored, self.stored.manifest
+        given = manifest.published.options if manifest.published else {}
+        credit = dataclasses.replace(
+            manifest.credit,
+            license=given.get("license", manifest.credit.license),
+            url=given.get("homepage", manifest.credit.url),
+            provider=given.get("creator", manifest.credit.provider),
+        )
+        fixes = [in_words(fix) for fix in manifest.fixes if fix["matches"]]
+        names = stored.class_names, manifest.target_names
+        return Card(stored.task.name, *names, self.written_as, credit, fixes)
 
     def has_one_label(self) -> bool:
         parts = (part for split in self.splits for part in self.stored.statistics(split))
@@ -32,7 +97,7 @@ class Job:
             raise DatasetError(
                 f"This format has one class for each picture, which the {stored.task.title} "
                 f"targets of {stored.name} do not fit. "
-                "--format npz keeps them all. " + "\n".join(choices)
+                f"Choose from {holders(stored.task.name)}. " + "\n".join(choices)
             )
 
 

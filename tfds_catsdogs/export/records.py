@@ -3,18 +3,29 @@
 import pathlib
 from collections.abc import Sequence
 
-from tfds_catsdogs.base.errors import DatasetError
+import numpy as np
+
 from tfds_catsdogs.base.tfds_private import Example
 from tfds_catsdogs.export.file_names import safe
 from tfds_catsdogs.export.job import Job
 from tfds_catsdogs.formats.records import objects
 from tfds_catsdogs.formats.records.label_maps import label_map_text
-from tfds_catsdogs.imaging import images
+from tfds_catsdogs.imaging import images, masks
 from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
 
 Fields = dict[str, Sequence[bytes] | Sequence[int] | Sequence[float]]
 
 _LABEL_KEY = "image/class/label"
+_TAGS_KEY = "image/class/labels"
+_NUMBERS_KEY = "image/target"
+_MASK_KEY = "image/segmentation/class/encoded"
+_OBJECT_MASKS_KEY = "image/object/mask"
+_KEYPOINT_KINDS = {
+    "image/object/keypoint/x": "float32",
+    "image/object/keypoint/y": "float32",
+    "image/object/keypoint/visibility": "int64",
+    "image/object/keypoint/num": "int64",
+}
 _LISTS = {"string": "bytes_list", "int64": "int64_list", "float32": "float_list"}
 _OBJECT_KINDS = {
     **dict.fromkeys(objects.BOX_KEYS, "float32"),
@@ -30,7 +41,8 @@ def write(job: Job, path: pathlib.Path) -> str:
 
     path.mkdir()
     first_id = int(stored.task.has_objects)  # The API keeps 0 for the background.
-    (path / "label_map.pbtxt").write_text(label_map_text(stored.class_names, first_id), "utf-8")
+    if stored.class_names:
+        (path / "label_map.pbtxt").write_text(label_map_text(stored.class_names, first_id), "utf-8")
     for split in job.splits:
         with tf.io.TFRecordWriter(str(path / f"{safe(split)}.tfrecord")) as writer:
             for example in stored.examples(split):
@@ -44,37 +56,44 @@ def write(job: Job, path: pathlib.Path) -> str:
 
 def _kinds(job: Job) -> dict[str, str]:
     """The type of each key to write."""
-    stored = job.stored
+    job.require("tfrecord")
+    stored, task = job.stored, job.stored.task
     kinds = {"image/raw" if job.raw else "image/encoded": "string", "image/filename": "string"}
     kinds |= dict.fromkeys(["image/height", "image/width"], "int64")
-    if not stored.task.has_objects:
-        job.require_one_label()
-        return kinds | {_LABEL_KEY: "int64"}
-    parts = set(stored.info.features["objects"].keys()) - {"bbox", "label"}
-    if lost := parts - set(objects.FLAG_KEYS.values()):
-        raise DatasetError(
-            f"These records hold boxes alone, and {stored.name} also has {lost.pop()}. "
-            "--format npz keeps all; --task detection exports just the boxes."
-        )
+    kinds |= {} if job.raw else {"image/format": "string"}
     if job.has_one_label():
         kinds[_LABEL_KEY] = "int64"
-    flags = {key: "int64" for key, flag in objects.FLAG_KEYS.items() if flag in parts}
-    return kinds | _OBJECT_KINDS | flags
+    if task.labels_pixels:
+        return kinds | {_MASK_KEY: "string"}
+    if not task.has_classes:
+        return kinds | {_NUMBERS_KEY: "float32"}
+    if not task.has_objects:
+        return kinds if _LABEL_KEY in kinds else kinds | {_TAGS_KEY: "int64"}
+    parts = set(stored.features["objects"].keys())
+    kinds |= _OBJECT_KINDS | {
+        key: "int64" for key, flag in objects.FLAG_KEYS.items() if flag in parts
+    }
+    kinds |= {_OBJECT_MASKS_KEY: "string"} if "segmentation" in parts else {}
+    return kinds | (_KEYPOINT_KINDS if "keypoints" in parts else {})
 
 
 def _picture_fields(stored: StoredDataset, example: StoredExample, raw: bool) -> Fields:
     data = example.data
     if raw:
         data = example.image().convert("L" if stored.shape[-1] == 1 else "RGB").tobytes()
-    elif stored.is_raw or images.sniff(data) != "JPEG":
+    elif stored.is_raw:
         data = images.encode(example.image(), lossy=True)
-    height, width = example.size()
+    targets, (height, width) = example.targets, example.size()
     return {
         "image/raw" if raw else "image/encoded": [data],
         "image/filename": [example.name.encode()],
         "image/height": [height],
         "image/width": [width],
-        _LABEL_KEY: example.targets.labels[:1] or [-1],
+        "image/format": [b"jpeg" if images.sniff(data) == "JPEG" else b"png"],
+        _LABEL_KEY: targets.labels[:1] or [-1],
+        _TAGS_KEY: targets.labels,
+        _NUMBERS_KEY: targets.numbers,
+        _MASK_KEY: [] if targets.class_mask is None else [masks.encode(targets.class_mask)],
     }
 
 
@@ -82,7 +101,12 @@ def _object_fields(stored: StoredDataset, example: StoredExample) -> Fields:
     targets = example.targets
     if targets.relative_yxyx is None:
         return {}
+    points = np.empty((0, 0, 3)) if targets.keypoints is None else targets.keypoints
+    x, y, visibility = points.reshape(-1, 3).T.tolist()
+    keypoints: list = [x, y, list(map(int, visibility)), [points.shape[1]] * len(points)]
     return {
+        **dict(zip(_KEYPOINT_KINDS, keypoints, strict=True)),
+        _OBJECT_MASKS_KEY: list(map(masks.encode, targets.object_masks())),
         **dict(zip(objects.BOX_KEYS, targets.relative_yxyx.T[[1, 0, 3, 2]].tolist(), strict=True)),
         objects.ID_KEY: [label + 1 for label in targets.labels],
         objects.TEXT_KEY: [stored.class_names[label].encode() for label in targets.labels],
@@ -94,7 +118,7 @@ def _parser(kinds: dict[str, str], channels: int) -> str:
     """The `tf.io` code that reads what was written."""
     lines = "".join(
         f'    "{key}": tf.io.FixedLenSequenceFeature([], tf.{kind}, allow_missing=True),\n'
-        if key.startswith("image/object/")
+        if key.startswith("image/object/") or key in (_TAGS_KEY, _NUMBERS_KEY)
         else f'    "{key}": tf.io.FixedLenFeature([], tf.{kind}),\n'
         for key, kind in kinds.items()
     )
@@ -102,7 +126,10 @@ def _parser(kinds: dict[str, str], channels: int) -> str:
     if "image/raw" in kinds:
         shape = f'[example["image/height"], example["image/width"], {channels}]'
         decode = f'tf.reshape(tf.io.decode_raw(example["image/raw"], tf.uint8), {shape})'
-    ending = f'    return image, example["{_LABEL_KEY}"]\n'
+    key = next((key for key in (_TAGS_KEY, _NUMBERS_KEY) if key in kinds), _LABEL_KEY)
+    ending = f'    return image, example["{key}"]\n'
+    if _MASK_KEY in kinds:
+        ending = f'    return image, tf.io.decode_png(example["{_MASK_KEY}"])\n'
     if objects.ID_KEY in kinds:
         ending = (
             '    sides = ("ymin", "xmin", "ymax", "xmax")\n'

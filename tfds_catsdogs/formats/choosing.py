@@ -229,5 +229,6 @@ def _no_labels(tree: Tree, pictures: Sequence[str]) -> DatasetError:
         + (f"No row in {some(unread)} names a picture beside a label. " if unread else "")
         + (f"If {some(closed)} holds them, save it as CSV. " if closed else "")
         + "Put them in one folder for each class (or give the folder above), name them like "
-        "cat.1.jpg and pass labels='names', or add a CSV with a file and a label column."
+        "cat.1.jpg and pass labels='names', or add a CSV with a file and a label column. To "
+        "predict on them, call keras_dataset(source, labels=None, like=train)."
     )

@@ -7,7 +7,7 @@ from typing import Any, Self
 from tfds_catsdogs.model import migration
 from tfds_catsdogs.model.credit import Credit
 from tfds_catsdogs.model.fixes import AppliedFix
-from tfds_catsdogs.model.samples import Size
+from tfds_catsdogs.model.samples import Size, ValueRange
 from tfds_catsdogs.model.tasks import TASKS
 from tfds_catsdogs.model.tasks.task import Task
 
@@ -73,6 +73,8 @@ class Manifest:
     """The examples in each. They lie in train one after another."""
     fractions: Mapping[str, float]
     """Those by which the build made splits."""
+    value_ranges: Mapping[str, ValueRange]
+    """Black and white in its deep pictures: in "whole" numbers, and in "float" ones."""
     published: Publication | None = None
 
     def to_json(self) -> dict[str, object]:

@@ -22,7 +22,14 @@ def current_manifest(stored: Mapping[str, Any], place: str) -> dict[str, Any]:
 
 def _from_format_2(fields: dict[str, Any]) -> dict[str, Any]:
     """It had one source, and no fixes or folds."""
-    return {**fields, "fixes": [], "folds": [], "fractions": {}, "object_numbers": {}}
+    added: dict[str, object] = {
+        "fixes": [],
+        "folds": [],
+        "fractions": {},
+        "object_numbers": {},
+        "value_ranges": {},
+    }
+    return {**fields, **added}
 
 
 def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:

@@ -30,14 +30,16 @@ ChannelOrder = Literal["rgb", "bgr"]
 Interpolation = Literal[
     "bilinear", "nearest", "bicubic", "area", "lanczos3", "lanczos5", "gaussian", "mitchellcubic"
 ]
-Normalize = Literal["unit", "centered", "symmetric", "standardize", "imagenet"]
+NormalizeName = Literal["unit", "pixels", "centered", "symmetric", "standardize", "imagenet"]
+Normalize = NormalizeName | tuple[float | Sequence[float], float | Sequence[float]]
+"""A name, or the mean and deviation on 0..1, for all channels or for each."""
 BoxFormat = Literal[
     "yxyx", "xyxy", "xywh", "center_xywh", "center_yxhw",
     "rel_yxyx", "rel_xyxy", "rel_xywh", "rel_center_xywh", "rel_center_yxhw",
 ]  # fmt: skip
 
 
-class _BuildOnly(TypedDict, total=False):
+class _Stored(TypedDict, total=False):
     """Build options whose names mean nothing else when reading."""
 
     class_names: Annotated[
@@ -105,11 +107,12 @@ class _BuildOnly(TypedDict, total=False):
         Option("auto", "Which way up the annotations of EXIF-rotated pictures were drawn."),
     ]
     labels: Annotated[
-        Labels,
+        Labels | None,
         Option(
             "auto",
             'Where the labels are. "csv" means any table or list. "folders" takes the folders as '
-            "classes, whatever else the source holds.",
+            "classes, whatever else the source holds. None, when reading, gives pictures to "
+            "predict on.",
         ),
     ]
     label_column: Annotated[
@@ -119,9 +122,6 @@ class _BuildOnly(TypedDict, total=False):
             "A table's column of labels, or several with commas between them; or which folder of "
             "masks, where there are several.",
         ),
-    ]
-    format: Annotated[
-        AnnotationFormat | None, Option(None, "Exports: their format. Default: recognised.")
     ]
     image_key: Annotated[
         str | None, Option(None, "Records: the key of the pictures. Default: inferred.")
@@ -163,15 +163,19 @@ class _BuildOnly(TypedDict, total=False):
     ]
 
 
+class _BuildOnly(_Stored, total=False):
+    format: Annotated[
+        AnnotationFormat | None, Option(None, "Exports: their format. Default: recognised.")
+    ]
+
+
 class _DataDir(TypedDict, total=False):
     data_dir: Annotated[
         Path | None, Option(None, "Where datasets are stored. Default: TFDS's own directory.")
     ]
 
 
-class BuildOptions(_BuildOnly, total=False):
-    """What is stored. Each set of them gives a dataset of its own."""
-
+class _Shaping(TypedDict, total=False):
     image_size: Annotated[
         Size | None, Option(None, "Store the pictures stretched to this (height, width).")
     ]
@@ -180,6 +184,14 @@ class BuildOptions(_BuildOnly, total=False):
         bool, Option(True, "Decode large JPEGs at a smaller scale when storing them resized.")
     ]
     seed: Annotated[int | None, Option(None, "Acts as `split_seed`, where that is not given.")]
+
+
+class BuildOptions(_BuildOnly, _Shaping):
+    """What is stored. Each set of them gives a dataset of its own."""
+
+
+class ExportOptions(_Stored, _Shaping, _DataDir):
+    """Without `format`, which there means what is written."""
 
 
 class OpenOptions(BuildOptions, _DataDir):

@@ -126,7 +126,9 @@ def _copies(
     stored: StoredDataset, members: Sequence[Row], identical: Mapping[str, str]
 ) -> Iterator[Line]:
     """A held-out copy stays, so that the test set does."""
-    keeper = min(members, key=lambda r: (not r.answer, _HELD_OUT_FIRST.get(r.split, 2), r.name))
+    keeper = min(
+        members, key=lambda r: (not r.answer, _HELD_OUT_FIRST.get(r.split, 2), len(r.name))
+    )
     for row in members:
         if row is keeper or (stored.task.may_be_unlabelled and not row.answer):
             continue

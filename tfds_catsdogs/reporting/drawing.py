@@ -5,7 +5,7 @@ import functools
 import importlib.util
 import itertools
 import pathlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from tfds_catsdogs.base.messages import printable
 from tfds_catsdogs.imaging import masks
-from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
+from tfds_catsdogs.model.tasks.task import Targets, Task
+from tfds_catsdogs.store.dataset import Split, StoredDataset, StoredExample
 
 SIDE = 240
 _CAPTION = 38
@@ -95,28 +96,48 @@ class Overlay:
             self._pen.text((left + 2, top), tag, "black", _font(10))
 
 
-def annotated(stored: StoredDataset, example: StoredExample, side: int = SIDE) -> Image.Image:
-    image = thumbnail(example.image(at_least=(side, side)), side)
-    tags = len(example.targets.labels) <= MOST_TAGS
-    stored.task.draw(example.targets, Overlay(image, stored.class_names, tags=tags))
+def drawn(
+    picture: Image.Image,
+    task: Task | None,
+    targets: Targets,
+    class_names: Sequence[str],
+    side: int = SIDE,
+) -> Image.Image:
+    image = thumbnail(picture, side)
+    if task:
+        task.draw(targets, Overlay(image, class_names, tags=len(targets.labels) <= MOST_TAGS))
     return image
 
 
+def words_for(
+    task: Task, targets: Targets, name_of: Callable[[int], str], target_names: Sequence[str]
+) -> str:
+    found = list(map(name_of, dict.fromkeys(targets.labels)))
+    titles = [f"{name}: " for name in target_names] or [""] * len(targets.numbers)
+    found += [f"{title}{value:.4g}" for title, value in zip(titles, targets.numbers, strict=False)]
+    return ", ".join(found) or ("(unlabelled)" if task.may_be_unlabelled else "(none)")
+
+
+def annotated(stored: StoredDataset, example: StoredExample, side: int = SIDE) -> Image.Image:
+    picture = example.image(at_least=(side, side))
+    return drawn(picture, stored.task, example.targets, stored.class_names, side)
+
+
 def caption(stored: StoredDataset, example: StoredExample) -> str:
-    found = [stored.class_names[label] for label in dict.fromkeys(example.targets.labels)]
-    numbers = zip(stored.manifest.target_names, example.targets.numbers, strict=False)
-    found += [f"{name}: {value:.4g}" for name, value in numbers]
-    return ", ".join(found) or ("(unlabelled)" if stored.task.may_be_unlabelled else "(none)")
+    names = stored.class_names.__getitem__
+    return words_for(stored.task, example.targets, names, stored.manifest.target_names)
 
 
-def sample_tiles(stored: StoredDataset, count: int = 12) -> list[Tile]:
+def sample_tiles(
+    stored: StoredDataset, count: int = 12, splits: Sequence[Split] = ()
+) -> list[Tile]:
     """Takes turns among splits and classes, so that a small grid shows as many as it can."""
     kinds: dict[tuple[str, tuple[int, ...]], list[StoredExample]] = {}
-    for split in stored.splits:
+    for split in splits or stored.splits:
         for example in itertools.islice(stored.examples(split), _CANDIDATES):
             # A mask's classes would take decoding it.
             first = () if stored.task.labels_pixels else tuple(example.targets.labels[:1])
-            members = kinds.setdefault((split, first), [])
+            members = kinds.setdefault((str(split), first), [])
             if len(members) < count and len(kinds) <= 4 * count:
                 members.append(example)
     rounds = itertools.zip_longest(
@@ -144,8 +165,9 @@ def grid(tiles: Sequence[Tile], columns: int = 4) -> Image.Image:
         base = top + step_y - _CAPTION - _GAP
         sheet.paste(tile.image, (left, base - tile.image.height))
         for words, drop, size, ink in ((tile.title, 3, 14, "black"), (tile.detail, 21, 11, "#666")):
-            words = printable(words)[:80]
+            words = printable(words)[-120:] if "/" in words and drop > 3 else printable(words)[:80]
             while pen.textlength(words, _font(size)) > SIDE:
-                words = words[:-2] + "…"
+                # The end of a path says most.
+                words = "…" + words[2:] if drop > 3 and "/" in words else words[:-2] + "…"
             pen.text((left, base + drop), words, ink, _font(size))
     return sheet

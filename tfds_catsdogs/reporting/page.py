@@ -27,7 +27,7 @@ _SCRIPT = (
 )
 
 
-def _data_url(image: Image.Image) -> str:
+def data_url(image: Image.Image) -> str:
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=85, subsampling=0)
     return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
@@ -60,7 +60,7 @@ def report_page(stored: StoredDataset, report: Report) -> str:
     wanted = {name for groups in shown.values() for group in groups for name in group}
     figures = {
         example.name: {
-            "url": _data_url(drawing.annotated(stored, example, _SIDE)),
+            "url": data_url(drawing.annotated(stored, example, _SIDE)),
             "title": drawing.caption(stored, example),
             "name": json.dumps(example.name),
             "takes_label": _takes_label(stored, example),
@@ -88,7 +88,7 @@ def report_page(stored: StoredDataset, report: Report) -> str:
             }
         )
     samples = [
-        {"url": _data_url(tile.image), "title": tile.title, "detail": tile.detail, "name": ""}
+        {"url": data_url(tile.image), "title": tile.title, "detail": tile.detail, "name": ""}
         for tile in drawing.sample_tiles(stored)
     ]
     boxes = terminal.box_lines(report["boxes"]) if report["boxes"] else []

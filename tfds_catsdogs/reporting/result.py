@@ -1,5 +1,6 @@
 """What `report` returns: a dict, which can also write its page and its fixes."""
 
+import html
 import pathlib
 from typing import Any, cast
 
@@ -13,6 +14,8 @@ from tfds_catsdogs.reporting.page import report_page
 from tfds_catsdogs.source.own_output import starts_with_page_mark
 from tfds_catsdogs.store.dataset import StoredDataset
 
+_FRAME = "width: 100%; height: 640px; border: 1px solid #dde2e8"
+
 
 class Findings(dict[str, Any]):
     """The keys are those of `Report`. A copy or a pickle of it is a plain dict."""
@@ -23,6 +26,11 @@ class Findings(dict[str, Any]):
 
     def __reduce__(self) -> tuple[type, tuple[dict[str, Any]]]:
         return dict, (dict(self),)
+
+    def _repr_html_(self) -> str:
+        """In a frame, so that the page's style and the notebook's leave each other alone."""
+        page = html.escape(report_page(self._stored, cast(Report, self)))
+        return f'<iframe srcdoc="{page}" title="Report" style="{_FRAME}"></iframe>'
 
     def save_html(self, path: Path) -> pathlib.Path:
         """Writes one self-contained page. It replaces an earlier one, and no other file."""

@@ -51,7 +51,7 @@ class Tree:
             ledger.fault(path, reason)
 
     def hide(self, paths: Collection[str]) -> None:
-        """Call it before anything is read."""
+        """Call it before any reader has looked."""
         self.files = {path: file for path, file in self.files.items() if path not in paths}
         rest = Listing("", self.files, folders=set(self.folders))
         rest.forget_folders_above(paths)

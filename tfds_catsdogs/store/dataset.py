@@ -49,6 +49,8 @@ class StoredDataset:
         self.splits = list(self.manifest.splits)
         self.is_raw = not isinstance(self.info.features["image"], tfds.features.Image)
         self.shape = tuple(self.info.features["image"].shape)
+        self.features = self.info.features
+        self.common_size, self.max_pixels = self.manifest.common_size, self.manifest.max_pixels
         self.parse = tfds_private.array_parser(self.info.features)
 
     @property

@@ -58,7 +58,7 @@ def target_range(split: SplitStatistics, number: int) -> str:
     return f"{least:g} to {most:g}"
 
 
-def count_lines(manifest: Manifest) -> list[str]:
+def count_rows(manifest: Manifest) -> list[list[object]]:
     splits = manifest.splits.values()
     class_names = manifest.class_names
     task = manifest.task
@@ -75,7 +75,7 @@ def count_lines(manifest: Manifest) -> list[str]:
         label = "(unlabelled)" if task.may_be_unlabelled else "(pictures with none)"
         rows.append([label, *(split.unlabelled for split in splits)])
     rows.append(["pictures", *(split.examples for split in splits)])
-    return [f"  {line}" for line in columns(rows)]
+    return rows
 
 
 def file_lines(files: FileOutcomes) -> list[str]:
@@ -93,7 +93,7 @@ def describe(name: str, manifest: Manifest, files: FileOutcomes) -> list[str]:
     return [
         f"{name}: {counted(total, 'picture')}, {what_it_holds(manifest)}, "
         f"{manifest.task.title} ({printable(manifest.layout)})",
-        *count_lines(manifest),
+        *(f"  {line}" for line in columns(count_rows(manifest))),
         *([f"Labels: {manifest.labels_from}."] if manifest.labels_from else []),
         *([f"Splits: {manifest.splits_from}."] if manifest.splits_from else []),
         *file_lines(files),

@@ -65,7 +65,10 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
         class_names = list(map(str, range(count)))
         tree.ledger.note("Nothing names the classes, so ids do. class_names= names them in order.")
     samples = yolo_rows.read_samples(tree, lambda path: class_names, keypoint_shape)
-    if _are_oriented(tree, samples, config.task):
+    is_declared = (
+        settings and field(documents.read_yaml(tree, settings[0]), "task", default="") == "obb"
+    )
+    if _are_oriented(tree, samples, config.task or ("oriented_boxes" if is_declared else None)):
         samples = [
             dataclasses.replace(s, objects=tuple(map(_oriented, s.objects))) for s in samples
         ]

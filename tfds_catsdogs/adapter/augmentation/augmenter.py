@@ -12,8 +12,8 @@ import tensorflow as tf
 from tfds_catsdogs.adapter.augmentation import geometry, layers, stock
 from tfds_catsdogs.adapter.augmentation.fused import Fused
 from tfds_catsdogs.adapter.augmentation.layers import MIXING, kinds_of
-from tfds_catsdogs.adapter.outputs import RANGES
-from tfds_catsdogs.adapter.reading import Epochs, Reading
+from tfds_catsdogs.adapter.normalizing import RANGES
+from tfds_catsdogs.adapter.reading import Epochs, Readable, Reading
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import notice, warn
 from tfds_catsdogs.imaging import opencv
@@ -46,10 +46,14 @@ def _takes_targets(function: Callable[..., Any]) -> bool:
     return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) >= 2
 
 
+def is_preprocessing(step: object) -> bool:
+    return getattr(step, "__name__", "") == "preprocess_input" and "keras" in step.__module__
+
+
 class Augmenter:
     """Layers work on pixels, before normalisation; callables get what the model would."""
 
-    def __init__(self, epochs: Epochs, reading: Reading, stored: StoredDataset) -> None:
+    def __init__(self, epochs: Epochs, reading: Reading, stored: Readable) -> None:
         steps = list(_flattened(epochs.augment))
         self._reading, self._epochs = reading, epochs
         self._layers = [step for step in steps if isinstance(step, keras.layers.Layer)]
@@ -58,7 +62,11 @@ class Augmenter:
         if any(isinstance(step, keras.layers.Layer) for step in self.functions):
             raise DatasetError("In augment, put the Keras layers before any plain callable.")
         self._flips = None
-        if reading.label_mode == "boxes" and stored.task.has_sides:
+        if (
+            isinstance(stored, StoredDataset)
+            and reading.label_mode == "boxes"
+            and stored.task.has_sides
+        ):
             self._flips = _flips(stored)
             if self._flips is None and any("RandomFlip" in kinds_of(step) for step in steps):
                 warn(
@@ -90,11 +98,27 @@ class Augmenter:
             if is_layer
             else _takes_targets(step)
         )
-        if self._is_spatial and not is_understood:
+        if is_preprocessing(step) and self._reading.normalize != "pixels":
+            warn(
+                f"{step.__module__.rpartition('.')[2]}.preprocess_input expects floats in 0..255, "
+                f"and gives nonsense on normalize={self._reading.normalize!r}. Pass "
+                "normalize='pixels'."
+            )
+        if self._is_spatial and not (is_understood or is_preprocessing(step)):
             notice(
                 f"augment: {getattr(step, '__name__', name)} gets the pictures alone, so it must "
                 "not move anything. A callable of (images, targets) can move both."
             )
+
+    def for_prediction(self) -> list[Any]:
+        """The steps that set the size, without their randomness, and a model's preprocessing."""
+        kept = []
+        for layer in self._layers:
+            if "RandomCrop" in kinds_of(layer):
+                kept.append(keras.layers.CenterCrop(layer.height, layer.width))
+            elif kinds_of(layer) & {"CenterCrop", "Resizing"}:
+                kept.append(layer)
+        return kept + list(filter(is_preprocessing, self.functions))
 
     def _entropy(self) -> list[int]:
         """From `seed`; else from the layers' own seeds; else as Keras seeds a layer."""

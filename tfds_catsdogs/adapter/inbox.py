@@ -1,0 +1,154 @@
+"""Pictures to predict on. They are checked and converted as in a build, but never stored."""
+
+import dataclasses
+import glob
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tfds_catsdogs.base import names, tfds_private
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.files import File, scheme
+from tfds_catsdogs.base.ledger import OUTCOMES, Ledger
+from tfds_catsdogs.base.limits import Limits
+from tfds_catsdogs.base.manual import defaults_of
+from tfds_catsdogs.base.messages import counted, notice, progress, some
+from tfds_catsdogs.base.threads import thread_map
+from tfds_catsdogs.build import depth, placement
+from tfds_catsdogs.build.check import Checker
+from tfds_catsdogs.build.encoding import Encoder
+from tfds_catsdogs.imaging import images
+from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.model.facts import Facts
+from tfds_catsdogs.model.options import OpenOptions
+from tfds_catsdogs.model.samples import Sample, Scan
+from tfds_catsdogs.model.tasks import TASKS
+from tfds_catsdogs.model.tasks.task import TargetSpec
+from tfds_catsdogs.source.listing import list_source
+from tfds_catsdogs.source.tree import Tree
+from tfds_catsdogs.store.dataset import Split, StoredDataset
+
+_OPTIONS = ("limits", "on_error", "value_range")
+_WITHOUT_EFFECT = ("labels", "data_dir", "seed")
+_MOST_NAMED = 20
+
+
+class Inbox:
+    """Offers what the adapter needs of a `StoredDataset`."""
+
+    def __init__(
+        self, source: object, options: Mapping[str, Any], model: StoredDataset | None
+    ) -> None:
+        usual = defaults_of(OpenOptions)
+        given = {key for key, value in options.items() if value != usual.get(key)}
+        if idle := sorted(given - {*_OPTIONS, *_WITHOUT_EFFECT}):
+            raise DatasetError(f"With labels=None nothing is built, so leave out {some(idle)}.")
+        size = model.shape[:2] if model and model.shape[0] else None
+        config = BuildConfig.of(
+            {"image_size": size, **{k: options[k] for k in given & {*_OPTIONS}}}
+        )
+        limits, ledger = Limits.of(config.limits), Ledger(strict=config.on_error == "raise")
+        self.model = model
+        self._scratch = tempfile.TemporaryDirectory()
+        paths = _paths(source)
+        self.name = some(paths, 2)
+        samples = [s for path in paths for s in _samples(path, limits, ledger, self._scratch.name)]
+        scan = placement.with_distinct_names(Scan(samples, "classification", ""))
+        facts = _facts(samples, limits, config, model, ledger)
+        self._items = list(placement.sound_items(scan, facts, config, ledger, {}))
+        self.outcomes = ledger.outcomes()
+        self._mention(ledger.notes)
+        if not self._items:
+            raise DatasetError(f"{self.name} holds no sound picture. Give one, or their folder.")
+        self.task, self.class_names = TASKS["classification"], model.class_names if model else []
+        self.is_raw = bool(model and model.is_raw)
+        spec = TargetSpec({"unknown": 0}, config.image_size, 0, 0, ())
+        channels = model.shape[-1] if model else 3
+        self._encoder = Encoder(self.task, spec, {}, "ids", channels, self.is_raw, True, limits)
+        self.features = self._encoder.features()
+        self.shape = tuple(self.features["image"].shape)
+        sizes = {item.size for item in self._items}
+        self.common_size = min(sizes) if len(sizes) == 1 else None
+        self.max_pixels = max(height * width for height, width in sizes)
+        self.names = [item.name for item in self._items]
+
+    def _mention(self, notes: list[str]) -> None:
+        skipped = self.outcomes["skipped"]
+        lines = [f"  skipped {entry['path']}: {entry['reason']}" for entry in skipped[:_MOST_NAMED]]
+        lines += ["  The result's `skipped` lists them all."] * (len(skipped) > _MOST_NAMED)
+        for kind in OUTCOMES[1:]:
+            lines += [f"  {kind} {e['path']}: {e['reason']}" for e in self.outcomes[kind][:2]]
+        if lines or notes:
+            counts = ", ".join(f"{len(self.outcomes[kind])} {kind}" for kind in OUTCOMES)
+            title = f"{self.name}: {counted(len(self._items), 'picture')}; {counts}"
+            notice("\n".join([title, *lines, *notes]))
+
+    def count(self, split: Split) -> int:
+        return len(self._items)
+
+    def checked_split(self, split: Split) -> Split:
+        if split not in ("train", "all"):  # The first is only the functions' default.
+            raise DatasetError(f"With labels=None nothing is split, so leave out {split!r}.")
+        return "all"
+
+    def read(self, rows: Iterable[int]) -> list[bytes]:
+        """The records that a build would store."""
+        examples = (self._encoder.examples([self._items[row]])[0] for row in rows)
+        return list(tfds_private.serialized(self.features, examples))
+
+
+def _paths(source: object) -> list[str]:
+    """A list keeps its order."""
+    is_one = isinstance(source, str | os.PathLike) or not isinstance(source, Iterable)
+    given: list[Any] = [source] if is_one else list(source)  # type: ignore[call-overload]
+    if not given or not all(isinstance(path, str | os.PathLike) for path in given):
+        raise DatasetError(
+            "labels=None takes a folder, an archive, a picture's path or a list of them. For a "
+            "built dataset's pictures alone, pass label_mode=None."
+        )
+    paths = []
+    for path in (os.path.expanduser(os.fspath(path)) for path in given):
+        is_pattern = not (scheme(path) or os.path.lexists(path))
+        matches = glob.glob(path, recursive=True) if is_pattern else []
+        paths += sorted(matches, key=names.natural_order) or [path]
+    return paths
+
+
+def _samples(path: str, limits: Limits, ledger: Ledger, scratch: str) -> list[Sample]:
+    """Named by paths that open, as in Keras."""
+    if os.path.isfile(path) and not names.has_archive_suffix(path):
+        return [Sample(names.as_text(path), File(os.path.abspath(path), os.path.getsize(path)))]
+    listing = list_source(path if scheme(path) else os.path.abspath(path))
+    tree = Tree(listing, limits, own := Ledger(strict=ledger.strict), tempfile.mkdtemp(dir=scratch))
+    for other in tree.files.keys() - set(tree.pictures):
+        if names.suffix(other) in images.RAW_SUFFIXES:
+            own.skip(other, images.RAW_CAUSE)
+        else:
+            own.ignore(other, "not a picture")
+    is_loose = listing.named and not names.has_archive_suffix(path)
+    ledger.absorb(
+        own, folder := names.as_text(os.path.dirname(path) if is_loose else path.rstrip("/"))
+    )
+    ordered = sorted(tree.pictures, key=names.natural_order)
+    return [Sample(f"{folder}/{picture}", tree.files[picture]) for picture in ordered]
+
+
+def _facts(
+    samples: list[Sample],
+    limits: Limits,
+    config: BuildConfig,
+    model: StoredDataset | None,
+    ledger: Ledger,
+) -> list[Facts]:
+    pairs = [(sample.picture, None) for sample in samples]
+    checked = thread_map(Checker(limits, "ids"), pairs, lambda pair: pair[0].size)
+    facts = [found for (found,) in progress(checked, "Checking pictures", len(pairs), "pictures")]
+    deep = {depth.kind_of(found) for found in facts if found.deep_values}
+    trained = model.manifest.value_ranges if model else {}
+    if config.value_range or not deep <= trained.keys():
+        return depth.with_ranges([s.name for s in samples], facts, config.value_range, ledger)
+    return [
+        dataclasses.replace(f, value_range=trained[depth.kind_of(f)]) if f.deep_values else f
+        for f in facts
+    ]

@@ -1,0 +1,57 @@
+"""Pascal VOC: a folder for each split, with an XML file beside each picture."""
+
+import pathlib
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+
+from tfds_catsdogs.base.messages import counted, notice
+from tfds_catsdogs.export.file_names import safe
+from tfds_catsdogs.export.job import Job
+from tfds_catsdogs.export.pictures import PictureWriter
+
+_NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
+
+
+def write(job: Job, path: pathlib.Path) -> str:
+    job.require("voc")
+    job.mention_lost_flags("Pascal VOC", "is_difficult")
+    stored, pictures, moved = job.stored, PictureWriter(path), 0
+    class_names = job.spelled(stored.class_names, lambda name: _NOT_IN_XML.sub("_", name))
+    for split in job.splits:
+        for example in stored.examples(split):
+            picture = pictures.write(safe(str(split)), example)
+            targets, (height, width) = example.targets, example.size()
+            assert targets.relative_yxyx is not None
+            root = ElementTree.Element("annotation")
+            _add(root, folder=picture.parent.name, filename=_NOT_IN_XML.sub("_", picture.name))
+            size = ElementTree.SubElement(root, "size")
+            _add(size, width=width, height=height, depth=stored.shape[-1])
+            hard = targets.flags.get("is_difficult", [0] * len(targets.labels))
+            boxes = targets.relative_yxyx * np.array([height, width] * 2)
+            for label, box, is_hard in zip(targets.labels, boxes, hard, strict=True):
+                # Many readers take only whole numbers. VOC counts from 1, and includes the last.
+                top, left = np.minimum(np.rint(box[:2]), [height - 1, width - 1]).astype(int)
+                bottom, right = np.maximum(np.rint(box[2:]), [top + 1, left + 1]).astype(int)
+                moved += np.abs(box - [top, left, bottom, right]).max() > 0.01
+                found = ElementTree.SubElement(root, "object")
+                _add(
+                    found,
+                    name=class_names[label],
+                    pose="Unspecified",
+                    truncated=0,
+                    difficult=is_hard,
+                )
+                sides = ElementTree.SubElement(found, "bndbox")
+                _add(sides, xmin=left + 1, ymin=top + 1, xmax=right, ymax=bottom)
+            ElementTree.indent(root)
+            ElementTree.ElementTree(root).write(path / picture.with_suffix(".xml"), "utf-8")
+    if moved:
+        notice(f"Pascal VOC has whole pixels, so {counted(int(moved), 'box')} had to be rounded.")
+    return ""
+
+
+def _add(parent: ElementTree.Element, **children: object) -> None:
+    for tag, value in children.items():
+        ElementTree.SubElement(parent, tag).text = str(value)
