@@ -1,126 +1,185 @@
-"""Finds planted copies among real photos, beside CleanVision, and times the search as it grows.
+"""What the report finds among real photos, and what the search for copies costs.
 
-python benchmarks/near_duplicates.py --source FOLDER_OF_PHOTOS
+python benchmarks/near_duplicates.py --source CLASS_FOLDERS [--pairs FOLDER] [--model dinov2-small]
+
+The pairs folder has `same/` and `different/`, with files such as `00a.jpg` and `00b.jpg`.
 """
 
 import argparse
-import collections
-import itertools
+import functools
+import io
 import pathlib
 import random
-import shutil
 import tempfile
 import time
 
-from PIL import Image, ImageEnhance, ImageOps
+import cv2
+import numpy as np
+from PIL import Image
+from run import quiet
 
 import tfds_catsdogs
-from tfds_catsdogs.imaging import similarity
+from tfds_catsdogs.base.limits import TRUSTED
+from tfds_catsdogs.base.threads import thread_map
+from tfds_catsdogs.imaging import looks
+from tfds_catsdogs.imaging.copies import find_copies
+from tfds_catsdogs.reporting.models import labels
+from tfds_catsdogs.reporting.models.embedders import embedder_of
+from tfds_catsdogs.reporting.models.vectors import embedded
+from tfds_catsdogs.store.dataset import StoredDataset
+from tfds_catsdogs.store.memo import Memo
 
-CHANGES = {
-    "half size": lambda image: image.resize((image.width // 2, image.height // 2)),
-    "stretched to 128": lambda image: image.resize((128, 128)),
-    "quality 25": lambda image: image,
-    "brightened 1.2": lambda image: ImageEnhance.Brightness(image).enhance(1.2),
-    "brightened 1.5": lambda image: ImageEnhance.Brightness(image).enhance(1.5),
-    "darkened 0.6": lambda image: ImageEnhance.Brightness(image).enhance(0.6),
-    "mirrored": ImageOps.mirror,
-    "turned 90": lambda image: image.rotate(90, expand=True),
-    "turned 180": lambda image: image.rotate(180),
-    "turned 270, small, bright": lambda image: ImageEnhance.Brightness(
-        image.rotate(270, expand=True).reduce(3)
-    ).enhance(1.25),
-}
+PARTS = ["pairs", "labels", "growth"]
 
 
-def plant(photos: list[pathlib.Path], folder: pathlib.Path, shift: int) -> dict[str, str]:
-    """Copies each photo once, changed. Returns the change of each copy."""
-    (folder / "all").mkdir(parents=True)
-    changes = {}
-    for number, path in enumerate(photos):
-        name = list(CHANGES)[(number + shift) % len(CHANGES)]
-        shutil.copyfile(path, folder / "all" / f"{number}-original.jpg")
-        copy = CHANGES[name](Image.open(path).convert("RGB"))
-        copy.save(folder / "all" / f"{number}-copy.jpg", quality=25 if "quality" in name else 85)
-        changes[str(number)] = name
-    return changes
+def reported(source, scratch, model=None):
+    with quiet():
+        builder = tfds_catsdogs.prepare(source, scratch, labels="folders")
+        start = time.process_time()
+        found = tfds_catsdogs.report(builder, model=model)
+    each = (time.process_time() - start) / builder.info.splits.total_num_examples
+    return builder, {name: group[0] for group in found["duplicates"] for name in group}, each
 
 
-def ours(folder: pathlib.Path) -> list[list[str]]:
-    builder = tfds_catsdogs.prepare(folder, folder.with_suffix(".data"), labels="folders")
-    return tfds_catsdogs.report(builder)["duplicates"]
+def vectors_of(builder, model, scratch):
+    return embedded(StoredDataset(builder), embedder_of(model), Memo(str(scratch))).only(
+        objects=False
+    )
 
 
-def cleanvision(folder: pathlib.Path) -> list[list[str]]:
-    from cleanvision import Imagelab
+def by_orb(source, found):
+    """A reference: a model's three nearest, with 60 ORB matches under one affine map."""
 
-    lab = Imagelab(data_path=str(folder), verbose=False)
-    lab.find_issues(verbose=False)
-    return [
-        group
-        for kind in ("exact_duplicates", "near_duplicates")
-        for group in lab.info[kind]["sets"]
+    @functools.cache
+    def features(name, is_mirrored):
+        image = Image.open(source / name).convert("L")
+        image.thumbnail((400, 400))
+        pixels = np.asarray(image)[:, :: -1 if is_mirrored else 1].copy()
+        points, codes = cv2.ORB_create(700).detectAndCompute(pixels, None)
+        return np.float32([point.pt for point in points]), codes
+
+    def inliers(one, other):
+        if one[1] is None or other[1] is None:
+            return 0
+        matches = [
+            m
+            for m in cv2.BFMatcher(cv2.NORM_HAMMING, True).match(one[1], other[1])
+            if m.distance < 55
+        ]
+        places = one[0][[m.queryIdx for m in matches]], other[0][[m.trainIdx for m in matches]]
+        return cv2.estimateAffine2D(*places, maxIters=300)[1].sum() if len(matches) >= 60 else 0
+
+    names, (rows, cosines) = [subject.name for subject in found.subjects], found.nearest(3)
+    near = {tuple(sorted((names[a], names[rows[a, n]]))) for a, n in np.argwhere(cosines > 0.7)}
+    return sorted(
+        p for p in near if any(inliers(features(p[0], 0), features(p[1], m)) >= 60 for m in (0, 1))
+    )
+
+
+def pairs(arguments, scratch):
+    def share(group_of, listed):
+        return (
+            f"{sum(group_of.get(a, a) == group_of.get(b, b) for a, b in listed)} of {len(listed)}"
+        )
+
+    builder, plain, each = reported(arguments.source, scratch)
+    print(f"The default report took {each * 1000:.1f} ms of CPU time a picture.")
+    if arguments.model:
+        _, helped, each = reported(arguments.source, scratch, arguments.model)
+        print(f"With the model it took {each * 1000:.0f} ms more.")
+        reference = by_orb(arguments.source, vectors_of(builder, arguments.model, scratch))
+        place = {
+            str(p.relative_to(arguments.source)): n
+            for n, p in enumerate(sorted(arguments.source.glob("*/*")))
+        }
+        for half, title in enumerate(["even", "odd"]):
+            listed = [pair for pair in reference if place[pair[0]] % 2 == half]
+            print(
+                f"ORB's pairs, {title} half: {share(plain, listed)}; with the model {share(helped, listed)}"
+            )
+    for model in dict.fromkeys([None, arguments.model]) if arguments.pairs else ():
+        group_of = reported(arguments.pairs, scratch, model)[1]
+        for kind in ("same", "different"):
+            firsts = [f"{kind}/{path.name}" for path in (arguments.pairs / kind).glob("*a.jpg")]
+            print(
+                f"{kind}, model={model}: {share(group_of, [(a, a[:-5] + 'b.jpg') for a in firsts])}"
+            )
+
+
+def flipped_labels(arguments, scratch):
+    from cleanlab.filter import find_label_issues
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import cross_val_predict
+
+    builder, group_of, _ = reported(arguments.source, scratch)
+    found, names = (
+        vectors_of(builder, arguments.model, scratch),
+        builder.info.features["label"].names,
+    )
+    truth = np.array([subject.label for subject in found.subjects])
+    groups = [group_of.get(subject.name, subject.name) for subject in found.subjects]
+    scores = {"ours": [], "cleanlab": []}
+    for noise in map(np.random.default_rng, range(10)):
+        is_flipped = noise.permutation(len(truth)) < 0.05 * len(truth)
+        given = (truth + is_flipped * noise.integers(1, len(names), len(truth))) % len(names)
+        rows = [row for row, _, _ in labels.doubts(found.vectors, given, groups, names).found]
+        shares = cross_val_predict(
+            LogisticRegression(), found.vectors, given, method="predict_proba"
+        )
+        flagged = np.isin(range(len(truth)), rows), find_label_issues(given, shares, n_jobs=1)
+        for runs, marks in zip(scores.values(), flagged, strict=True):
+            runs.append((marks & is_flipped).sum() / np.array([is_flipped.sum(), marks.sum()]))
+    for name, runs in scores.items():
+        print("{}: recall {:.3f}, precision {:.3f}".format(name, *np.mean(runs, axis=0)))
+
+
+def growth(arguments, scratch):
+    """Mosaics of small cuts from the photos, which are all different; each hundredth is cropped."""
+    photos = [
+        Image.open(path).convert("RGB").resize((360, 240))
+        for path in sorted(arguments.source.glob("*/*"))
     ]
 
-
-def compare(photos: list[pathlib.Path], rounds: int) -> None:
-    for finder in (ours, cleanvision):
-        found, planted = collections.Counter(), collections.Counter()
-        false_groups, seconds = set(), []
-        for shift in range(rounds):
-            with tempfile.TemporaryDirectory() as scratch:
-                changes = plant(photos, pathlib.Path(scratch, "photos"), shift)
-                start = time.perf_counter()
-                groups = finder(pathlib.Path(scratch, "photos"))
-                seconds.append(time.perf_counter() - start)
-            planted.update(changes.values())
-            for group in groups:
-                numbers = collections.Counter(
-                    pathlib.Path(name).name.split("-")[0] for name in group
-                )
-                found.update(changes[number] for number, count in numbers.items() if count == 2)
-                if len(numbers) > 1:
-                    false_groups.add(tuple(sorted(photos[int(number)].name for number in numbers)))
-        print(
-            f"{finder.__name__}: {found.total()} of {planted.total()} found, fastest run "
-            f"{min(seconds):.1f} s"
+    def look(number):
+        chance, mosaic = random.Random(number - (number % 100 == 1)), Image.new("RGB", (240, 160))
+        for place in range(4):
+            x, y = chance.randrange(240), chance.randrange(160)
+            mosaic.paste(
+                chance.choice(photos).crop((x, y, x + 120, y + 80)),
+                (place % 2 * 120, place // 2 * 80),
+            )
+        mosaic.crop((25, 10, 225, 145) if number % 100 == 1 else None).save(
+            file := io.BytesIO(), "JPEG"
         )
-        print(f"  groups of different photos: {sorted(false_groups)}")
-        print("  " + ", ".join(f"{name} {found[name]}/{planted[name]}" for name in CHANGES))
+        return looks.look_at(file.getvalue(), TRUSTED)
 
-
-def growth(photos: list[pathlib.Path]) -> None:
-    """Searches among mosaics of four crops, of which one in fifty has a mirrored copy."""
-    chance = random.Random(0)
-    small = [Image.open(path).convert("RGB").resize((96, 96)) for path in photos]
-    for count in (10_000, 100_000):
-        signatures, pairs = [], []
-        while len(signatures) < count:
-            mosaic = Image.new("RGB", (64, 64))
-            for corner in itertools.product((0, 32), repeat=2):
-                left, top = chance.randrange(64), chance.randrange(64)
-                mosaic.paste(chance.choice(small).crop((left, top, left + 32, top + 32)), corner)
-            signatures.append(similarity.signature(mosaic))
-            if chance.random() < 0.02:
-                copy = ImageEnhance.Brightness(ImageOps.mirror(mosaic)).enhance(1.2)
-                signatures.append(similarity.signature(copy))
-                pairs.append(len(signatures) - 1)
-        names = [str(number) for number in range(len(signatures))]
-        start = time.perf_counter()
-        groups = similarity.find_copies(names, signatures, names)
-        seconds = time.perf_counter() - start
-        hits = sum(groups.root(copy) == groups.root(copy - 1) for copy in pairs)
-        others = len(names) - len(groups.members()) - hits
+    seen = list(thread_map(look, range(arguments.most), lambda number: 0))
+    for count in (arguments.most // 10, arguments.most):
+        names, start = list(map(str, range(count))), time.process_time()
+        groups = find_copies(names, seen[:count], names, Memo(str(scratch), recalls=False))
+        each = (time.process_time() - start) / count
+        found = sum(groups.root(n) == groups.root(n + 1) for n in range(0, count, 100))
         print(
-            f"{count} pictures: {seconds:.1f} s, {hits} of {len(pairs)} found, {others} other links"
+            f"{count:,} pictures: the search took {each * 1000:.1f} "
+            f"ms of CPU time each, and found {found} of {count // 100} crops; it joined "
+            f"{count - len(groups.members()) - found} others.",
+            flush=True,
         )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--source", type=pathlib.Path, required=True)
+    parser.add_argument("--pairs", type=pathlib.Path)
+    parser.add_argument("--model")
+    parser.add_argument("--most", type=int, default=100_000)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, part in zip(PARTS, [pairs, flipped_labels, growth], strict=True):
+            if name in arguments.only and (arguments.model or name != "labels"):
+                part(arguments, pathlib.Path(scratch))
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--source", type=pathlib.Path, required=True)
-    parser.add_argument("--rounds", type=int, default=len(CHANGES))
-    arguments = parser.parse_args()
-    paths = sorted(arguments.source.rglob("*.jpg"))
-    compare(paths, arguments.rounds)
-    growth(paths)
+    main()

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.imaging import similarity
+from tfds_catsdogs.imaging.copies import find_copies
 from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.options import Duplicates
 from tfds_catsdogs.model.tasks.task import Task
-from tfds_catsdogs.store.looking import copy_groups
 from tfds_catsdogs.store.memo import Memo
 
 # A leak is taken from the later split. Any other name comes before train.
@@ -22,18 +22,24 @@ def groups_of(
 ) -> similarity.Groups:
     """Without looks, only identical pictures are copies."""
     if seen is not None:
-        return copy_groups(digests, seen, names, memo)
+        return find_copies(digests, seen, names, memo)
     groups = similarity.Groups(len(digests))
     groups.join_equal(digests)
     return groups
 
 
 def _copies(
-    items: Sequence[Item], facts: Sequence[Facts], memo: Memo, *, near: bool
+    items: Sequence[Item],
+    facts: Sequence[Facts],
+    memo: Memo,
+    *,
+    near: bool,
+    with_bridges: bool = False,
 ) -> Iterator[list[Item]]:
     seen = [found.look for found in facts] if near else None
     groups = groups_of([f.digest for f in facts], seen, [item.name for item in items], memo)
-    return ([items[i] for i in members] for members in groups.members() if len(members) > 1)
+    found = [*groups.members(), *(groups.bridged() if with_bridges else ())]
+    return ([items[i] for i in members] for members in found if len(members) > 1)
 
 
 def _rank(item: Item) -> tuple[int, str]:
@@ -93,9 +99,13 @@ def without_leaks(items: list[Item], facts: Sequence[Facts], ledger: Ledger, mem
     kept, conflicts = sorted(items, key=lambda item: item.name), []
     while True:
         dropped = set()
-        for group in _copies(kept, [facts_of[item.name] for item in kept], memo, near=True):
+        for group in _copies(
+            kept, [facts_of[item.name] for item in kept], memo, near=True, with_bridges=True
+        ):
             keeper = min(group, key=_preference)
-            leaking = [item for item in group if item.split != keeper.split]
+            leaking = [
+                item for item in group if item.split != keeper.split and item.name not in dropped
+            ]
             if leaking and _labels_differ(group):
                 conflicts.append([item.name for item in group])
             for item in leaking:

@@ -41,6 +41,8 @@ def group_keys(
         return []
     names, digests, seen = zip(*members, strict=True)
     groups = copies.groups_of(digests, seen if near else None, names, memo)
+    for pair in groups.bridges:  # On one side, a chain does no harm.
+        groups.join(*pair)
     groups.join_equal(_uploads(names, ledger))
     if group_by:
         groups.join_equal(_recordings(names, group_by, ledger))

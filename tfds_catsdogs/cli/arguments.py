@@ -142,6 +142,9 @@ def parser() -> argparse.ArgumentParser:
         metavar="FILE",
         help="write a file for --fixes; default: fixes.yaml",
     )
+    report.add_argument(
+        "--model", help="dinov2-small, or a folder: finds wrong labels and outliers"
+    )
     fail_on = report.add_argument(
         "--fail-on",
         nargs="+",

@@ -39,6 +39,7 @@ from tfds_catsdogs.reporting import drawing, terminal
 from tfds_catsdogs.reporting.checks import CHECKS
 from tfds_catsdogs.reporting.drafting import write_draft
 from tfds_catsdogs.reporting.findings import findings
+from tfds_catsdogs.reporting.models.embedders import embedder_of
 from tfds_catsdogs.reporting.page import report_page
 from tfds_catsdogs.reporting.record_inspection import inspect_records
 from tfds_catsdogs.reporting.showing import Choice, stored_tiles
@@ -157,8 +158,9 @@ def _report(arguments: argparse.Namespace) -> int:
         choice("--fail-on", kind, CHECKS)
     page = arguments.html and writable(arguments.html, starts_with_page_mark)
     data = arguments.json not in (None, "-") and writable(arguments.json, outputs.is_report)
+    embedder = embedder_of(arguments.model) if arguments.model else None
     stored = _open(arguments)
-    report = findings(stored)
+    report = findings(stored, embedder)
     print(
         json.dumps(report, indent=2)
         if arguments.json == "-"
@@ -172,6 +174,9 @@ def _report(arguments: argparse.Namespace) -> int:
         notice(f"Page: {page}")
     if arguments.draft_fixes:
         notice(f"Fixes: {write_draft(stored, report, arguments.draft_fixes)}")
+    for gap in report["not_checked"]:
+        if gap["check"] in kinds and not gap["ran"] and CHECKS[gap["check"]].shows == "suggestions":
+            raise DatasetError(f"--fail-on {gap['check']} was not checked: {gap['reason']}.")
     if failed := [kind for kind in kinds if CHECKS[kind].found_in(report)]:
         notice(f"Failed on: {', '.join(failed)}")
     return int(bool(failed))

@@ -4,7 +4,7 @@ Each thumbnail's coarse structure gives likely copies, and every such pair is th
 """
 
 import collections
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 from PIL import Image
@@ -13,6 +13,7 @@ from tfds_catsdogs.base.names import upload_name
 from tfds_catsdogs.imaging import neighbours
 
 SIDE = 32
+SIGNATURE_BYTES = SIDE * SIDE + 2
 DECODE_AT_LEAST = (96, 96)
 _FREQUENCIES = 8
 _HINTED_NEIGHBOURS = 8
@@ -29,6 +30,8 @@ class Groups:
 
     def __init__(self, count: int) -> None:
         self._parent = list(range(count))
+        self.bridges: list[tuple[int, int]] = []
+        """Copies that lie in two sets, since joining those would chain unrelated pictures."""
 
     def root(self, item: int) -> int:
         while (parent := self._parent[item]) != item:
@@ -44,6 +47,10 @@ class Groups:
         for item, key in enumerate(keys):
             if key is not None and first_with.setdefault(key, item) != item:
                 self.join(first_with[key], item)
+
+    def bridged(self) -> list[list[int]]:
+        """The bridges that still span two sets."""
+        return [sorted(pair) for pair in self.bridges if self.root(pair[0]) != self.root(pair[1])]
 
     def members(self) -> list[list[int]]:
         groups = collections.defaultdict(list)
@@ -61,13 +68,17 @@ def signature(image: Image.Image) -> bytes:
 
 
 def find_copies(
-    digests: Sequence[str], signatures: Sequence[bytes], names: Sequence[str]
+    digests: Sequence[str],
+    signatures: Sequence[bytes],
+    names: Sequence[str],
+    differ: Callable[[int, int, int], bool] = lambda first, second, turn: False,
 ) -> Groups:
+    """`differ` may look closer at a pair, of which the first is to be turned."""
     groups = Groups(len(digests))
     groups.join_equal(digests)
     distinct = [item for item in range(len(digests)) if groups.root(item) == item]
     table = np.frombuffer(b"".join(signatures[item] for item in distinct), np.uint8)
-    table = table.reshape(len(distinct), SIDE * SIDE + 2)
+    table = table.reshape(len(distinct), SIGNATURE_BYTES)
     # Flat pictures have no structure to compare; only identical files among them are copies.
     structured = np.flatnonzero(
         np.concatenate([block[:, :-2].std(axis=1) for block in _blocks(table)]) > _FLAT_DEVIATION
@@ -82,19 +93,24 @@ def find_copies(
         for block in _blocks(candidates, _PAIR_BLOCK):
             is_new = [groups.root(a) != groups.root(b) for a, b in items[block[:, :2]].tolist()]
             first, second, turns = block[np.array(is_new, bool)].T
-            turned = thumbnails[first]
+            thumbs = thumbnails[first]
             for turn in range(1, 8):
-                turned[turns == turn] = _turned(turned[turns == turn], turn)
+                thumbs[turns == turn] = turned(thumbs[turns == turn], turn)
             # An export's augmentations crop, tilt and blot, so a shared name lowers the bar.
             bar = _DETAIL_MATCH_WITH_HINT if hinted else _DETAIL_MATCH
-            same = _detail_match(turned, thumbnails[second]) >= bar
+            same = _detail_match(thumbs, thumbnails[second]) >= bar
             if not hinted:
-                same[same] = _agree_everywhere(turned[same], thumbnails[second[same]])
+                same[same] = _agree_everywhere(thumbs[same], thumbnails[second[same]])
             same &= _tints_agree(tints[first], tints[second])
-            for one, other in zip(items[first[same]], items[second[same]], strict=True):
-                groups.join(int(one), int(other))
+            for one, other, turn in np.stack([items[first], items[second], turns], 1)[
+                same
+            ].tolist():
+                if groups.root(one) != groups.root(other) and (
+                    hinted or not differ(one, other, turn)
+                ):
+                    groups.join(one, other)
 
-    vectors = np.stack([_coarse(_turned(thumbnails, turn)) for turn in range(8)])
+    vectors = np.stack([_coarse(turned(thumbnails, turn)) for turn in range(8)])
     pairs, crowded = neighbours.by_buckets(vectors)
     join_copies(pairs)
     join_copies(_hinted([names[item] for item in items]), hinted=True)
@@ -115,7 +131,7 @@ def _blocks(array: np.ndarray, size: int = _BLOCK) -> Iterator[np.ndarray]:
         yield array[start : start + size]
 
 
-def _turned(pictures: np.ndarray, turn: int) -> np.ndarray:
+def turned(pictures: np.ndarray, turn: int) -> np.ndarray:
     """One of the eight mirrorings and quarter turns."""
     pictures = pictures[:, :: -1 if turn & 1 else 1, :: -1 if turn & 2 else 1]
     return pictures.transpose(0, 2, 1) if turn & 4 else pictures

@@ -1,6 +1,6 @@
 """The shape of a report. It is a plain dict, ready for JSON."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from tfds_catsdogs.base.ledger import Entry
 from tfds_catsdogs.model.fixes import AppliedFix
@@ -39,6 +39,24 @@ class BoxStatistics(TypedDict):
     repeated: list[str]
 
 
+class Outlier(TypedDict):
+    path: str
+    score: float
+
+
+class Mislabelled(Outlier):
+    label: str
+    suggested: str
+    object: NotRequired[int]
+
+
+class NotChecked(TypedDict):
+    check: str
+    reason: str
+    ran: bool
+    """Whether it ran on the rest."""
+
+
 class Report(TypedDict):
     name: str
     task: TaskName
@@ -49,6 +67,8 @@ class Report(TypedDict):
     label_conflicts: Groups
     duplicates: Groups
     shared_names: Groups
+    likely_mislabelled: list[Mislabelled]
+    outliers: list[Outlier]
     unmatched_fixes: list[AppliedFix]
     similar_classes: Groups
     missing_classes: list[MissingClass]
@@ -68,3 +88,5 @@ class Report(TypedDict):
     labels_from: str
     splits_from: str
     fixes: list[AppliedFix]
+    not_checked: list[NotChecked]
+    model: str | None

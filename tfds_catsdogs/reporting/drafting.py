@@ -14,6 +14,7 @@ from tfds_catsdogs.model.changes import Row
 from tfds_catsdogs.model.fixes import Action, Value
 from tfds_catsdogs.model.options import Path
 from tfds_catsdogs.reporting.checks import CHECKS
+from tfds_catsdogs.reporting.checks.suggestions import target_of
 from tfds_catsdogs.reporting.data import Report
 from tfds_catsdogs.store import contents
 from tfds_catsdogs.store.dataset import StoredDataset
@@ -92,7 +93,9 @@ def _lines(stored: StoredDataset, report: Report) -> Iterator[Line]:
     listed = contents.listed(stored.folder) or contents.from_shards(stored)
     rows = {row.name: row for row in listed.rows}
     identical = {name: group[0] for group in report["exact_duplicates"] for name in group}
-    for group in report["duplicates"]:
+    whole = set(map(tuple, report["duplicates"]))
+    bridges = [group for group in report["leaks"] if tuple(group) not in whole]
+    for group in report["duplicates"] + bridges:
         members = [rows[name] for name in group]
         is_conflict = len({frozenset(row.answer) for row in members if row.answer}) > 1
         yield from (
@@ -108,6 +111,11 @@ def _lines(stored: StoredDataset, report: Report) -> Iterator[Line]:
         held_out = next(name for name in group if rows[name].split != "train")
         for name in (name for name in group if rows[name].split == "train"):
             yield Line("exclude", name, None, f"perhaps made from the same photo as {held_out}")
+    for entry in report["likely_mislabelled"]:
+        reason = f"labelled {entry['label']}; suggested by a model, score {entry['score']:.2f}"
+        yield Line("relabel", target_of(entry), entry["suggested"], reason)
+    for outlier in report["outliers"]:
+        yield Line("exclude", outlier["path"], None, f"an outlier, score {outlier['score']:.2f}")
     for common, rare in report["similar_classes"]:
         yield Line("rename", rare, common, "nearly the same name")
 

@@ -13,6 +13,7 @@ from tfds_catsdogs.reporting import statistics
 from tfds_catsdogs.reporting.checks import CHECKS
 from tfds_catsdogs.reporting.data import Report
 from tfds_catsdogs.reporting.evidence import Evidence
+from tfds_catsdogs.reporting.models.embedders import Embedder, Model, embedder_of, from_the_extra
 from tfds_catsdogs.reporting.result import Findings
 from tfds_catsdogs.store import integrity
 from tfds_catsdogs.store.dataset import StoredDataset
@@ -23,7 +24,9 @@ _REVISION = 1
 
 
 @spelled_out
-def report(builder: Dataset = None, **options: Unpack[OpenOptions]) -> Findings:
+def report(
+    builder: Dataset = None, *, model: Model | None = None, **options: Unpack[OpenOptions]
+) -> Findings:
     """Returns what could spoil results from a dataset, as a dict that is ready for JSON.
 
     Its `save_html(path)` writes a page, and its `draft_fixes(path)` a file for `fixes=`.
@@ -31,6 +34,9 @@ def report(builder: Dataset = None, **options: Unpack[OpenOptions]) -> Findings:
     Args:
       builder: A builder, a source or the name of a built dataset. The options say how a source is
         built.
+      model: Also looks for wrong labels, outliers and more copies. "dinov2-small" is downloaded
+        once, and needs the extra `embeddings`. Or give a model's folder, a Keras model, or any
+        callable from a batch of float32 pictures in 0..255 to a row of numbers for each.
       **options
 
     Returns:
@@ -40,6 +46,8 @@ def report(builder: Dataset = None, **options: Unpack[OpenOptions]) -> Findings:
         duplicates, exact_duplicates: Groups of near or identical copies.
         leaks, label_conflicts: Groups of copies that span splits, or differ in class.
         shared_names: Pictures in different splits that may be augmented from one photo.
+        likely_mislabelled, outliers: With a model, `{"path", "score", ...}`, worst first.
+        not_checked, model: What a check left out, or that it did not run; and the model's name.
         fixes, unmatched_fixes: The fixes that were applied, and those that match nothing.
         similar_classes: Pairs of names that may mean one class.
         imbalance, missing_classes: Classes that are rare, or absent from a split.
@@ -50,25 +58,30 @@ def report(builder: Dataset = None, **options: Unpack[OpenOptions]) -> Findings:
       >>> report("pets/")["leaks"]
       []
     """
+    embedder = None if model is None else embedder_of(model)
     stored = open_dataset(builder, options)
-    return Findings(stored, findings(stored))
+    return Findings(stored, findings(stored, embedder))
 
 
-def findings(stored: StoredDataset) -> Report:
+def findings(stored: StoredDataset, embedder: Embedder | None = None) -> Report:
     """A build never changes, so its report is remembered for as long as its files look the same."""
+    if embedder:
+        from_the_extra("sklearn")  # Before the long wait, not after it.
+        if not embedder.identity:
+            return _examined(stored, embedder)
     shards = [part.filename for split in stored.splits for part in stored.instructions(split)]
     states = [integrity.state_of(epath.Path(shard)) for shard in shards]
     memo, key = memo_of(stored), f"{stored.manifest.build_id} {stored.folder} {states}"
-    kind = f"report {_REVISION} {looks.KIND} {list(Report.__annotations__)}"
+    kind = f"report {_REVISION} {looks.KIND} {embedder and embedder.identity}"
     if known := memo.recall(kind, [key]):
         return json.loads(known[key])
-    found = _examined(stored)
+    found = _examined(stored, embedder)
     memo.keep(kind, {key: json.dumps(found).encode()})
     return found
 
 
-def _examined(stored: StoredDataset) -> Report:
-    evidence = Evidence(stored)
+def _examined(stored: StoredDataset, embedder: Embedder | None) -> Report:
+    evidence = Evidence(stored, embedder)
     pictures = evidence.pictures
     found = {
         "name": stored.name,
@@ -84,5 +97,11 @@ def _examined(stored: StoredDataset) -> Report:
         "labels_from": stored.manifest.labels_from,
         "splits_from": stored.manifest.splits_from,
         "fixes": list(stored.manifest.fixes),
+        "not_checked": [
+            {"check": key, **gap._asdict()}
+            for key, check in CHECKS.items()
+            for gap in check.gaps(evidence)
+        ],
+        "model": embedder and embedder.title,
     }
     return cast(Report, found)

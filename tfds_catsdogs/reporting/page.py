@@ -1,6 +1,7 @@
 """The report as one self-contained HTML page."""
 
 import base64
+import collections
 import hashlib
 import importlib.resources
 import io
@@ -13,6 +14,7 @@ from tfds_catsdogs.model.fixes import in_words
 from tfds_catsdogs.reporting import drawing, terminal
 from tfds_catsdogs.reporting.checks import CHECKS
 from tfds_catsdogs.reporting.checks.check import Check
+from tfds_catsdogs.reporting.checks.suggestions import target_of
 from tfds_catsdogs.reporting.data import Groups, Report
 from tfds_catsdogs.reporting.templating import render
 from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
@@ -37,6 +39,8 @@ def _pictured(check: Check[Any], report: Report) -> Groups:
     """The groups that the page draws for a check, before each is cut to size."""
     if check.shows == "groups":
         return check.found_in(report)[:_MOST_GROUPS]
+    if check.shows == "suggestions":
+        return [[entry["path"]] for entry in check.found_in(report)[:_MOST_GROUPS]]
     return [check.found_in(report)[:_MOST_PICTURES]] if check.shows == "pictures" else []
 
 
@@ -49,6 +53,32 @@ def _takes_label(stored: StoredDataset, example: StoredExample) -> bool:
     if task.has_objects:
         return len(set(example.targets.labels)) == 1
     return task.has_classes and not task.labels_pixels
+
+
+def _suggested(stored: StoredDataset, report: Report) -> dict[tuple[str, str], dict[str, object]]:
+    """What a suggestion's figure has in place of its picture's own. For a box, that is its crop."""
+    figures: dict[tuple[str, str], dict[str, object]] = {
+        ("outliers", entry["path"]): {} for entry in report["outliers"]
+    }
+    boxes = collections.defaultdict(list)
+    for entry in report["likely_mislabelled"][:_MOST_GROUPS]:
+        target, title = target_of(entry), f"{entry['label']}; looks like {entry['suggested']}"
+        figure = {"title": title, "name": json.dumps(target), "takes_label": True}
+        figures["likely_mislabelled", target] = figure
+        if "object" in entry:
+            boxes[entry["path"]].append((entry["object"], figure))
+            figure["detail"] = target
+    for example in (
+        e for split in (stored.splits if boxes else ()) for e in stored.examples(split)
+    ):
+        numbers = list(stored.manifest.object_numbers.get(example.name, ()))
+        for number, figure in boxes.get(example.name, ()):
+            image, places = example.image(), example.targets.relative_yxyx
+            assert places is not None
+            box = places[numbers.index(number) if numbers else number][[1, 0, 3, 2]]
+            crop = image.crop(tuple((box * (image.size * 2)).tolist()))
+            figure["url"] = data_url(drawing.thumbnail(crop, _SIDE))
+    return figures
 
 
 def report_page(stored: StoredDataset, report: Report) -> str:
@@ -70,10 +100,17 @@ def report_page(stored: StoredDataset, report: Report) -> str:
         for example in stored.examples(split)
         if example.name in wanted
     }
+    suggested = _suggested(stored, report)
     sections = []
     for key, check in CHECKS.items():
         lines = check.lines(report)
         groups = [[figures.get(name, _absent(name)) for name in group] for group in shown[key]]
+        if check.shows == "suggestions":
+            entries = check.found_in(report)
+            groups = [
+                [{**g[0], **suggested[key, target_of(e)]}]
+                for g, e in zip(groups, entries, strict=False)
+            ]
         drawn = len(groups[0]) if check.shows == "pictures" else len(groups)
         sections.append(
             {
@@ -81,6 +118,7 @@ def report_page(stored: StoredDataset, report: Report) -> str:
                 "title": check.title,
                 "advice": check.advice_for(stored.manifest),
                 "count": len(lines),
+                "has_run": check.has_run(report),
                 "groups": groups,
                 "sizes": list(map(len, pictured[key])),
                 "lines": lines[drawn : drawn + _MOST_LINES],
@@ -100,6 +138,7 @@ def report_page(stored: StoredDataset, report: Report) -> str:
         boxes=boxes,
         manifest=stored.manifest,
         applied=[in_words(fix) for fix in report["fixes"] if fix["matches"]],
+        gaps=terminal.gap_lines(report),
         can_choose=bool(figures),
         script=_SCRIPT,
         script_hash=base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode(),

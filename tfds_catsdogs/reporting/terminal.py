@@ -1,5 +1,7 @@
 """The report as a few lines of text."""
 
+import collections
+
 from tfds_catsdogs.base.messages import counted, printable
 from tfds_catsdogs.model.fixes import in_words
 from tfds_catsdogs.model.manifest import Manifest
@@ -24,6 +26,16 @@ def box_lines(boxes: BoxStatistics) -> list[str]:
     ]
 
 
+def gap_lines(report: Report) -> list[str]:
+    titles = collections.defaultdict(list)
+    for gap in report["not_checked"]:
+        titles[gap["reason"], gap["ran"]].append(CHECKS[gap["check"]].title.lower())
+    return [
+        f"{'for ' * ran}{', '.join(checks)}{',' if ran else ':'} {reason}."
+        for (reason, ran), checks in titles.items()
+    ]
+
+
 def summary(report: Report, manifest: Manifest) -> str:
     sizes = ", ".join(f"{split} {part['examples']:,}" for split, part in report["splits"].items())
     lines = [f"{report['name']}: {sizes}; {what_it_holds(manifest)}"]
@@ -33,7 +45,7 @@ def summary(report: Report, manifest: Manifest) -> str:
             lines.append(f"{check.title}: {len(found)}. {check.advice_for(manifest)}")
             lines += [f"  {entry[:200]}" for entry in found[:_SHOWN]]
             lines += [f"  and {len(found) - _SHOWN} more"] * (len(found) > _SHOWN)
-        else:
+        elif check.has_run(report):
             clean.append(check.title[0].lower() + check.title[1:])
     if applied := [in_words(fix) for fix in report["fixes"] if fix["matches"]]:
         lines.append(f"Fixes applied: {len(applied)}.")
@@ -46,4 +58,5 @@ def summary(report: Report, manifest: Manifest) -> str:
         lines.append(f"Target {name}: {', '.join(ranges)}")
     if clean:
         lines.append(f"None found: {', '.join(clean)}.")
+    lines += [f"Not checked: {line}" for line in gap_lines(report)]
     return "\n".join(map(printable, lines))

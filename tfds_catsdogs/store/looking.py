@@ -2,13 +2,12 @@
 
 import hashlib
 import itertools
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from tfds_catsdogs.base.limits import TRUSTED
 from tfds_catsdogs.base.threads import chunks, thread_map
 from tfds_catsdogs.imaging import looks
-from tfds_catsdogs.imaging.similarity import Groups
 from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
 from tfds_catsdogs.store.memo import Memo
 
@@ -45,9 +44,3 @@ def looked_at(
         memo.keep(kind, learnt)
         known |= learnt
         yield from (Seen(*pair, d, known[d]) for pair, d in zip(pairs, digests, strict=True))
-
-
-def copy_groups(
-    digests: Sequence[str], seen: Sequence[bytes], names: Sequence[str], memo: Memo
-) -> Groups:
-    return looks.find_copies(digests, seen, names)

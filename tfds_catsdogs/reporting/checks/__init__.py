@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tfds_catsdogs.reporting.checks import balance, copies, files, fixes, pictures
+from tfds_catsdogs.reporting.checks import balance, copies, files, fixes, pictures, suggestions
 from tfds_catsdogs.reporting.checks.check import Check
 
 _ALL: list[Check[Any]] = [
@@ -10,6 +10,8 @@ _ALL: list[Check[Any]] = [
     copies.LABEL_CONFLICTS,
     copies.DUPLICATES,
     copies.SHARED_NAMES,
+    suggestions.LIKELY_MISLABELLED,
+    suggestions.OUTLIERS,
     fixes.UNMATCHED_FIXES,
     fixes.SIMILAR_CLASSES,
     balance.MISSING_CLASSES,

@@ -1,11 +1,15 @@
 """Classes that are rare or absent."""
 
 from tfds_catsdogs.model.manifest import Manifest
-from tfds_catsdogs.reporting.checks.check import Check
+from tfds_catsdogs.reporting.checks.check import Check, Gap
 from tfds_catsdogs.reporting.data import Imbalance, MissingClass
 from tfds_catsdogs.reporting.evidence import Evidence
 
 _IMBALANCED_FROM = 3
+
+
+def class_gaps(evidence: Evidence) -> list[Gap]:
+    return [] if evidence.stored.task.has_classes else [Gap("a regression has no classes")]
 
 
 def _missing(evidence: Evidence) -> list[MissingClass]:
@@ -49,6 +53,7 @@ MISSING_CLASSES = Check(
     _missing,
     lambda found: [f"{entry['class']} in {entry['split']}" for entry in found],
     "They cannot be learnt, or scored, there.",
+    gaps=class_gaps,
 )
 IMBALANCE = Check(
     "imbalance",
@@ -56,4 +61,5 @@ IMBALANCE = Check(
     _imbalance,
     _imbalance_lines,
     _imbalance_advice,
+    gaps=class_gaps,
 )

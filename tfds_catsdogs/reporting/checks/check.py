@@ -2,12 +2,19 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Generic, Literal, TypeVar, cast
+from typing import Generic, Literal, NamedTuple, TypeVar, cast
 
 from tfds_catsdogs.model.manifest import Manifest
+from tfds_catsdogs.reporting.data import Report
 from tfds_catsdogs.reporting.evidence import Evidence
 
 T = TypeVar("T")
+
+
+class Gap(NamedTuple):
+    reason: str
+    ran: bool = False
+    """Whether the check ran on the rest."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,8 +26,13 @@ class Check(Generic[T]):
     describe: Callable[[T], list[str]]
     """One line for each finding."""
     advice: str | Callable[[Manifest], str]
-    shows: Literal["groups", "pictures", "lines"] = "lines"
-    """What the page draws: the finding is groups of file names, file names, or neither."""
+    shows: Literal["groups", "pictures", "suggestions", "lines"] = "lines"
+    """What the page draws: groups of file names, file names, entries with a path, or nothing."""
+    gaps: Callable[[Evidence], list[Gap]] = lambda evidence: []
+    """What it leaves unchecked. If it cannot run at all, `find` gives nothing."""
+
+    def has_run(self, report: Report) -> bool:
+        return all(gap["ran"] for gap in report["not_checked"] if gap["check"] == self.key)
 
     def found_in(self, report: Mapping[str, object]) -> T:
         return cast(T, report[self.key])

@@ -3,9 +3,11 @@
 import collections
 from collections.abc import Callable, Iterable
 
+from tfds_catsdogs.base.messages import counted
 from tfds_catsdogs.base.names import upload_name
+from tfds_catsdogs.imaging import landmarks, looks, proof
 from tfds_catsdogs.model.manifest import Manifest
-from tfds_catsdogs.reporting.checks.check import Check
+from tfds_catsdogs.reporting.checks.check import Check, Gap
 from tfds_catsdogs.reporting.data import Groups
 from tfds_catsdogs.reporting.evidence import Evidence, Measured
 
@@ -41,8 +43,17 @@ def _duplicate_advice(manifest: Manifest) -> str:
     return advice + (". That also removes an export's own augmentations." if is_export else ".")
 
 
+def _search_gaps(evidence: Evidence) -> list[Gap]:
+    """They hold for leaks and label conflicts too."""
+    gaps = [Gap("tilted copies, and crops of less than about a sixth of a picture", ran=True)]
+    spots = (len(landmarks.codes_in(looks.landmarks_in(p.look))) for p in evidence.pictures)
+    if plain := sum(count < proof.LEAST_INLIERS for count in spots):
+        reason = f"crops of {counted(plain, 'picture')}, too plain or too small to search"
+        gaps.append(Gap(reason, ran=True))
+    return gaps
+
+
 def _shared_names(evidence: Evidence) -> Groups:
-    first_copy = {picture.name: group[0].name for group in evidence.copies for picture in group}
     namesakes = collections.defaultdict(list)
     for picture in evidence.pictures:
         if name := upload_name(picture.name):
@@ -50,7 +61,7 @@ def _shared_names(evidence: Evidence) -> Groups:
     return _named(
         group
         for group in namesakes.values()
-        if _spans_splits(group) and len({first_copy.get(p.name, p.name) for p in group}) > 1
+        if _spans_splits(group) and len({evidence.group_of[p.name] for p in group}) > 1
     )
 
 
@@ -59,14 +70,17 @@ def _check(
     title: str,
     find: Callable[[Evidence], Groups],
     advice: str | Callable[[Manifest], str],
+    gaps: Callable[[Evidence], list[Gap]] = lambda evidence: [],
 ) -> Check[Groups]:
-    return Check(key, title, find, lambda groups: list(map(", ".join, groups)), advice, "groups")
+    return Check(
+        key, title, find, lambda groups: list(map(", ".join, groups)), advice, "groups", gaps
+    )
 
 
 LEAKS = _check(
     "leaks",
     "Leaks between splits",
-    lambda evidence: _named(filter(_spans_splits, evidence.copies)),
+    lambda evidence: _named(filter(_spans_splits, evidence.copies + evidence.bridges)),
     _leak_advice,
 )
 LABEL_CONFLICTS = _check(
@@ -80,6 +94,7 @@ DUPLICATES = _check(
     "Duplicates",
     lambda evidence: _named(evidence.copies),
     _duplicate_advice,
+    _search_gaps,
 )
 SHARED_NAMES = _check(
     "shared_names",

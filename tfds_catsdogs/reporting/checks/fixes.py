@@ -6,6 +6,7 @@ import re
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.model.fixes import in_words
+from tfds_catsdogs.reporting.checks.balance import class_gaps
 from tfds_catsdogs.reporting.checks.check import Check
 from tfds_catsdogs.reporting.data import Groups
 from tfds_catsdogs.reporting.evidence import Evidence
@@ -48,6 +49,7 @@ SIMILAR_CLASSES = Check(
     _similar,
     lambda pairs: list(map(" and ".join, pairs)),
     "If they are one class, merge them with fixes=.",
+    gaps=class_gaps,
 )
 UNMATCHED_FIXES = Check(
     "unmatched_fixes",

@@ -1,0 +1,103 @@
+"""What only a model can see. These are suggestions, and nothing acts on them by itself."""
+
+import collections
+
+import numpy as np
+
+from tfds_catsdogs.base.messages import counted
+from tfds_catsdogs.reporting.checks.check import Check, Gap
+from tfds_catsdogs.reporting.data import Mislabelled, Outlier
+from tfds_catsdogs.reporting.evidence import Evidence
+from tfds_catsdogs.reporting.models import outliers
+from tfds_catsdogs.reporting.models.vectors import LEAST_CROP_SIDE
+
+_NO_MODEL = Gap("it needs a model, such as model='dinov2-small' or --model dinov2-small")
+
+
+def _can_doubt(evidence: Evidence) -> bool:
+    task = evidence.stored.task
+    return bool(evidence.embedder) and (task.has_one_label or task.has_objects)
+
+
+def _mislabelled(evidence: Evidence) -> list[Mislabelled]:
+    if not _can_doubt(evidence):
+        return []
+    (subjects, doubts), stored = evidence.doubts, evidence.stored
+    found = []
+    for row, suggested, score in doubts.found:
+        name, number, label = subjects[row]
+        entry = Mislabelled(
+            path=name,
+            score=round(score, 3),
+            label=stored.class_names[label or 0],
+            suggested=stored.class_names[suggested],
+        )
+        if number is not None:
+            numbers = stored.manifest.object_numbers.get(name)
+            entry["object"] = numbers[number] if numbers else number
+        found.append(entry)
+    return found
+
+
+def _label_gaps(evidence: Evidence) -> list[Gap]:
+    task = evidence.stored.task
+    if not (task.has_one_label or task.has_objects):
+        return [Gap(f"it is for classes and boxes, and not for {task.title}")]
+    if not evidence.embedder:
+        return [_NO_MODEL]
+    subjects, doubts = evidence.doubts
+    reasons = list(doubts.unchecked)
+    boxes = sum(len(p.relative_yxyx) for p in evidence.pictures if p.relative_yxyx is not None)
+    if (tiny := boxes - len(subjects)) > 0:
+        reasons.append(f"{counted(tiny, 'box')} of less than {LEAST_CROP_SIDE} pixels a side")
+    return [Gap(reason, doubts.has_run) for reason in reasons]
+
+
+def target_of(entry: Mislabelled) -> str:
+    """As a fix names it."""
+    return entry["path"] + (f"#object{entry['object']}" if "object" in entry else "")
+
+
+def _outliers(evidence: Evidence) -> list[Outlier]:
+    if _outlier_gaps(evidence):
+        return []
+    (rows, cosines), pictures = evidence.neighbours, evidence.pictures
+    groups = np.array([evidence.group_of[picture.name] for picture in pictures])
+    usable = groups[rows] != groups[:, None]
+    # A small class cannot fill many places.
+    sizes = collections.Counter(picture.answer for picture in pictures)
+    by_class = evidence.stored.task.has_one_label
+    wanted = [max(2, sizes[p.answer] // 2) if by_class else len(pictures) for p in pictures]
+    usable &= usable.cumsum(axis=1) <= np.minimum(wanted, outliers.NEIGHBOURS)[:, None]
+    far = outliers.far_from_all(evidence.embedded.only(objects=False).vectors, cosines, usable)
+    return [{"path": pictures[row].name, "score": round(score, 3)} for row, score in far]
+
+
+def _outlier_gaps(evidence: Evidence) -> list[Gap]:
+    if not evidence.embedder:
+        return [_NO_MODEL]
+    is_small = len(set(evidence.group_of.values())) < outliers.LEAST_PICTURES
+    return [Gap(f"it needs {outliers.LEAST_PICTURES} different pictures")] * is_small
+
+
+LIKELY_MISLABELLED = Check(
+    "likely_mislabelled",
+    "Likely mislabelled",
+    _mislabelled,
+    lambda found: [
+        f"{target_of(e)}: {e['label']}, but looks like {e['suggested']} ({e['score']:.2f})"
+        for e in found
+    ],
+    "A model's suggestions, the surest first. Look, and relabel with fixes=.",
+    "suggestions",
+    _label_gaps,
+)
+OUTLIERS = Check(
+    "outliers",
+    "Outliers",
+    _outliers,
+    lambda found: [f"{e['path']}: {e['score']:.1f} times the usual distance" for e in found],
+    "To a model they are like no other picture. Look, and exclude with fixes=.",
+    "suggestions",
+    _outlier_gaps,
+)
