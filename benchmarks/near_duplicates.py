@@ -94,9 +94,8 @@ def pairs(arguments, scratch):
         }
         for half, title in enumerate(["even", "odd"]):
             listed = [pair for pair in reference if place[pair[0]] % 2 == half]
-            print(
-                f"ORB's pairs, {title} half: {share(plain, listed)}; with the model {share(helped, listed)}"
-            )
+            found = share(plain, listed), share(helped, listed)
+            print("ORB's pairs, {} half: {}; with the model {}".format(title, *found))
     for model in dict.fromkeys([None, arguments.model]) if arguments.pairs else ():
         group_of = reported(arguments.pairs, scratch, model)[1]
         for kind in ("same", "different"):

@@ -1,6 +1,7 @@
 """The manual's snippets run, its links lead somewhere, and its tables are complete."""
 
 import dataclasses
+import importlib.util
 import inspect
 import re
 import shlex
@@ -10,7 +11,9 @@ import pytest
 
 import tfds_catsdogs
 from tests.helpers import DUMMY, PROGRAMS, ROOT, write
+from tfds_catsdogs.adapter.augmentation import stock
 from tfds_catsdogs.base.limits import Limits
+from tfds_catsdogs.export import FORMATS as EXPORT_FORMATS
 from tfds_roboflow.formats import FORMATS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -30,7 +33,8 @@ EXPORTS = {
 
 def snippets(page):
     blocks = BLOCK.findall(page.read_text("utf-8"))
-    return [(language, code) for language, code in blocks if not code.startswith(NOT_RUN)]
+    not_run = NOT_RUN + ("import torch",) * (not importlib.util.find_spec("torch"))
+    return [(language, code) for language, code in blocks if not code.startswith(not_run)]
 
 
 @pytest.fixture
@@ -42,6 +46,7 @@ def readers_folder(pets, tmp_path, monkeypatch):
     write(tmp_path / "frames", [f"{c}/{c}{n // 2}_frame{n}.jpg" for c in "ab" for n in range(10)])
     week = write(tmp_path / "week", [f"{c}/new{n}.jpg" for c in ("bird", "cat") for n in range(5)])
     shutil.make_archive(tmp_path / "week2", "zip", week)
+    write(tmp_path / "inbox", ["1.jpg", "2.png"])
     monkeypatch.chdir(tmp_path)
 
 
@@ -83,5 +88,7 @@ def test_every_public_name_is_documented(sample):
         names = [p.name for p in parameters if p.kind == p.KEYWORD_ONLY]
         assert not undocumented(names, "options.md", "roboflow.md", "tfrecords.md")
     assert not undocumented(FORMATS, "roboflow.md")
+    assert not undocumented(EXPORT_FORMATS, "export.md")
+    assert not undocumented(stock._READERS, "training.md")
     assert not undocumented([field.name for field in dataclasses.fields(Limits)], "folders.md")
     assert not undocumented(tfds_catsdogs.report(sample), "report.md")

@@ -3,6 +3,8 @@
 import typing
 
 from tfds_catsdogs import report
+from tfds_catsdogs.export import FORMATS as EXPORTS
+from tfds_catsdogs.export.exporting import ExportName
 from tfds_catsdogs.model.options import AnnotationFormat
 from tfds_catsdogs.model.samples import TaskName
 from tfds_catsdogs.model.tasks import TASKS
@@ -20,3 +22,7 @@ def test_formats():
 
 def test_report_keys(sample):
     assert list(report(sample)) == list(typing.get_type_hints(Report))
+
+
+def test_exports():
+    assert typing.get_args(ExportName) == tuple(EXPORTS)
