@@ -126,3 +126,11 @@ def test_real_exports_keep_their_boxes_and_credit(tmp_path):
     for alone in built.values():
         credit = manifest(alone)["credit"]
         assert credit["url"] in page and credit["license"] in page
+
+
+def test_classes_without_names_are_not_matched_in_silence(make_source):
+    one, two = (make_source([f"0/{name}.jpg", f"1/{name}.jpg"], name) for name in ("one", "two"))
+    named = make_source(["cat/0.jpg", "dog/0.jpg"], "named")
+    assert "were matched by number" in notes(prepare([one, two]))
+    mixed = notes(prepare([one, named]))
+    assert "match no named class" in mixed and "by number" not in mixed

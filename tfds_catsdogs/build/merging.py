@@ -137,6 +137,11 @@ def _spellings(scans: Scans, ledger: Ledger) -> dict[str, str]:
     numbered = [
         n for n, s in scans.items() if s.class_names and all(map(str.isdigit, s.class_names))
     ]
+    if len(numbered) > 1:
+        ledger.note(
+            f"The classes of {some(numbered)} are bare numbers, and were matched by number. Check "
+            "that a number means the same in each."
+        )
     if numbered and len(numbered) < len(scans):
         ledger.note(
             f"The classes of {some(numbered)} are bare numbers, and match no named class. Name "
