@@ -1,10 +1,10 @@
 import json
 import re
+import shutil
 
 import pytest
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
-from benchmarks.near_duplicates import plant
 from tests.helpers import (
     DUMMY,
     SHARED,
@@ -93,6 +93,35 @@ def test_group_keeps_near_copies_on_one_side(tmp_path):
         len(grouped["duplicates"]),
         grouped["splits"]["test"]["examples"],
     ) == ([], 20, 8)
+
+
+CHANGES = {
+    "half size": lambda image: image.resize((image.width // 2, image.height // 2)),
+    "stretched to 128": lambda image: image.resize((128, 128)),
+    "quality 25": lambda image: image,
+    "brightened 1.2": lambda image: ImageEnhance.Brightness(image).enhance(1.2),
+    "brightened 1.5": lambda image: ImageEnhance.Brightness(image).enhance(1.5),
+    "darkened 0.6": lambda image: ImageEnhance.Brightness(image).enhance(0.6),
+    "mirrored": ImageOps.mirror,
+    "turned 90": lambda image: image.rotate(90, expand=True),
+    "turned 180": lambda image: image.rotate(180),
+    "turned 270, small, bright": lambda image: ImageEnhance.Brightness(
+        image.rotate(270, expand=True).reduce(3)
+    ).enhance(1.25),
+}
+
+
+def plant(photos, folder, shift):
+    """Copies each photo once, changed. Returns the change of each copy."""
+    (folder / "all").mkdir(parents=True)
+    changes = {}
+    for number, path in enumerate(photos):
+        name = list(CHANGES)[(number + shift) % len(CHANGES)]
+        shutil.copyfile(path, folder / "all" / f"{number}-original.jpg")
+        copy = CHANGES[name](Image.open(path).convert("RGB"))
+        copy.save(folder / "all" / f"{number}-copy.jpg", quality=25 if "quality" in name else 85)
+        changes[str(number)] = name
+    return changes
 
 
 @needs_shared

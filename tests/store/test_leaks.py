@@ -72,14 +72,13 @@ def test_a_validated_training_run_still_warns_of_a_foreign_test_set(pets):
         to_numpy(pets, "test")
 
 
-@pytest.mark.filterwarnings("ignore:.*in train before")
 def test_a_rebuild_that_moves_pictures_warns(pets):
     keras_dataset(pets, "train")
     write(pets, [f"{name}/more{n}.jpg" for name in ("cat", "dog") for n in range(40)])
     for name in side(prepare(pets), "test"):
         if "more" in name:
             (pets / name).unlink()
-    with pytest.warns(LeakWarning, match="rebuilt"):
+    with pytest.warns(match="in train before"), pytest.warns(LeakWarning, match="rebuilt"):
         to_numpy(pets, "test")
 
 
