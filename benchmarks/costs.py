@@ -93,8 +93,8 @@ def frames(folder, scale, photos):
                 folder / f"{kind}/a/{number}.jpg"
             )
     built = [tfds_catsdogs.prepare(folder / kind) for kind in ("frames", "mosaics")]
-    rounds = [[measured(lambda b=b: tfds_catsdogs.report(b))[0] for b in built] for _ in range(3)]
-    fixed, varied = np.median(rounds, axis=0)
+    # Once each, since a second report is remembered.
+    fixed, varied = (measured(lambda b=b: tfds_catsdogs.report(b))[0] for b in built)
     return f"{600 * scale:,} frames: {fixed:.1f} s, {fixed / varied:.1f} times different pictures"
 
 
