@@ -1,6 +1,8 @@
 """Augmented epochs, the first batch and a whole `fit`, beside Keras's loader and Albumentations.
 
-python benchmarks/augmented.py [--source FOLDER_OF_PHOTOS] [--only epochs targets start fit]
+python benchmarks/augmented.py [--source FOLDER_OF_PHOTOS] [--only PART ...]
+
+The part `gil` runs py-spy, which needs the right to trace its child process.
 """
 
 import argparse
@@ -12,6 +14,8 @@ import os
 import pathlib
 import random
 import statistics
+import subprocess
+import sys
 import tempfile
 import threading
 
@@ -28,7 +32,7 @@ SIDE, BATCH = 224, 32
 SIZE = (SIDE, SIDE)
 KERAS = "Keras loader, .cache(), the same layers"
 ALBUMENTATIONS = "Albumentations"
-PARTS = ["epochs", "targets", "start", "fit"]
+PARTS = ["epochs", "targets", "dataloader", "gil", "start", "fit"]
 
 
 def five_layers():
@@ -59,25 +63,31 @@ def keras_augmented(folder):
     return batches.map(augmented, peers.AUTOTUNE).prefetch(peers.AUTOTUNE)
 
 
+def albumentations_steps(kind=None):
+    """One warp and one table, for what the five layers do."""
+    import albumentations as a
+    import cv2
+
+    border = cv2.BORDER_CONSTANT if kind == "boxes" else cv2.BORDER_REFLECT
+    return [
+        a.HorizontalFlip(),
+        a.Affine(scale=(0.8, 1.2), rotate=(-18, 18), keep_ratio=True, border_mode=border, p=1),
+        a.RandomBrightnessContrast(0.2, 0.2, p=1),
+    ]
+
+
 class Albumentations:
     """At its best: cached uint8, one warp, one table, and a batch at a time on every core."""
 
     def __init__(self, builder, kind=None):
         import albumentations as a
-        import cv2
 
         self.images, self.targets = tfds_catsdogs.to_numpy(
             builder, image_size=SIZE, bounding_box_format="xyxy"
         )
         self.kind = kind
-        border = cv2.BORDER_CONSTANT if kind == "boxes" else cv2.BORDER_REFLECT
-        steps = [
-            a.HorizontalFlip(),
-            a.Affine(scale=(0.8, 1.2), rotate=(-18, 18), keep_ratio=True, border_mode=border, p=1),
-            a.RandomBrightnessContrast(0.2, 0.2, p=1),
-        ]
         boxes = a.BboxParams("pascal_voc", ["labels"], clip=True) if kind == "boxes" else None
-        self.make = functools.partial(a.Compose, steps, boxes)
+        self.make = functools.partial(a.Compose, albumentations_steps(kind), boxes)
         self.local = threading.local()
         if kind == "masks":
             self.targets = self.targets[..., 0].astype(np.uint8)
@@ -163,12 +173,94 @@ def targets(folder, count, scratch, rounds):
         compare(f"Five layers, with {kind}", datasets, count, rounds, [ALBUMENTATIONS])
 
 
+class PillowFiles:
+    """The dataset that PyTorch users write by hand."""
+
+    def __init__(self, folder):
+        import albumentations as a
+
+        self.files = sorted(folder.glob("*/*"))
+        self.augment = a.Compose([a.Resize(*SIZE), *albumentations_steps()])
+
+    def __len__(self):
+        return len(self.files)
+
+    def __getitem__(self, index):
+        with Image.open(path := self.files[index]) as image:
+            pixels = self.augment(image=np.asarray(image.convert("RGB")))["image"]
+        return pixels * np.float32(1 / 255), int(path.parent.name == "b")
+
+
+def dataloader(folder, count, scratch, rounds):
+    import albumentations as a
+    import cv2
+    import torch
+
+    def loader(dataset):
+        return torch.utils.data.DataLoader(
+            dataset,
+            BATCH,
+            shuffle=True,
+            num_workers=os.cpu_count(),
+            persistent_workers=True,
+            worker_init_fn=lambda _: cv2.setNumThreads(0),
+        )
+
+    builder, peer = built(folder, scratch), "Pillow and Albumentations"
+    source = functools.partial(tfds_catsdogs.data_source, builder, image_size=SIZE)
+    datasets = {
+        peer: PillowFiles(folder),
+        "data_source, five layers": source(augment=five_layers(), normalize="unit"),
+        "data_source, five layers, uint8": source(augment=five_layers()),
+        "data_source, Albumentations": source(
+            augment=a.Compose(albumentations_steps()), normalize="unit"
+        ),
+    }
+    loaders = {name: loader(dataset) for name, dataset in datasets.items()}
+    compare("PyTorch's DataLoader, later epochs", loaders, count, rounds, [peer])
+
+
+GIL_JOB = """
+import sys, tfds_catsdogs, augmented
+dataset = tfds_catsdogs.keras_dataset(
+    sys.argv[1], image_size=augmented.SIZE, augment=augmented.five_layers()
+)
+augmented.epoch(dataset)
+print(flush=True)
+input()
+for _ in range(int(sys.argv[2])):
+    augmented.epoch(dataset)
+"""
+
+
+def gil(folder, count, scratch, rounds):
+    """Samples which thread holds the lock, through some cached epochs of another process."""
+    rate, epochs, stacks = 500, 8, scratch / "stacks.txt"
+    job = [sys.executable, "-c", GIL_JOB, built(folder, scratch).data_dir, str(epochs)]
+    spy = [pathlib.Path(sys.executable).with_name("py-spy"), "record", "--gil", "--format", "raw"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    found = []
+    for _ in range(rounds):
+        with subprocess.Popen(job, cwd=pathlib.Path(__file__).parent, **pipes) as child:
+            child.stdout.readline()
+            options = ["--rate", str(rate), "--output", stacks, "--pid", str(child.pid)]
+            with subprocess.Popen([*spy, "--nonblocking", *options], **pipes):
+                child.communicate(b"\n")
+        lines = [line for line in stacks.read_text().splitlines() if "_end_iterators" not in line]
+        samples = sum(int(line.rpartition(" ")[2]) for line in lines if line[0] != " ")
+        found.append(samples / rate / (epochs * count) * 1e6)
+    print(
+        f"\nThe GIL is held for {statistics.median(found):.0f} microseconds an image "
+        f"({min(found):.0f} to {max(found):.0f})"
+    )
+
+
 def in_seconds(title, seconds):
     print(f"\n{title}\n\n| Pipeline | Seconds | x the first |\n|---|--:|--:|")
     for name, values in seconds.items():
         ratios = np.divide(values, next(iter(seconds.values())))
         print(
-            f"| {name} | {statistics.median(values):.2f} | {np.median(ratios):.2f} "
+            f"| {name} | {statistics.median(values):.3f} | {np.median(ratios):.2f} "
             f"({ratios.min():.2f} to {ratios.max():.2f}) |",
             flush=True,
         )
@@ -193,6 +285,12 @@ def start(folder, count, scratch, rounds):
         "ours, with RandAugment": lambda: first(augment=keras.layers.RandAugment()),
     }
     in_seconds("The first batch of 25,000 pictures", interleaved(works, rounds))
+    few = built(folder, scratch)
+    works = {
+        "Keras loader": lambda: next(iter(peers.keras_loader(folder, SIDE))),
+        "ours": lambda: first(few),
+    }
+    in_seconds(f"The first batch of {count:,} pictures", interleaved(works, rounds))
 
 
 def fit(folder, count, scratch, rounds):

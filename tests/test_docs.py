@@ -11,7 +11,7 @@ import pytest
 
 import tfds_catsdogs
 from tests.helpers import DUMMY, PROGRAMS, ROOT, write
-from tfds_catsdogs.adapter.augmentation import stock
+from tfds_catsdogs.augment import keras_configs
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.export import FORMATS as EXPORT_FORMATS
 from tfds_roboflow.formats import FORMATS
@@ -89,6 +89,6 @@ def test_every_public_name_is_documented(sample):
         assert not undocumented(names, "options.md", "roboflow.md", "tfrecords.md")
     assert not undocumented(FORMATS, "roboflow.md")
     assert not undocumented(EXPORT_FORMATS, "export.md")
-    assert not undocumented(stock._READERS, "training.md")
+    assert not undocumented(keras_configs.READERS, "training.md")
     assert not undocumented([field.name for field in dataclasses.fields(Limits)], "folders.md")
     assert not undocumented(tfds_catsdogs.report(sample), "report.md")

@@ -6,10 +6,13 @@ To silence its notices, warnings and progress bars:
     logging.getLogger("tfds_catsdogs").setLevel(logging.ERROR)
 """
 
-from tfds_catsdogs.adapter.arrays import load_data, numpy_batches, to_numpy
-from tfds_catsdogs.adapter.batches import keras_dataset
+from tfds_catsdogs.adapter.arrays import load_data, to_numpy
 from tfds_catsdogs.adapter.folds import folds
+from tfds_catsdogs.adapter.keras_front import keras_dataset
+from tfds_catsdogs.adapter.numpy_front import numpy_batches
+from tfds_catsdogs.adapter.random_access import data_source
 from tfds_catsdogs.adapter.weights import class_weights
+from tfds_catsdogs.augment.numpy_function import per_example
 from tfds_catsdogs.base.errors import DatasetError, LeakWarning
 from tfds_catsdogs.catalog.publishing import publish, register_catalog
 from tfds_catsdogs.comparing import diff
@@ -23,12 +26,14 @@ __all__ = [
     "DatasetError",
     "LeakWarning",
     "class_weights",
+    "data_source",
     "diff",
     "export",
     "folds",
     "keras_dataset",
     "load_data",
     "numpy_batches",
+    "per_example",
     "prepare",
     "publish",
     "register_catalog",

@@ -9,7 +9,8 @@ from PIL import Image
 
 from tests.helpers import encoded, textured, write
 from tfds_catsdogs import DatasetError, keras_dataset, prepare
-from tfds_catsdogs.adapter.augmentation import geometry, stock, tones
+from tfds_catsdogs.augment import colour_ops, geometry, keras_configs, warping
+from tfds_catsdogs.loading.draws import Draws
 
 pytestmark = pytest.mark.slow
 
@@ -79,7 +80,7 @@ def assert_close(ours, theirs):
 @pytest.mark.parametrize("name", FIXED)
 def test_fixed_parameters_give_kerass_pixels(same, name):
     if not isinstance(layer := FIXED[name](), list):
-        assert stock.steps_of(layer, {}, stock.Shape(SIZE, 3))
+        assert keras_configs.steps_of(layer, {}, keras_configs.Shape(SIZE, 3))
     assert_close(pictures(same, layer)[0], pictures(same, layer, fuse=False)[0])
 
 
@@ -93,19 +94,21 @@ def test_parameters_that_no_config_fixes_give_kerass_pixels():
         return picture
 
     gain = {"contrast_factor": np.float32(1.7)}
-    assert_close(toned(tones.contrast((0, 0)), 1.7), by_keras(layers.RandomContrast(0.1), gain))
+    assert_close(
+        toned(colour_ops.contrast((0, 0)), 1.7), by_keras(layers.RandomContrast(0.1), gain)
+    )
     turn = {"factor": np.float32([-0.2])}
-    assert_close(toned(tones.hue((0, 0)), -72), by_keras(layers.RandomHue(0.1), turn))
+    assert_close(toned(colour_ops.hue((0, 0)), -72), by_keras(layers.RandomHue(0.1), turn))
     solar = {"additions": np.float32(20), "thresholds": np.float32(140)}
-    ours = toned(tones.solarization((0, 0), (0, 0)), [20, 140])
+    ours = toned(colour_ops.solarization((0, 0), (0, 0)), [20, 140])
     assert_close(ours, by_keras(layers.Solarization(), solar))
-    assert_close(toned(tones.equalization(), 0), by_keras(layers.Equalization(), None))
+    assert_close(toned(colour_ops.equalization(), 0), by_keras(layers.Equalization(), None))
 
     layer = layers.RandomPerspective(fixed(1.0), 0.4, seed=1)
     drawn = layer.get_random_transformation(PIXELS[None].astype("float32"))
     start, end = (np.asarray(drawn[key])[0] for key in ("start_points", "end_points"))
     matrix = geometry.corners_moved((end - start) / np.maximum(start, 1), SIZE)
-    geometry.warp_into(ours := PIXELS.copy(), PIXELS, matrix, geometry.Sampling("constant"))
+    warping.warp_into(ours := PIXELS.copy(), PIXELS, matrix.tolist(), warping.Sampling("constant"))
     assert_close(ours, by_keras(layer, drawn))
 
 
@@ -233,7 +236,7 @@ def test_random_crops_come_from_enough_resolution(tmp_path):
 
 def test_random_crops_have_the_areas_asked_for():
     matrices = geometry.resized_crop((0.3, 1), (10, 10), keeps_aspect=False)(
-        np.random.default_rng(0), 2000, (100, 200)
+        Draws.at(0, np.arange(2000)), (100, 200)
     )
     windows = np.linalg.inv(geometry.forward(matrices, (100, 200), (10, 10)))
     sides, starts = windows[:, [0, 1], [0, 1]], windows[:, :2, 2]

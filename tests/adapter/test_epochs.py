@@ -9,7 +9,7 @@ import pytest
 
 from tests.helpers import DUMMY, write_classes
 from tfds_catsdogs import DatasetError, keras_dataset, numpy_batches, prepare, to_numpy
-from tfds_catsdogs.store.rows import RecordReader
+from tfds_catsdogs.store.records import LocalRecords
 
 SIZE = {"image_size": (8, 8)}
 
@@ -24,12 +24,13 @@ def pairs(batches):
 
 @pytest.mark.parametrize("cache", ["memory", "disk"])
 def test_abandoned_and_simultaneous_epochs_leave_right_pixels(sample, cache, monkeypatch):
-    decoded, read = [], RecordReader.read
-    monkeypatch.setattr(RecordReader, "read", lambda self, r: decoded.extend(r) or read(self, r))
+    decoded, read = [], LocalRecords.read
+    monkeypatch.setattr(LocalRecords, "read", lambda self, r: decoded.append(r) or read(self, r))
     size = {"image_size": (8, 9 + len(cache))}
     truth = pairs([to_numpy(sample, **size)])
+    decoded.clear()
     dataset = keras_dataset(sample, batch_size=4, normalize=None, cache=cache, **size)
-    assert not decoded
+    assert len(set(decoded)) == 1
     next(iter(dataset))
     assert 4 <= len(decoded) <= 100
     first, second = zip(*zip(dataset, dataset, strict=True), strict=True)

@@ -1,1 +1,1 @@
-"""Keras pipelines and NumPy arrays. TensorFlow is imported on first use."""
+"""The fronts for Keras, NumPy and random access. Only the first imports TensorFlow."""

@@ -1,6 +1,7 @@
 """Checks the value of an option, and says what would be right."""
 
 import difflib
+import numbers
 import operator
 import re
 from collections.abc import Collection, Iterable
@@ -25,12 +26,18 @@ def whole_numbers(
 ) -> tuple[int, ...]:
     try:
         parts = re.split(r"[x, ]+", value.strip("()[] ")) if isinstance(value, str) else value
-        numbers = tuple(int(n) if isinstance(n, str) else operator.index(n) for n in parts)
+        found = tuple(int(n) if isinstance(n, str) else operator.index(n) for n in parts)
     except (TypeError, ValueError):
-        numbers = ()
-    if len(numbers) not in lengths or min(numbers) < 1:
+        found = ()
+    if len(found) not in lengths or min(found) < 1:
         raise DatasetError(f"{option}={value!r} is not valid. Give positive whole numbers, {form}.")
-    return numbers
+    return found
+
+
+def share(option: str, value: object) -> float:
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+        raise DatasetError(f"{option}={value!r} is not valid. Give a number from 0 to 1.")
+    return float(value)
 
 
 def nearest_hint(word: str, known: Collection[str]) -> str:

@@ -121,6 +121,11 @@ def class_list(texts: Iterable[str]) -> list[str]:
     return list(names)
 
 
+def background_in(classes: Iterable[str]) -> str | None:
+    usual = ("background", "bg", "_background_", "__background__")
+    return next((name for name in classes if name.lower() in usual), None)
+
+
 def sorted_classes(names: Iterable[str]) -> list[str]:
     """Text order, as in Keras, except that whole numbers keep numeric order."""
     ordered = sorted(set(names))

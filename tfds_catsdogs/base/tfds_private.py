@@ -25,7 +25,7 @@ from tfds_catsdogs.base.messages import progress, shows_progress
 
 T = TypeVar("T")
 Record = Mapping[str, Any]
-"""A stored example as TFDS parses it: arrays or tensors, with pictures still encoded."""
+"""A stored example as TFDS parses it: arrays, with pictures still encoded."""
 KeyedExample = tuple[str, Mapping[str, object]]
 
 Example = tf_example_pb2.Example
@@ -182,12 +182,6 @@ def serialized(
 def array_parser(features: tfds.features.FeaturesDict) -> Callable[[bytes], Record]:
     """Parses a record without decoding its pictures; `deserialize_example_np` cannot skip that."""
     return example_parser.ExampleParserNp(features.get_serialized_info()).parse_example
-
-
-def graph_parser(features: tfds.features.FeaturesDict, keys: Iterable[str]) -> Any:
-    """The same for tf.data, for some features. Its `flat_feature_specs` parse whole batches."""
-    specs = features.get_serialized_info()
-    return example_parser.ExampleParser({key: specs[key] for key in keys})
 
 
 def shuffled(split: str, items: Iterable[T], key: Callable[[T], str]) -> list[T]:

@@ -2,10 +2,11 @@
 
 import collections
 import contextlib
+import functools
 import gc
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -53,15 +54,34 @@ def thread_map(
     threads: int | None = None,
 ) -> Iterator[R]:
     """Like `map`, with only a few chunks in flight, so memory does not grow with the input."""
+
+    def of_chunk(chunk: list[T]) -> list[R]:
+        return list(map(function, chunk))
+
     threads = threads or core_count()
-    pending: collections.deque[Future[list[R]]] = collections.deque()
+    for results in ahead(of_chunk, chunks(items, weight), threads, 2 * threads):
+        yield from results
+
+
+def ahead(
+    function: Callable[[T], R], items: Iterable[T], threads: int, depth: int, *, waits: bool = True
+) -> Generator[R, None, None]:
+    """Like `map`, but threads work on the next `depth` items meanwhile.
+
+    Args:
+      waits: Whether closing it waits for the calls that are running.
+    """
+    pending: collections.deque[Callable[[], R]] = collections.deque()
     pool = ThreadPoolExecutor(threads)
     try:
-        for chunk in chunks(items, weight):
-            pending.append(pool.submit(list, map(function, chunk)))
-            if len(pending) > 2 * threads:
-                yield from pending.popleft().result()
+        for item in items:
+            try:
+                pending.append(pool.submit(function, item).result)
+            except RuntimeError:  # The main thread has ended, and with it every pool.
+                pending.append(functools.partial(function, item))
+            if len(pending) > depth:
+                yield pending.popleft()()
         while pending:
-            yield from pending.popleft().result()
+            yield pending.popleft()()
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(waits, cancel_futures=True)

@@ -19,7 +19,6 @@ from tfds_catsdogs.model.tasks import TASKS
 
 T = TypeVar("T", Sample, Item)
 
-_BACKGROUNDS = ("background", "bg", "_background_", "__background__")
 _MOST_HINTS = 50
 
 
@@ -148,7 +147,7 @@ class Fixer:
     def _mask_values(self) -> dict[int, str]:
         """A dropped class becomes the background. Without one it is left out, which means void."""
         renamed = {v: self.renamed.get(c, c) for v, c in self._unfixed.mask_values.items()}
-        background = next((c for c in renamed.values() if c and c.lower() in _BACKGROUNDS), "")
+        background = names.background_in(filter(None, renamed.values())) or ""
         if None in renamed.values():
             self._ledger.note(f"The pixels of dropped classes became {background or 'void'}.")
         return {value: name or background for value, name in renamed.items() if name or background}

@@ -103,7 +103,7 @@ def _records(donor: Directory, build_id: str, split: str, spool: IO[bytes]) -> I
 
 def _linked_shards(stored: StoredDataset, split: str, folder: str) -> list[str]:
     """Empty unless they are TFRecord files on a file system with hard links."""
-    if stored.info.file_format.value != "tfrecord" or scheme(os.fspath(stored.folder)):
+    if stored.file_format != "tfrecord" or scheme(os.fspath(stored.folder)):
         return []
     links = {p: os.path.join(folder, p.name) for p in stored.info.splits[split].filepaths}
     try:

@@ -21,7 +21,7 @@ def metadata(entry: Entry, shard_digests: dict[str, str]) -> str:
         data = [{f"{name}/{key}": value for key, value in row.items()} for row in rows]
         return mlc.RecordSet(id=name, name=name, description=description, fields=fields, data=data)
 
-    is_parquet = entry.stored.info.file_format.value == "parquet"
+    is_parquet = entry.stored.file_format == "parquet"
     shards = [
         mlc.FileObject(
             id=name,

@@ -111,7 +111,7 @@ def publish(
         ) from error
     notice(
         f"{name} {target.name} is {'now' if is_new else 'already'} published. Open it with:\n"
-        f"  {load_function(stored.info.file_format.value)}({name!r}, data_dir={str(root)!r})"
+        f"  {load_function(stored.file_format)}({name!r}, data_dir={str(root)!r})"
     )
     return target
 
@@ -159,7 +159,7 @@ def _check_request(name: str, catalog: str, version: str | None) -> None:
 
 def _content_digest(stored: StoredDataset) -> str:
     """The same for the same examples, however they were sharded or serialised."""
-    about = [stored.info.file_format.value, repr(stored.info.features), stored.class_names]
+    about = [stored.file_format, repr(stored.info.features), stored.class_names]
     about += stored.manifest.target_names
     digest = hashlib.sha256(json.dumps(about).encode())
     for split in stored.splits:

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import os
 import threading
 from typing import Any
 
@@ -29,6 +30,9 @@ class _OneThread:
     """
 
     def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
         self._lock, self._callers, self._usual = threading.Lock(), 0, 0
 
     def __enter__(self) -> None:
@@ -47,3 +51,5 @@ class _OneThread:
 
 
 one_thread = _OneThread()
+if hasattr(os, "register_at_fork"):  # Another thread may hold the lock as the process forks.
+    os.register_at_fork(after_in_child=one_thread.reset)

@@ -205,6 +205,14 @@ class ReadOptions(TypedDict, total=False):
         Size | None,
         Option(None, "The output's (height, width). Default: the one size that all pictures have."),
     ]
+    patch_size: Annotated[
+        Size | None,
+        Option(
+            None,
+            "Crop patches of this (height, width) at the stored resolution: a random one of each "
+            "image when shuffled, else a grid that covers it. `image_size` then resizes them.",
+        ),
+    ]
     color_mode: Annotated[ColorMode | None, Option(None, "Colour or grey. Default: as stored.")]
     interpolation: Annotated[Interpolation, Option("bilinear", "How pictures are resized.")]
     crop_to_aspect_ratio: Annotated[
@@ -224,6 +232,21 @@ class ReadOptions(TypedDict, total=False):
         int | None,
         Option(None, "The length to which objects are padded. Default: the most in any picture."),
     ]
+    min_visibility: Annotated[
+        float, Option(0.0, "The share of a box that must stay in view for its object to be kept.")
+    ]
+    mask_fill: Annotated[
+        int | str | None,
+        Option(
+            None,
+            "The class, by id or name, of padding and borders in masks. Default: the class named "
+            "background, or else void (255).",
+        ),
+    ]
+    void_classes: Annotated[
+        Sequence[int | str] | int | str | None,
+        Option(None, "Classes, by id or name, whose pixels become void (255) in masks."),
+    ]
     fast_decode: Annotated[
         bool, Option(True, "Decode JPEGs of a megapixel or more at a smaller scale.")
     ]
@@ -233,7 +256,7 @@ class AdapterOptions(ReadOptions, _DataDir, _BuildOnly):
     """Reading options, and the build options that apply when a source is given."""
 
 
-class TrainingOptions(TypedDict, total=False):
+class AugmentOptions(TypedDict, total=False):
     random_resized_crop: Annotated[
         tuple[float, float] | None,
         Option(
@@ -242,11 +265,22 @@ class TrainingOptions(TypedDict, total=False):
             "(0.35, 1.0). The cache then holds enough resolution for the least.",
         ),
     ]
+    mosaic: Annotated[
+        float,
+        Option(0.0, "The chance that an image is tiled with three others, with boxes and masks."),
+    ]
     fuse: Annotated[bool, Option(True, "False runs every layer of augment as Keras runs it.")]
     balance: Annotated[
         bool, Option(False, "Draw the classes equally often, in an epoch of the usual length.")
     ]
+
+
+class TrainingOptions(AugmentOptions, total=False):
     drop_remainder: Annotated[bool, Option(False, "Give whole batches only.")]
+
+
+class ExampleOptions(AugmentOptions, AdapterOptions):
+    """For random access to single examples."""
 
 
 class BatchOptions(TrainingOptions, AdapterOptions):

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow_datasets as tfds
 from PIL import Image
 
-from tfds_catsdogs.adapter.described import Described, Legend, original
+from tfds_catsdogs.adapter.described import Described, Legend, lender
 from tfds_catsdogs.base.choices import nearest_hint
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.manual import spelled_out
@@ -63,7 +63,7 @@ def show(
     if not isinstance(count, int) or count < 1:
         raise DatasetError(f"count={count!r} is not valid. Give 1 or more.")
     choice = Choice(_listed(classes), _listed(files), count)
-    legend = None if like is None else original(like)._legend
+    legend = None if like is None else lender(like)._legend
     is_path = isinstance(data, str | os.PathLike | tfds.core.DatasetBuilder | None)
     if is_path or (
         isinstance(data, list | tuple) and data and isinstance(data[0], str | os.PathLike)
@@ -188,15 +188,18 @@ def stored_tiles(
 
 def _dataset_tiles(data: Described, choice: Choice, predictions: object) -> list[drawing.Tile]:
     pipeline, painter = data._pipeline, _Painter(data.class_names, data.target_names)
-    rows, random = choice.among(pipeline.listed, data.class_names), np.random.default_rng()
+    rows, random = choice.among(pipeline.listed(), data.class_names), np.random.default_rng()
 
     def viewed(rows: Sequence[int]) -> Iterator[Viewed]:
         for part in (rows[at : at + _BATCH] for at in range(0, len(rows), _BATCH)):
-            batch = pipeline.batch(np.array(part, np.int64), random.integers(1 << 40, size=1))
-            yield from viewing.of_batch(batch, data._legend, [pipeline.listed[r][0] for r in part])
+            epoch, examples = pipeline.seeds.epoch(int(random.integers(1 << 40))), np.array(part)
+            batch = pipeline.finished(pipeline.parts(epoch, examples, examples))
+            yield from viewing.of_batch(
+                batch, data._legend, [pipeline.listed()[r][0] for r in part]
+            )
 
     if predictions is None:
-        if pipeline.epochs.shuffle:
+        if pipeline.loader.sampler.is_shuffled:
             random.shuffle(rows)
         return painter.first(viewed(rows[: choice.count]), choice.count)
     judge = painter.judge(predictions, data._legend)

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from tfds_catsdogs.adapter import normalizing
 from tfds_catsdogs.adapter.described import RECENT, Legend
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import notice
-from tfds_catsdogs.model.options import Normalize
+from tfds_catsdogs.loading import normalizing, objects
+from tfds_catsdogs.loading.outputs import map_arrays
+from tfds_catsdogs.model.options import BoxFormat, Normalize
 from tfds_catsdogs.model.samples import VOID, Size, TaskName
 from tfds_catsdogs.model.tasks import TASKS
 from tfds_catsdogs.model.tasks.task import Targets, Task
@@ -50,16 +51,14 @@ def of_stored(stored: StoredDataset, split: Split) -> Iterator[Viewed]:
 
 def parts_of(batch: Any) -> tuple[np.ndarray, Any, Sequence[str]]:
     """Pictures, targets and names, with a batch axis."""
-    import tensorflow as tf
-
-    images, *rest = tf.nest.map_structure(np.asarray, batch if type(batch) is tuple else (batch,))
+    images, *rest = map_arrays(np.asarray, batch if type(batch) is tuple else (batch,))
     if not isinstance(images, np.ndarray) or images.ndim not in (3, 4):
         raise DatasetError(
             "show takes a builder, a source, a dataset, or a batch of (images, targets). For the "
             "dicts of tfds.load, give its builder."
         )
     if images.ndim == 3:
-        images, *rest = tf.nest.map_structure(lambda part: part[None], (images, *rest))
+        images, *rest = map_arrays(lambda part: part[None], (images, *rest))
     has_names = rest and isinstance(rest[-1], np.ndarray) and rest[-1].dtype.kind == "U"
     names = rest.pop().tolist() if has_names else [""] * len(images)
     return images, rest[0] if rest else None, names
@@ -141,22 +140,14 @@ def _whole_picture(target: np.ndarray, legend: Legend | None) -> tuple[Task, Tar
     return TASKS["multi_label" if mode == "multi_hot" else "classification"], Targets(labels)
 
 
-def objects_in(row: Mapping[str, np.ndarray], box_format: str, size: Size) -> Targets:
+def objects_in(row: Mapping[str, np.ndarray], box_format: BoxFormat, size: Size) -> Targets:
     """Of one picture, without the padding."""
     present = {key: values[row["labels"] >= 0] for key, values in row.items()}
-    height, width = (1, 1) if box_format.startswith("rel_") else size
-    a, b, c, d = present["boxes"].astype(float).T
-    sides = {
-        "yxyx": [a, b, c, d],
-        "xyxy": [b, a, d, c],
-        "xywh": [b, a, b + d, a + c],
-        "center_xywh": [b - d / 2, a - c / 2, b + d / 2, a + c / 2],
-        "center_yxhw": [a - c / 2, b - d / 2, a + c / 2, b + d / 2],
-    }[box_format.removeprefix("rel_")]
+    places = objects.from_format(present, box_format, size)
     return Targets(
         present["labels"].astype(int).tolist(),
-        relative_yxyx=np.stack(sides, -1) / [height, width, height, width],
-        keypoints=present["keypoints"] / [width, height, 1] if "keypoints" in row else None,
-        corners=present["corners"] / [width, height] if "corners" in row else None,
+        relative_yxyx=places["boxes"][:, [1, 0, 3, 2]],
+        keypoints=places.get("keypoints"),
+        corners=places.get("corners"),
         object_masks=lambda: present.get("masks", ()),
     )

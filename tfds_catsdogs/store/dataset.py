@@ -52,24 +52,30 @@ class StoredDataset:
         self.features = self.info.features
         self.common_size, self.max_pixels = self.manifest.common_size, self.manifest.max_pixels
         self.parse = tfds_private.array_parser(self.info.features)
+        self.file_format: str = self.info.file_format.value
+        self._is_own, self._split_infos = bool(self.info.config_name), self.info.splits
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without the builder, which would open whatever build is there when it is unpickled."""
+        return {key: value for key, value in vars(self).items() if key not in ("builder", "info")}
 
     @property
     def directory(self) -> Directory | None:
         """None for a catalog entry, which is shared, and must not fill up with a reader's files."""
-        return Directory(self.folder.parent) if self.info.config_name else None
+        return Directory(self.folder.parent) if self._is_own else None
 
     def outcomes(self) -> FileOutcomes:
         return read_outcomes(self.folder)
 
     def count(self, split: Split) -> int:
-        return self.info.splits[split].num_examples
+        return self._split_infos[split].num_examples
 
     def checked_split(self, split: Split) -> Split:
         """A split or slice that TFDS accepts; `valid` and `val` mean `validation`."""
         if isinstance(split, str):
             split = re.sub(r"(?<![\w\[:%])[A-Za-z]\w*", self._respelled, split)
         try:
-            self.info.splits[split].file_instructions  # noqa: B018 - raises for a bad slice
+            self._split_infos[split].file_instructions  # noqa: B018 - raises for a bad slice
         except (KeyError, ValueError, AssertionError, TypeError, AttributeError):
             raise DatasetError(
                 f"{self.name} has no split {split!r}. It has {', '.join(self.splits)}. Use one of "
@@ -92,7 +98,7 @@ class StoredDataset:
         return self.manifest.checksums or integrity.published_checksums(self.folder)
 
     def instructions(self, split: Split) -> list[tfds_private.FileInstruction]:
-        parts = list(self.info.splits[split].file_instructions)
+        parts = list(self._split_infos[split].file_instructions)
         for part in parts:
             self.require_present(part.filename)
         return parts
@@ -101,13 +107,13 @@ class StoredDataset:
         """The parts of whole splits that a slice or union reads, in order."""
         starts = {
             os.fspath(path): (name, start)
-            for name, whole in self.info.splits.items()
+            for name, whole in self._split_infos.items()
             for path, start in zip(
                 whole.filepaths, itertools.accumulate([0, *whole.shard_lengths]), strict=False
             )
         }
         found = []
-        for part in self.info.splits[split].file_instructions:
+        for part in self._split_infos[split].file_instructions:
             name, start = starts[os.fspath(part.filename)]
             found.append((name, slice(start + part.skip, start + part.skip + part.take)))
         return found
@@ -133,15 +139,17 @@ class StoredDataset:
 
     def serialized(self, split: Split) -> Iterator[bytes]:
         """The stored records, in order."""
-        file_format = self.info.file_format.value
         for part in self.instructions(split):
-            if file_format != "tfrecord":
-                self.require_intact(part.filename)
-            try:
-                yield from shards.READERS[file_format](part.filename, part.skip, part.take)
-            except shards.ERRORS as error:
-                self.require_present(part.filename)
-                raise self.damaged(f"{part.filename} cannot be read ({error})") from error
+            yield from self.serialized_part(part)
+
+    def serialized_part(self, part: tfds_private.FileInstruction) -> Iterator[bytes]:
+        if self.file_format != "tfrecord":
+            self.require_intact(part.filename)
+        try:
+            yield from shards.READERS[self.file_format](part.filename, part.skip, part.take)
+        except shards.ERRORS as error:
+            self.require_present(part.filename)
+            raise self.damaged(f"{part.filename} cannot be read ({error})") from error
 
     def problems(self) -> list[str]:
         """Every damaged file. Without checksums, only what reading the shards shows."""

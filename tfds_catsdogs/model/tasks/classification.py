@@ -3,11 +3,10 @@
 from tfds_catsdogs.base.tfds_private import Record
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.samples import Scan
-from tfds_catsdogs.model.tasks.services import Columns, Graph, MaskWriter
+from tfds_catsdogs.model.tasks.services import MaskWriter
 from tfds_catsdogs.model.tasks.task import (
     ONE_LABEL,
     Feature,
-    LabelMode,
     MaskReader,
     Targets,
     TargetSpec,
@@ -40,6 +39,3 @@ class Classification(Task):
 
     def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets:
         return Targets([record[self.key]] if record[self.key] >= 0 else [])
-
-    def columns(self, record: Record, mode: LabelMode, graph: Graph) -> Columns:
-        return graph.label(record[self.key])

@@ -8,7 +8,7 @@ import tensorflow_datasets as tfds
 from tfds_catsdogs.base.tfds_private import Record
 from tfds_catsdogs.model.items import Item, PlacedObject
 from tfds_catsdogs.model.samples import OBJECT_FLAGS, Scan, TaskName
-from tfds_catsdogs.model.tasks.services import Canvas, Columns, Graph, MaskWriter
+from tfds_catsdogs.model.tasks.services import Canvas, MaskWriter
 from tfds_catsdogs.model.tasks.task import (
     ONE_LABEL,
     Feature,
@@ -25,8 +25,6 @@ class Detection(Task):
     key = "objects"
     label_modes: ClassVar[tuple[LabelMode, ...]] = ("boxes", *ONE_LABEL, "multi_hot")
     has_objects = True
-    part_columns: ClassVar[dict[str, str]] = {}
-    """The stored part behind each further column."""
 
     @property
     def simplest_label_mode(self) -> LabelMode:
@@ -59,13 +57,6 @@ class Detection(Task):
         objects = record[self.key]
         flags = {flag: list(map(int, objects[flag])) for flag in OBJECT_FLAGS if flag in objects}
         return Targets(objects["label"].tolist(), relative_yxyx=objects["bbox"], flags=flags)
-
-    def columns(self, record: Record, mode: LabelMode, graph: Graph) -> Columns:
-        objects = record[self.key]
-        if mode != "boxes":
-            return graph.classes(objects["label"])
-        parts = {column: objects[part] for column, part in self.part_columns.items()}
-        return graph.objects({"labels": objects["label"], "boxes": objects["bbox"], **parts})
 
     def draw(self, targets: Targets, canvas: Canvas) -> None:
         assert targets.relative_yxyx is not None

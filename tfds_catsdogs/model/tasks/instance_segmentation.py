@@ -8,8 +8,8 @@ from tfds_catsdogs.base.tfds_private import Record
 from tfds_catsdogs.model.items import Item, PlacedObject
 from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.model.tasks.detection import Detection
-from tfds_catsdogs.model.tasks.services import Canvas, Columns, Graph, MaskWriter
-from tfds_catsdogs.model.tasks.task import Feature, LabelMode, MaskReader, Targets, TargetSpec, Task
+from tfds_catsdogs.model.tasks.services import Canvas, MaskWriter
+from tfds_catsdogs.model.tasks.task import Feature, MaskReader, Targets, TargetSpec, Task
 
 
 class InstanceSegmentation(Detection):
@@ -36,11 +36,6 @@ class InstanceSegmentation(Detection):
         pngs = record[self.key]["segmentation"]
         boxes = super().decode(record, class_count, read_mask)
         return dataclasses.replace(boxes, object_masks=lambda: map(read_mask, pngs))
-
-    def columns(self, record: Record, mode: LabelMode, graph: Graph) -> Columns:
-        if mode == "mask":
-            return graph.merged_mask(record[self.key]["segmentation"], record[self.key]["label"])
-        return super().columns(record, mode, graph)
 
     def draw(self, targets: Targets, canvas: Canvas) -> None:
         for mask, label in zip(targets.object_masks(), targets.labels, strict=True):

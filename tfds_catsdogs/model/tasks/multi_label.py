@@ -5,11 +5,10 @@ import tensorflow_datasets as tfds
 from tfds_catsdogs.base.tfds_private import Record
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.samples import Scan
-from tfds_catsdogs.model.tasks.services import Columns, Graph, MaskWriter
+from tfds_catsdogs.model.tasks.services import MaskWriter
 from tfds_catsdogs.model.tasks.task import (
     ONE_LABEL,
     Feature,
-    LabelMode,
     MaskReader,
     Targets,
     TargetSpec,
@@ -36,6 +35,3 @@ class MultiLabel(Task):
 
     def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets:
         return Targets(record[self.key].tolist())
-
-    def columns(self, record: Record, mode: LabelMode, graph: Graph) -> Columns:
-        return graph.classes(record[self.key])

@@ -9,8 +9,8 @@ import tensorflow_datasets as tfds
 from tfds_catsdogs.base.tfds_private import Record
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.samples import Scan
-from tfds_catsdogs.model.tasks.services import Columns, Graph, MaskWriter
-from tfds_catsdogs.model.tasks.task import Feature, LabelMode, MaskReader, Targets, TargetSpec, Task
+from tfds_catsdogs.model.tasks.services import MaskWriter
+from tfds_catsdogs.model.tasks.task import Feature, MaskReader, Targets, TargetSpec, Task
 
 _is_number = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?").fullmatch
 
@@ -50,6 +50,3 @@ class Regression(Task):
     def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets:
         values = record[self.key]
         return Targets([], () if np.isnan(values).all() else tuple(values.tolist()))
-
-    def columns(self, record: Record, mode: LabelMode, graph: Graph) -> Columns:
-        return graph.numbers(record[self.key])

@@ -6,10 +6,9 @@ import tensorflow_datasets as tfds
 from tfds_catsdogs.base.tfds_private import Record
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.samples import Scan
-from tfds_catsdogs.model.tasks.services import Canvas, Columns, Graph, MaskWriter
+from tfds_catsdogs.model.tasks.services import Canvas, MaskWriter
 from tfds_catsdogs.model.tasks.task import (
     Feature,
-    LabelMode,
     MaskReader,
     Targets,
     TargetSpec,
@@ -46,11 +45,7 @@ class SemanticSegmentation(Task):
         mask = read_mask(record[self.key])
         areas = np.bincount(mask.ravel())[:class_count]  # Void lies beyond the classes.
         labels = np.flatnonzero(areas)
-        return Targets(labels.tolist(), amounts=areas[labels].tolist(), class_mask=mask)
-
-    def columns(self, record: Record, mode: LabelMode, graph: Graph) -> Columns:
-        png = record[self.key]
-        return graph.class_mask(png) if mode == "mask" else graph.classes_in_mask(png)
+        return Targets(labels.tolist(), class_mask=mask)
 
     def draw(self, targets: Targets, canvas: Canvas) -> None:
         assert targets.class_mask is not None

@@ -11,7 +11,7 @@ import tensorflow_datasets as tfds
 from tfds_catsdogs.base.tfds_private import Record
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.samples import Scan, Size, TaskName
-from tfds_catsdogs.model.tasks.services import Canvas, Columns, Graph, MaskWriter
+from tfds_catsdogs.model.tasks.services import Canvas, MaskWriter
 
 LabelMode = Literal["int", "categorical", "binary", "multi_hot", "boxes", "mask", "float"]
 ONE_LABEL: tuple[LabelMode, ...] = ("int", "categorical", "binary")
@@ -54,8 +54,6 @@ class Targets:
     labels: list[int]
     """The class of the picture, its classes, its objects' classes, or those in its mask."""
     numbers: tuple[float, ...] = ()
-    amounts: list[int] | None = None
-    """How much there is of each label, where that is not 1."""
     relative_yxyx: np.ndarray | None = None
     keypoints: np.ndarray | None = None
     corners: np.ndarray | None = None
@@ -75,6 +73,8 @@ class Task(abc.ABC):
     label_modes: ClassVar[tuple[LabelMode, ...]]
     """The default comes first."""
     has_objects: ClassVar[bool] = False
+    part_columns: ClassVar[dict[str, str]] = {}
+    """What each object has beside its box and class: its name in a batch, and as stored."""
     has_one_label: ClassVar[bool] = False
     has_classes: ClassVar[bool] = True
     unlabelled_as: ClassVar[str] = ""
@@ -121,9 +121,6 @@ class Task(abc.ABC):
 
     @abc.abstractmethod
     def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets: ...
-
-    @abc.abstractmethod
-    def columns(self, record: Record, mode: LabelMode, graph: Graph) -> Columns: ...
 
     def draw(self, targets: Targets, canvas: Canvas) -> None:  # noqa: B027
         """By default nothing: the caption names the classes."""

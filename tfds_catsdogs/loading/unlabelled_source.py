@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tfds_catsdogs.base import names, tfds_private
+from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import File, scheme
 from tfds_catsdogs.base.ledger import OUTCOMES, Ledger
@@ -34,8 +34,8 @@ _WITHOUT_EFFECT = ("labels", "data_dir", "seed")
 _MOST_NAMED = 20
 
 
-class Inbox:
-    """Offers what the adapter needs of a `StoredDataset`."""
+class UnlabelledSource:
+    """Offers what loading needs of a `StoredDataset`."""
 
     def __init__(
         self, source: object, options: Mapping[str, Any], model: StoredDataset | None
@@ -50,10 +50,10 @@ class Inbox:
         )
         limits, ledger = Limits.of(config.limits), Ledger(strict=config.on_error == "raise")
         self.model = model
-        self._scratch = tempfile.TemporaryDirectory()
+        self._scratch: object = (scratch := tempfile.TemporaryDirectory())
         paths = _paths(source)
         self.name = some(paths, 2)
-        samples = [s for path in paths for s in _samples(path, limits, ledger, self._scratch.name)]
+        samples = [s for path in paths for s in _samples(path, limits, ledger, scratch.name)]
         scan = placement.with_distinct_names(Scan(samples, "classification", ""))
         facts = _facts(samples, limits, config, model, ledger)
         self._items = list(placement.sound_items(scan, facts, config, ledger, {}))
@@ -61,17 +61,21 @@ class Inbox:
         self._mention(ledger.notes)
         if not self._items:
             raise DatasetError(f"{self.name} holds no sound picture. Give one, or their folder.")
-        self.task, self.class_names = TASKS["classification"], model.class_names if model else []
-        self.is_raw = bool(model and model.is_raw)
+        self.task, is_raw = TASKS["classification"], bool(model and model.is_raw)
         spec = TargetSpec({"unknown": 0}, config.image_size, 0, 0, ())
         channels = model.shape[-1] if model else 3
-        self._encoder = Encoder(self.task, spec, {}, "ids", channels, self.is_raw, True, limits)
-        self.features = self._encoder.features()
-        self.shape = tuple(self.features["image"].shape)
-        sizes = {item.size for item in self._items}
+        is_fast = _decoded_fast(model)
+        self._encoder = Encoder(self.task, spec, {}, "ids", channels, is_raw, is_fast, limits)
+        self.shape = (*(config.image_size or (None, None)), channels)
+        self.sizes = list(map(self._encoder.stored_size, self._items))
+        sizes = set(self.sizes)
         self.common_size = min(sizes) if len(sizes) == 1 else None
         self.max_pixels = max(height * width for height, width in sizes)
         self.names = [item.name for item in self._items]
+
+    def __getstate__(self) -> dict[str, object]:
+        """The unpacked archives stay with the original."""
+        return {**vars(self), "_scratch": None}
 
     def _mention(self, notes: list[str]) -> None:
         skipped = self.outcomes["skipped"]
@@ -92,10 +96,16 @@ class Inbox:
             raise DatasetError(f"With labels=None nothing is split, so leave out {split!r}.")
         return "all"
 
-    def read(self, rows: Iterable[int]) -> list[bytes]:
-        """The records that a build would store."""
-        examples = (self._encoder.examples([self._items[row]])[0] for row in rows)
-        return list(tfds_private.serialized(self.features, examples))
+    def image(self, row: int) -> Any:
+        """As a build would store it: encoded, or raw pixels."""
+        ((_, example),) = self._encoder.examples([self._items[row]])
+        return example["image"]
+
+
+def _decoded_fast(model: StoredDataset | None) -> bool:
+    """The option of its build. A catalog entry does not record it, and gets the default."""
+    origin = model and model.directory and model.directory.origin()
+    return bool(origin.request.options.get("fast_decode", True)) if origin else True
 
 
 def _paths(source: object) -> list[str]:

@@ -6,6 +6,8 @@ import numpy as np
 
 from tfds_catsdogs.base.choices import choice
 from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.imaging import opencv
+from tfds_catsdogs.loading.batch import blank
 from tfds_catsdogs.model.options import Normalize, NormalizeName
 
 RANGES = {
@@ -40,6 +42,32 @@ def statistics_of(normalize: Normalize | None) -> tuple[np.ndarray, np.ndarray] 
     if not isinstance(found, tuple):
         return None
     return np.array(found[0], np.float32), np.array(found[1], np.float32)
+
+
+def normalized(images: np.ndarray, normalize: Normalize) -> np.ndarray:
+    """From levels of 255, as uint8 or float32."""
+    cv2, output = opencv.load(), blank(images.shape, np.float32)
+    lines, results = (
+        part.reshape(-1, images.shape[2] * images.shape[3]) for part in (images, output)
+    )
+    if normalize == "standardize":
+        for result, image in zip(output, images, strict=True):
+            mean, deviation = (
+                part.item() for part in cv2.meanStdDev(image.reshape(len(image), -1))
+            )
+            np.subtract(image, np.float32(mean), out=result)
+            result /= max(deviation, image.size**-0.5)
+    elif statistics := statistics_of(normalize):
+        # Along whole lines, since NumPy is slow over an axis as short as the channels.
+        mean, deviation = (np.resize(part, lines.shape[1]) for part in statistics)
+        np.multiply(lines, 1 / (255 * deviation), out=results)
+        results -= mean / deviation
+    else:
+        low, high = RANGES[str(normalize)]
+        cv2.addWeighted(lines, (high - low) / 255, lines, 0, 0, results, cv2.CV_32F)
+        if low:  # In one pass, white would come out a little above the range.
+            results += np.float32(low)
+    return output
 
 
 def restored(picture: np.ndarray, normalize: Normalize | None) -> np.ndarray:

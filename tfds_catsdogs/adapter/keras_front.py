@@ -5,32 +5,19 @@ from typing import Unpack
 
 from etils import epy
 
-from tfds_catsdogs.adapter import folds
-from tfds_catsdogs.adapter.described import described, follows_like, model_of, steps_like
-from tfds_catsdogs.adapter.reading import (
-    Augment,
-    Cache,
-    Worker,
-    checked_batch_size,
-    checked_epochs,
-    checked_reading,
-    opened,
-    worker_share,
-)
+from tfds_catsdogs.adapter import folds, tf_data
+from tfds_catsdogs.adapter.described import follows_like
+from tfds_catsdogs.adapter.opening import COMMON_SEED, Augment, Worker, opened, pipeline_of
 from tfds_catsdogs.base.choices import choice
 from tfds_catsdogs.base.manual import spelled_out
+from tfds_catsdogs.loading.cache import Cache
 from tfds_catsdogs.model.options import BatchOptions, Normalize
 from tfds_catsdogs.preparing import Dataset
-from tfds_catsdogs.store import leaks
 from tfds_catsdogs.store.dataset import Split, StoredDataset
 
 with epy.lazy_imports():
     import tensorflow as tf
 
-
-# tf.distribute shares out batches by position, so all its workers must shuffle alike. Nothing
-# shows whether a dataset will be distributed.
-_COMMON_SEED = 1_234_567
 _KERAS_SIZE = (256, 256)
 _LARGEST_IMPLIED_SIDE = 1024
 
@@ -70,14 +57,15 @@ def keras_dataset(
       seed: The seed of that order, and of augmentation. It never chooses the split; `split_seed`
         does. Without it the orders still follow `keras.utils.set_random_seed`, and are
         otherwise the same in every run.
-      augment: Keras layers, which boxes, masks and keypoints follow; then any callables of
-        `(images)` or `(images, targets)`, which get normalised batches.
+      augment: Keras layers and transforms of Albumentations, which boxes, masks and keypoints
+        follow, and `per_example` functions. After them, any TensorFlow functions of `(images)` or
+        `(images, targets)`, which get normalised batches.
       cache: Where the first epoch keeps the resized pixels. "auto" takes memory if half of it
         suffices, else the disk. False decodes in every epoch.
       worker: `(index, count)` or a `tf.distribute.InputContext`, for that worker's share alone.
-      like: A result of `keras_dataset` or `numpy_batches`, whose size, colours and normalisation
-        are taken, without its augmentation. With `labels=None`, new pictures are converted as its
-        own were, and come in natural order.
+      like: A result of `keras_dataset`, `numpy_batches` or `data_source`, whose size, colours,
+        normalisation and class ids are taken, without its augmentation. With `labels=None`, new
+        pictures are converted as its own were, and come in natural order.
       **options
 
     Example:
@@ -86,44 +74,25 @@ def keras_dataset(
       ['cat', 'dog']
     """
     choice("shuffle", shuffle, [None, True, False])
-    size = 1 if batch_size is None else checked_batch_size(batch_size)
-    stored, read = opened(builder, options, model_of(like))
-    if read["image_size"] is None:
-        common = stored.common_size
-        is_usable = common and (stored.shape[0] or max(common) <= _LARGEST_IMPLIED_SIDE)
-        read["image_size"] = common if is_usable else _KERAS_SIZE
+    source = opened(builder, options, like)
+    stored, common = source.stored, source.stored.common_size
+    is_usable = common and (stored.shape[0] or max(common) <= _LARGEST_IMPLIED_SIDE)
     split = stored.checked_split(split)
-    reading = checked_reading(stored, split, read, normalize)
     if shuffle is None:
         pairs = folds.pairs(stored.manifest) if isinstance(stored, StoredDataset) else []
         is_held_out = any(split == fold for _, fold in pairs)
         shuffle = bool(re.search(r"\btrain\b", str(split))) and not is_held_out
-    share = worker_share(stored, split, worker)
-    epochs = checked_epochs(
-        stored,
-        share,
-        options,
-        batch_size=size,
+    pipeline = pipeline_of(
+        source,
+        split,
+        normalize=normalize,
+        augment=augment,
         shuffle=shuffle,
         seed=seed,
-        order_seed=_COMMON_SEED if worker is None else None,
+        unseeded_order=COMMON_SEED,
         cache=cache,
-        augment=steps_like(like, augment),
+        worker=worker,
+        default_size=common if is_usable else _KERAS_SIZE,
     )
-
-    from tfds_catsdogs.adapter.pipeline import Pipeline
-
-    pipeline = Pipeline(stored, share, reading, epochs)
-    dataset = pipeline.dataset
-    if batch_size is None:
-        count = stored.count(share)
-        dataset = dataset.unbatch().apply(tf.data.experimental.assert_cardinality(count))
-    # A cached pipeline has no files for tf.distribute to share out.
-    policy = tf.data.experimental.AutoShardPolicy
-    settings = tf.data.Options()
-    settings.experimental_distribute.auto_shard_policy = (
-        policy.DATA if worker is None else policy.OFF
-    )
-    if isinstance(stored, StoredDataset):
-        leaks.note_read(stored, [share])
-    return described(dataset.with_options(settings), pipeline)
+    drop_remainder = options.get("drop_remainder", False)
+    return tf_data.dataset_of(pipeline, batch_size, drop_remainder, is_share=worker is not None)

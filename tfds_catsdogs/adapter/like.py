@@ -1,0 +1,84 @@
+"""All that a model depends on in its input, and how `like=` passes that on."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from tfds_catsdogs.augment.chain import Chain, Crop
+from tfds_catsdogs.augment.tensor_functions import name_of
+from tfds_catsdogs.base.messages import notice
+from tfds_catsdogs.loading.reading import Readable, Reading
+from tfds_catsdogs.loading.resizing import Resize
+from tfds_catsdogs.store.dataset import StoredDataset
+
+_FITS = {"crop_to_aspect_ratio", "pad_to_aspect_ratio"}
+_OF_MASKS = {"mask_fill", "void_classes"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Preprocessing:
+    model: StoredDataset | None
+    """The dataset whose class ids and conversions the model has learnt."""
+    options: Mapping[str, object]
+    channels_first: bool
+    steps: Sequence[object]
+    """What stays of `augment`."""
+    left_out: Sequence[str] = ()
+    """The names of the plain callables that do not."""
+
+    @classmethod
+    def of(cls, stored: Readable, reading: Reading, chain: Chain, like: Self | None) -> Self:
+        classes, is_patch_size = reading.classes, reading.size == reading.patch_size
+        options: dict[str, object] = {
+            "image_size": None if is_patch_size else reading.size,
+            "patch_size": reading.patch_size,
+            "color_mode": "rgb" if reading.channels == 3 else "grayscale",
+            "interpolation": reading.interpolation,
+            "crop_to_aspect_ratio": reading.fit == "crop",
+            "pad_to_aspect_ratio": reading.fit == "pad",
+            "fast_decode": reading.fast_decode,
+            "normalize": reading.normalize,
+            "bounding_box_format": reading.box_format,
+            "min_visibility": reading.min_visibility,
+            "mask_fill": classes.fill if classes.is_fill_chosen else None,
+            "void_classes": classes.void or None,
+        }
+        if mode := reading.label_mode or (like and like.options.get("label_mode")):
+            options["label_mode"] = mode
+        own = stored if isinstance(stored, StoredDataset) else None
+        left_out = [name_of(one) for one in chain.functions if one not in chain.for_prediction]
+        model = (like and like.model) or own
+        return cls(model, options, reading.channels_first, chain.for_prediction, left_out)
+
+    def for_call(self, given: Mapping[str, object]) -> dict[str, object]:
+        """The options that a call takes from here, beside those that it gives itself."""
+        own = set(given)
+        if own & _FITS:
+            own |= _FITS
+        if given.get("patch_size") is not None and self.options["patch_size"] is None:
+            own.add("image_size")  # It was the whole image's, and would resize the patches.
+        if given.get("label_mode", "mask") not in ("mask", "auto"):
+            own |= _OF_MASKS
+        return {name: value for name, value in self.options.items() if name not in own}
+
+    def without_grids(self) -> Self:
+        """For whole images."""
+        grids = [n for n, step in enumerate(self.steps) if isinstance(step, Crop) and step.covers]
+        if not grids:
+            return self
+        later = [step for step in self.steps[grids[0] :] if not isinstance(step, Crop | Resize)]
+        return dataclasses.replace(self, steps=[*self.steps[: grids[0]], *later])
+
+
+def steps_like(like: Preprocessing | None, augment: object) -> object:
+    """`augment` if it is given; else what a model needs of the steps of `like`."""
+    if augment is not None or like is None:
+        return augment
+    for name in like.left_out[:1]:
+        notice(f"like: {name} is taken for augmentation, and left out. If not, give it in augment.")
+    for crop in [step for step in like.steps if isinstance(step, Crop) and step.covers][-1:]:
+        notice(
+            f"like: the model was trained on crops of {crop.size}, so each image comes as patches "
+            "of that size. augment=None gives whole images."
+        )
+    return like.steps

@@ -1,0 +1,200 @@
+"""`numpy_batches`."""
+
+import functools
+import operator
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any, Unpack
+
+from tfds_catsdogs.adapter.described import Described, follows_like
+from tfds_catsdogs.adapter.opening import Augment, Worker, opened, pipeline_of
+from tfds_catsdogs.adapter.pipeline import Arrays, Batching, Pipeline, Seeds
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.manual import spelled_out
+from tfds_catsdogs.base.threads import core_count
+from tfds_catsdogs.loading.cache import Cache
+from tfds_catsdogs.loading.outputs import flattened
+from tfds_catsdogs.model.options import BatchOptions, Normalize
+from tfds_catsdogs.preparing import Dataset
+from tfds_catsdogs.store.dataset import Split
+
+_STATE_KEYS = ("epoch", "batch", "order_seed", "draw_seed", "batch_size", "examples")
+
+
+@spelled_out
+@follows_like
+def numpy_batches(
+    builder: Dataset,
+    split: Split = "train",
+    *,
+    batch_size: int = 32,
+    with_filenames: bool = False,
+    normalize: Normalize | None = None,
+    shuffle: bool = False,
+    seed: int | None = None,
+    augment: Augment | None = None,
+    cache: Cache = False,
+    worker: Worker | None = None,
+    like: object = None,
+    **options: Unpack[BatchOptions],
+) -> "NumpyBatches":
+    """Like `to_numpy`, but one batch at a time, for any framework and for `model.fit`.
+
+    The result has a length, and each loop over it is a new epoch. `next()` takes one batch.
+    `get_state()` tells how far it has come, and `set_state()` resumes there, in any process.
+
+    Args:
+      builder: A builder, a source or the name of a built dataset. The options from `data_dir` on
+        say how a source is built.
+      split: A split's name, or any TFDS slice such as "train[:10%]".
+      batch_size: The last batch may be smaller.
+      with_filenames: Add the file names as a last array.
+      normalize: None gives uint8. The others are as in `keras_dataset`.
+      shuffle: Read in a random order.
+      seed: The seed of that order. It never chooses the split; `split_seed` does.
+      augment: As in `keras_dataset`.
+      cache: As in `keras_dataset`. "auto" makes later epochs fast.
+      worker: `(index, count)` or a `tf.distribute.InputContext`, for that worker's share alone.
+      like: As in `keras_dataset`.
+      **options
+
+    Example:
+      >>> images, labels = next(numpy_batches("pets/", image_size=(64, 64), batch_size=8))
+      >>> images.shape
+      (8, 64, 64, 3)
+    """
+    pipeline = pipeline_of(
+        opened(builder, options, like),
+        split,
+        normalize=normalize,
+        augment=augment,
+        shuffle=shuffle,
+        seed=seed,
+        cache=cache,
+        worker=worker,
+        with_names=with_filenames,
+    )
+    return NumpyBatches(
+        pipeline, pipeline.batching(batch_size, options.get("drop_remainder", False))
+    )
+
+
+class _Pass:
+    """One epoch. It starts its threads again in a process that it was forked or pickled into."""
+
+    def __init__(
+        self, pipeline: Pipeline, batching: Batching, seeds: Seeds, epoch: int, given: int = 0
+    ) -> None:
+        self.epoch, self.given, self.has_ended = epoch, given, False
+        self._start = functools.partial(pipeline.epoch, seeds.epoch(epoch), batching)
+        self._running: dict[int, Iterator[Arrays]] = {}
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_running": {}}
+
+    def __iter__(self) -> Iterator[Arrays]:
+        return self
+
+    def __next__(self) -> Arrays:
+        # Taken out meanwhile, so that after an error the same batch is tried again.
+        batches = self._running.pop(os.getpid(), None) or self._start(self.given)
+        try:
+            batch = next(batches)
+        except StopIteration:
+            self.has_ended = True
+            raise
+        self._running[os.getpid()] = batches
+        self.given += 1
+        return batch
+
+
+class NumpyBatches(Described):
+    """Each loop over it is an epoch."""
+
+    def __init__(self, pipeline: Pipeline, batching: Batching) -> None:
+        first = flattened(pipeline.finished(pipeline.first()))[0]
+        self._describe(pipeline, first.shape[1:], batching.example_count)
+        self._batching, self._seeds = batching, pipeline.seeds
+        self._next_epoch = 0
+        self._latest: _Pass | None = None
+        self._is_begun = False
+        """Whether the next loop finishes the latest epoch, rather than start one."""
+        self.workers = 1 if pipeline.functions else core_count()
+        self.use_multiprocessing, self.max_queue_size = False, 10
+
+    def __len__(self) -> int:
+        return self._batching.batch_count
+
+    def _current(self) -> _Pass:
+        if not (self._is_begun and self._latest and not self._latest.has_ended):
+            self._latest = _Pass(self._pipeline, self._batching, self._seeds, self._next_epoch)
+            self._next_epoch += 1
+        return self._latest
+
+    def __iter__(self) -> Iterator[Arrays]:
+        """It finishes an epoch that `next` or `set_state` has begun, as a generator would."""
+        epoch, self._is_begun = self._current(), False
+        return epoch
+
+    def __next__(self) -> Arrays:
+        epoch, self._is_begun = self._current(), True
+        return next(epoch)
+
+    def close(self) -> None:
+        """Drops the epoch that is under way, and the batches that were made ahead for it."""
+        self._latest = None
+
+    def get_state(self) -> dict[str, int]:
+        """Plain numbers, which JSON holds: the epoch, and how many of its batches were given."""
+        place = (self._next_epoch, 0)
+        if self._latest and not self._latest.has_ended:
+            place = (self._latest.epoch, self._latest.given)
+        values = (*place, *self._seeds, self._batching.size, len(self._pipeline))
+        return dict(zip(_STATE_KEYS, values, strict=True))
+
+    def set_state(self, state: Mapping[str, int]) -> None:
+        """The next loop finishes that epoch, and all later ones are as they would have been."""
+        try:
+            epoch, given, order, draws, *sizes = (operator.index(state[key]) for key in _STATE_KEYS)
+        except (KeyError, TypeError, IndexError):
+            raise DatasetError("set_state takes what get_state() returned.") from None
+        if sizes != [self._batching.size, len(self._pipeline)] or not 0 <= given <= len(self):
+            raise DatasetError(
+                f"This state is of {sizes[1]:,} examples in batches of {sizes[0]}, and here are "
+                f"{len(self._pipeline):,} in batches of {self._batching.size}. Call numpy_batches "
+                "with the dataset and options of the run that saved it."
+            )
+        self._seeds, self._next_epoch, self._latest = Seeds(order, draws), epoch, None
+        if given:
+            self._current().given, self._is_begun = given, True
+
+    def __getitem__(self, index: int) -> Arrays:
+        """A batch of the epoch that comes next. Keras's `fit` asks for them so, in any order."""
+        number, pipeline = range(len(self))[operator.index(index)], self._pipeline
+        pipeline.allow_any_order()
+        epoch = self._seeds.epoch(self._next_epoch)
+        return pipeline.finished(pipeline.parts_at(epoch, self._batching.positions(number)))
+
+    @property
+    def num_batches(self) -> int:
+        return len(self)
+
+    def on_epoch_begin(self) -> None:
+        """Keras calls it."""
+
+    def on_epoch_end(self) -> None:
+        self._next_epoch, self._latest = self._next_epoch + 1, None
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`fit` takes only a `PyDataset`, but to inherit from it would import TensorFlow."""
+        keras = sys.modules.get("keras")
+        return keras.utils.PyDataset if keras else NumpyBatches
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _blank, (), vars(self)
+
+
+def _blank() -> NumpyBatches:
+    return object.__new__(NumpyBatches)

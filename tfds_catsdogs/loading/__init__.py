@@ -1,0 +1,1 @@
+"""From stored rows to batches of arrays, in NumPy alone."""

@@ -1,0 +1,62 @@
+"""The examples on their way from a row source, through the steps, to the arrays of a model."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfds_catsdogs.loading.draws import Draws
+from tfds_catsdogs.loading.objects import Objects
+from tfds_catsdogs.model.samples import Size
+
+_ALIGNMENT = 64
+
+
+@dataclasses.dataclass
+class Batch:
+    """Steps may change its arrays in place, but for the masks of objects."""
+
+    images: Any
+    """(count, height, width, channels) in levels of 255: uint8, or float32 after a Keras layer.
+    Until patches are cut, a list of anything that `np.asarray` makes one image of."""
+    masks: Any = None
+    """(count, height, width) class ids, or likewise a list."""
+    objects: Objects | None = None
+    targets: np.ndarray | None = None
+    """Class ids, marks or numbers, which have no place in the image."""
+    names: Sequence[str] = ()
+    patches: np.ndarray | None = None
+    """Which patch of its image's grid each example is."""
+    others: Callable[[Draws], "Batch"] | None = None
+    """Gives a random example for each draw, made by the steps that this batch has been through."""
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    @property
+    def size(self) -> Size:
+        return self.images.shape[1], self.images.shape[2]
+
+    def pixels(self) -> np.ndarray:
+        """The images as uint8."""
+        if self.images.dtype != np.uint8:
+            self.images = in_levels(self.images)
+        return self.images
+
+
+Step = Callable[[Batch, Draws], None]
+"""Changes a batch. Its only randomness comes from the draws."""
+
+
+def in_levels(values: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(np.clip(values + np.float32(0.5), 0, 255), np.uint8)
+
+
+def blank(shape: Sequence[int], dtype: Any = np.uint8, *, zeroed: bool = False) -> np.ndarray:
+    """Aligned, so that TensorFlow takes it without a copy."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    spare = (np.zeros if zeroed else np.empty)(size + _ALIGNMENT, np.uint8)
+    start = -spare.ctypes.data % _ALIGNMENT
+    return spare[start : start + size].view(dtype).reshape(shape)
