@@ -6,6 +6,7 @@ import sys
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")  # Its import would go online.
 os.environ.setdefault("MPLBACKEND", "agg")
 
 import hypothesis

@@ -89,6 +89,6 @@ def test_every_public_name_is_documented(sample):
         assert not undocumented(names, "options.md", "roboflow.md", "tfrecords.md")
     assert not undocumented(FORMATS, "roboflow.md")
     assert not undocumented(EXPORT_FORMATS, "export.md")
-    assert not undocumented(keras_configs.READERS, "training.md")
+    assert not undocumented(keras_configs.READERS, "augmentation.md")
     assert not undocumented([field.name for field in dataclasses.fields(Limits)], "folders.md")
     assert not undocumented(tfds_catsdogs.report(sample), "report.md")

@@ -61,13 +61,10 @@ def dataset_of(
     # Our graph code needs no AutoGraph, which is slow to start and warns about lambdas.
     traced = tf.autograph.experimental.do_not_convert
 
-    def numbered(epoch: "tf.Tensor") -> "tf.data.Dataset":
-        """A checkpoint holds these three numbers, which are all that a batch depends on."""
-        place = tf.data.Dataset.from_tensors((np.int64(pipeline.seeds.draws), epoch))
-        return place.flat_map(traced(batches_at))
-
-    def batches_at(draws: "tf.Tensor", epoch: "tf.Tensor") -> "tf.data.Dataset":
-        return tf.data.Dataset.range(batching.batch_count).map(traced(lambda n: (draws, epoch, n)))
+    def batches_of(draws: "tf.Tensor", epoch: "tf.Tensor") -> "tf.data.Dataset":
+        numbers = tf.data.Dataset.range(batching.batch_count)
+        # In here, prefetching cannot end the generator of epochs before a checkpoint has saved it.
+        return numbers.map(traced(lambda number: fetched(draws, epoch, number))).prefetch(1)
 
     def fetched(*place: "tf.Tensor") -> Any:
         types = [tf.as_dtype(array.dtype) for array in flattened(first.present())]
@@ -75,9 +72,10 @@ def dataset_of(
         count = batching.size if drop_remainder and batch_size else None
 
         def shaped(array: np.ndarray | None) -> Any:
-            return (
-                None if array is None else tf.ensure_shape(next(tensors), (count, *array.shape[1:]))
-            )
+            if array is None:
+                return None
+            (tensor := next(tensors)).set_shape((count, *array.shape[1:]))
+            return tensor
 
         images, targets = map_arrays(shaped, (first.images, first.targets))
         if pipeline.functions:
@@ -86,12 +84,12 @@ def dataset_of(
 
     # tf.data's own generator gives each iteration another number, and checkpoints keep its place.
     epochs = tf.data.Dataset.random(pipeline.seeds.order, rerandomize_each_iteration=True).take(1)
-    dataset, length = epochs.flat_map(traced(numbered)).map(traced(fetched)), batching.batch_count
+    seeds = tf.data.Dataset.from_tensors(np.int64(pipeline.seeds.draws))
+    dataset = tf.data.Dataset.zip(seeds, epochs).flat_map(traced(batches_of))
+    length = batching.batch_count
     if batch_size is None:
         dataset, length = dataset.unbatch(), len(pipeline)
     dataset = dataset.apply(tf.data.experimental.assert_cardinality(length))
-    if pipeline.functions:
-        dataset = dataset.prefetch(1)
     dataset = _mixed_in(dataset.with_options(_options(pipeline, is_share)), Described)
     shape = tf.nest.flatten(dataset.element_spec)[0].shape
     dimensions = (shape if batch_size is None else shape[1:]) if shape.rank else ()
@@ -146,7 +144,8 @@ def _end_iterators() -> None:
     if not _has_served.is_set():
         return
     kinds = (tf.data.Iterator, tf.distribute.DistributedIterator)
-    is_iterator: Callable[[type], bool]
-    is_iterator = functools.cache(lambda kind: not set(kind.__mro__).isdisjoint(kinds))
-    for iterator in [one for one in gc.get_objects() if is_iterator(type(one))]:
+    alive = gc.get_objects()
+    # By their types, since `isinstance` would wake the lazy modules among them.
+    found = {kind for kind in set(map(type, alive)) if not set(kind.__mro__).isdisjoint(kinds)}
+    for iterator in [one for one in alive if type(one) in found]:
         vars(iterator).clear()

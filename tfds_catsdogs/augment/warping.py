@@ -98,6 +98,9 @@ def warp_into(output: np.ndarray, pixels: np.ndarray, matrix: Matrix, how: Sampl
         "nearest": cv2.BORDER_REPLICATE,
         "constant": cv2.BORDER_CONSTANT,
     }[how.fill_mode]
+    is_widened = pixels.shape[2:] == (3,)
+    if is_widened:  # Four channels are faster, by more than the two conversions take.
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)
     if is_affine and how.fill_mode in ("reflect", "wrap"):
         # OpenCV is three times as fast if it meets no such border, so that is made first.
         xs, ys = _reach(x, xx * width, xy * height), _reach(y, yx * width, yy * height)
@@ -108,4 +111,7 @@ def warp_into(output: np.ndarray, pixels: np.ndarray, matrix: Matrix, how: Sampl
             matrix, border = [[xx, xy, x + left], [yx, yy, y + top]], cv2.BORDER_REPLICATE
     flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_NEAREST if how.is_nearest else cv2.INTER_LINEAR)
     warp, rows = (cv2.warpAffine, matrix[:2]) if is_affine else (cv2.warpPerspective, matrix)
-    warp(pixels, np.array(rows), (width, height), output, flags, border, (how.fill_value,) * 4)
+    target, fill = None if is_widened else output, (how.fill_value,) * 4
+    moved = warp(pixels, np.array(rows), (width, height), target, flags, border, fill)
+    if is_widened:
+        cv2.cvtColor(moved, cv2.COLOR_RGBA2RGB, output)

@@ -23,6 +23,18 @@ def read_at(stream: IO[bytes], offset: int, count: int) -> bytes:
         return stream.read(count)
 
 
+def write_at(stream: IO[bytes], offset: int, data: bytes | memoryview) -> None:
+    unwritten = memoryview(data).cast("B")
+    while unwritten:  # A disk that is filling up takes a part, and raises only then.
+        if hasattr(os, "pwrite"):
+            count = os.pwrite(stream.fileno(), unwritten, offset)
+        else:
+            with _seeking:
+                stream.seek(offset)
+                count = stream.write(unwritten)
+        unwritten, offset = unwritten[count:], offset + count
+
+
 class SharedFile:
     """It pickles as a reference, which gives None once the file is closed or out of reach."""
 

@@ -15,7 +15,7 @@ import numpy as np
 from tfds_catsdogs.base.errors import DatasetError, TooLargeError
 from tfds_catsdogs.base.files import failure_text
 from tfds_catsdogs.base.messages import notice, progress, size_text
-from tfds_catsdogs.base.shared_file import START, SharedFile
+from tfds_catsdogs.base.shared_file import START, SharedFile, write_at
 from tfds_catsdogs.base.threads import thread_map
 from tfds_catsdogs.imaging import opencv
 from tfds_catsdogs.loading import cache_files, memory, objects
@@ -73,6 +73,7 @@ class CachedRows:
         self._file, self._path = file, path
         access = mmap.ACCESS_WRITE if "+" in file.stream.mode else mmap.ACCESS_READ
         buffer = mmap.mmap(file.stream.fileno(), layout.size, access=access)
+        self._address = np.frombuffer(buffer, np.uint8, 1).ctypes.data
         self._columns = {
             key: np.ndarray(shape, dtype, buffer, offset)
             for key, (shape, dtype, offset) in layout.columns.items()
@@ -97,9 +98,13 @@ class CachedRows:
                 pass
 
     def read(self, rows: np.ndarray) -> Batch:
-        if len(missing := np.unique(rows[~self._columns["is_filled"][rows]])):
-            self._store(missing, self._decoded.read(missing))
         columns = self._columns
+        if len(missing := rows[~columns["is_filled"][rows]]):
+            is_all_new = self._decoded.size and len(missing) == len(rows)
+            missing = rows if is_all_new else np.unique(missing)
+            self._store(missing, batch := self._decoded.read(missing))
+            if is_all_new:
+                return batch
         return Batch(
             self._planes(columns["images"], rows),
             self._planes(columns["class_masks"], rows) if "class_masks" in columns else None,
@@ -131,12 +136,17 @@ class CachedRows:
             found["masks"] = objects.boxed(map(self._object_mask, *where))
         return found
 
+    def _write(self, place: np.ndarray, pixels: Any) -> None:
+        """Through the file, which takes under half the time of faulting its pages in."""
+        offset = place.ctypes.data - self._address
+        write_at(self._file.stream, offset, np.ascontiguousarray(pixels).reshape(place.shape).data)
+
     def _store(self, rows: np.ndarray, batch: Batch) -> None:
         columns = self._columns
         for number, row in enumerate(rows.tolist()):
-            self._plane(columns["images"], row)[...] = np.asarray(batch.images[number])
+            self._write(self._plane(columns["images"], row), batch.images[number])
             if batch.masks is not None:
-                self._plane(columns["class_masks"], row)[...] = np.asarray(batch.masks[number])
+                self._write(self._plane(columns["class_masks"], row), batch.masks[number])
         if batch.targets is not None:
             columns["targets"][rows] = batch.targets
         if found := batch.objects:
@@ -145,7 +155,7 @@ class CachedRows:
             for key in self._layout.object_keys:
                 columns[key][where] = found[key]
             for mask, row, place in zip(found.get("masks", ()), *where, strict=False):
-                self._object_mask(row, place)[...] = np.asarray(mask)
+                self._write(self._object_mask(row, place), mask)
         columns["is_filled"][rows] = True
         if self._path and columns["is_filled"].all():
             cache_files.finish(self._file, self._path, self._layout.size)

@@ -11,7 +11,7 @@ import google_crc32c
 
 from tfds_catsdogs.base.files import scheme
 from tfds_catsdogs.base.messages import notice, size_text
-from tfds_catsdogs.base.shared_file import SharedFile, read_at
+from tfds_catsdogs.base.shared_file import SharedFile, read_at, write_at
 from tfds_catsdogs.store.caches import CACHE_FOLDER, user_cache_folder
 from tfds_catsdogs.store.dataset import Split, StoredDataset
 
@@ -71,9 +71,7 @@ def finish(file: SharedFile, path: str, size: int) -> None:
     with contextlib.suppress(OSError), filelock.FileLock(f"{path}.lock"):
         if read_at(file.stream, size, _CHECKSUM_BYTES):
             return
-        checksum = _checksum(file, size)
-        file.stream.seek(size)
-        file.stream.write(checksum)
+        write_at(file.stream, size, _checksum(file, size))
         try:
             partial.unlink(missing_ok=True)
             _name(file, partial)

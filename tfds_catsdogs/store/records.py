@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 
 from tfds_catsdogs.base.files import File, scheme
-from tfds_catsdogs.base.shared_file import START, SharedFile, read_at
+from tfds_catsdogs.base.shared_file import START, SharedFile, read_at, write_at
 from tfds_catsdogs.base.tfds_private import FileInstruction
 from tfds_catsdogs.source import framing
 from tfds_catsdogs.store.dataset import Split, StoredDataset
@@ -91,10 +91,7 @@ class _Copy:
             return read_at(self.file.stream, start, end - start)
 
     def _append(self, record: bytes) -> None:
-        self.file.stream.seek(self.offsets[-1])
-        unwritten = memoryview(record)
-        while unwritten:  # A disk that is filling up takes a part, and raises only then.
-            unwritten = unwritten[self.file.stream.write(unwritten) :]
+        write_at(self.file.stream, self.offsets[-1], record)
         self.offsets.append(self.offsets[-1] + len(record))
 
 
