@@ -62,6 +62,8 @@ FIXED = {
     "posterization": lambda: layers.RandomPosterization(fixed(3)),
     "auto contrast": lambda: layers.AutoContrast(),
     "erasing": lambda: layers.RandomErasing(fixed(1.0), fixed(1.0), fill_value=70),
+    "down and up": lambda: [layers.Resizing(6, 8), layers.Resizing(*SIZE)],
+    "out and in": lambda: [layers.RandomZoom(fixed(1.0)), layers.RandomZoom(fixed(-0.6))],
     "in order": lambda: [
         layers.RandomBrightness(fixed(0.4)),
         layers.RandomZoom(fixed(-0.2)),
@@ -207,6 +209,23 @@ def test_normalising_in_the_fused_pass_changes_nothing(same, normalize, low, col
     found = pictures(same, steps, seed=1, color_mode=color_mode, normalize=normalize)
     np.testing.assert_allclose(found, levels / 255 * (1 - low) + low, atol=1e-6)
     assert (found.min(), found.max()) == (low, 1)
+
+
+def test_a_layer_with_a_field_that_we_do_not_know_is_left_to_keras(same, monkeypatch, capsys):
+    usual = layers.RandomFlip.get_config
+    monkeypatch.setattr(layers.RandomFlip, "get_config", lambda self: {**usual(self), "rate": 0})
+    monkeypatch.setattr(layers.RandomFlip, "transform_images", lambda self, x, *_, **__: x)
+    assert (pictures(same, layers.RandomFlip()) == PIXELS).all()
+    assert "'rate'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["crop", "greyscale", "rotation"])
+def test_a_seed_repeats_layers_that_keras_runs(same, name):
+    layer = RANDOM[name]()
+    first, second, other = (
+        pictures(same, layer, batch_size=8, fuse=False, seed=n) for n in (1, 1, 2)
+    )
+    assert (first == second).all() and (first != other).any()
 
 
 def test_a_subclass_runs_its_own_code(same):

@@ -150,3 +150,54 @@ def test_the_manuals_settings_for_kerashub(pets):
     by_task = converter(to_numpy(pets, normalize="pixels")[0])
     for_backbone = to_numpy(pets, normalize=(-offset / (255 * scale), 1 / (255 * scale)))[0]
     np.testing.assert_allclose(for_backbone, by_task, atol=1e-4)
+
+
+@pytest.mark.parametrize("label_mode", ["int", "categorical", "multi_hot"])
+def test_like_maps_class_ids_by_name(make_source, label_mode):
+    known = make_source([f"train/{name}/1.jpg" for name in ("ant", "cat", "dog")])
+    train = keras_dataset(known, label_mode=label_mode)
+    fewer = make_source(["test/cat/2.jpg", "test/dog/2.jpg"], "fewer")
+    for cache in ("disk", False):
+        keras_dataset(fewer, "test", label_mode=label_mode, cache=cache).get_single_element()
+        test = keras_dataset(fewer, "test", like=train, cache=cache)
+        labels = test.get_single_element()[1].numpy()
+        found = [train.class_names[n] for n in (labels if labels.ndim == 1 else labels.argmax(1))]
+        assert found == [path.split("/")[1] for path in test.file_paths]
+        assert test.class_names == train.class_names
+    more = make_source(["test/cat/2.jpg", "test/Dogs/2.jpg"], "more")
+    with pytest.raises(DatasetError, match=r"lacks: 'Dogs'.*rename"):
+        keras_dataset(more, "test", like=train)
+    renamed = to_numpy(
+        more, "test", like=train, fixes={"rename": {"Dogs": "dog"}}, label_mode="int"
+    )
+    assert sorted(renamed[1]) == [1, 2]
+
+
+def numbers(make_source, header, name):
+    rows = "".join(f"{n}.jpg,{n + 0.25},{100 + n * 1.5}\n" for n in range(20))
+    files = {**{f"{n}.jpg": None for n in range(20)}, "labels.csv": f"file,{header}\n{rows}"}
+    return make_source(files, name)
+
+
+def test_like_matches_a_regressions_numbers_by_name(make_source):
+    train = keras_dataset(numbers(make_source, "age,weight", "a"))
+    swapped = numbers(make_source, "weight,age", "b")
+    np.testing.assert_array_equal(to_numpy(swapped, like=train)[1], to_numpy(swapped)[1][:, ::-1])
+    with pytest.raises(DatasetError, match="lacks the targets weight"):
+        to_numpy(numbers(make_source, "age,height", "c"), like=train)
+
+
+def test_coordinates_that_do_not_follow_a_flip_warn(make_source, recwarn):
+    points = numbers(make_source, "noseX,nose_y", "a")
+    keras_dataset(points, augment=keras.layers.RandomContrast(0.1))
+    keras_dataset(numbers(make_source, "age,weight", "b"), augment=keras.layers.RandomFlip())
+    assert not recwarn.list
+    with pytest.warns(UserWarning, match="noseX, nose_y.*do not follow RandomFlip"):
+        keras_dataset(points, augment=keras.layers.RandomFlip())
+
+
+def test_like_decodes_as_the_build_did(make_source):
+    source = make_source({"train/a/1.jpg": encoded(textured(1).resize((1200, 900)))})
+    train = numpy_batches(prepare(source, image_size=(24, 24), fast_decode=False))
+    new = to_numpy(source / "train/a/1.jpg", labels=None, like=train)
+    np.testing.assert_array_equal(new, next(train)[0])

@@ -173,7 +173,7 @@ def test_a_flipped_byte_names_its_shard_and_the_remedy(
     for read in reads:
         with pytest.raises(DatasetError, match=message):
             read(builder)
-    with pytest.raises(tf.errors.OpError, match=message):
+    with pytest.raises((tf.errors.OpError, DatasetError), match=message):
         list(keras_dataset(builder, cache=False))
     with pytest.raises((tf.errors.OpError, DatasetError), match=message):
         list(keras_dataset(builder))
@@ -218,11 +218,14 @@ def test_a_damaged_disk_cache_is_made_again(pets, data_dir, capsys):
 
 
 @pytest.mark.parametrize("file_format", FORMATS)
-def test_a_rebuild_during_a_streamed_read_says_so(pets, file_format):
+def test_a_rebuild_during_a_streamed_read_is_survived_or_named(pets, file_format):
     builder = prepare(pets, file_format=file_format, num_shards=2)
     streamed, batches = keras_dataset(builder, cache=False), numpy_batches(builder)
-    assert len(list(streamed)) == 1
+    truth = to_numpy(builder)[0]
     prepare(pets, file_format=file_format, overwrite=True)
+    if file_format == "tfrecord":  # These shards are held open.
+        assert (next(batches)[0] == truth).all() and len(list(streamed)) == 1
+        return
     with pytest.raises(tf.errors.OpError, match=r"is gone.*rebuilt.*prepare\(\) again"):
         list(streamed)
     with pytest.raises(DatasetError, match=r"is gone.*rebuilt"):

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import gc
 import os
+import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -72,7 +73,7 @@ def ahead(
       waits: Whether closing it waits for the calls that are running.
     """
     pending: collections.deque[Callable[[], R]] = collections.deque()
-    pool = ThreadPoolExecutor(threads)
+    pool, is_finalizing = ThreadPoolExecutor(threads), sys.is_finalizing
     try:
         for item in items:
             try:
@@ -84,4 +85,5 @@ def ahead(
         while pending:
             yield pending.popleft()()
     finally:
-        pool.shutdown(waits, cancel_futures=True)
+        if not is_finalizing():  # By then its threads have ended, and modules are being emptied.
+            pool.shutdown(waits, cancel_futures=True)

@@ -38,8 +38,8 @@ _KERNELS: dict[str, tuple[float, Callable[[np.ndarray], np.ndarray]]] = {
 @functools.lru_cache(maxsize=256)
 def _taps(before: int, after: int, method: str) -> tuple[np.ndarray, np.ndarray]:
     """The input lines that each output line is made of, and their weights."""
-    scale = before / after
-    centres = (np.arange(after)[:, None] + 0.5) * scale
+    scale = 1 / (np.float32(after) / np.float32(before))  # Rounded as in TensorFlow.
+    centres = ((np.arange(after, dtype=np.float32)[:, None] + 0.5) * scale).astype(float)
     radius = scale / 2 + 0.5 if method == "area" else _KERNELS[method][0]
     lines = np.floor(centres - radius + 0.5).astype(int) + np.arange(int(np.ceil(2 * radius)))
     distances = np.abs(lines + 0.5 - centres)
