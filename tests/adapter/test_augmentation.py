@@ -4,11 +4,12 @@ import os
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from keras import layers
 from PIL import Image
 
 from tests.helpers import encoded, textured, write
-from tfds_catsdogs import DatasetError, keras_dataset, prepare
+from tfds_catsdogs import DatasetError, keras_dataset, numpy_batches, prepare
 from tfds_catsdogs.augment import colour_ops, geometry, keras_configs, warping
 from tfds_catsdogs.loading.draws import Draws
 
@@ -226,6 +227,22 @@ def test_a_seed_repeats_layers_that_keras_runs(same, name):
         pictures(same, layer, batch_size=8, fuse=False, seed=n) for n in (1, 1, 2)
     )
     assert (first == second).all() and (first != other).any()
+
+
+def test_foreign_steps_get_whole_batches_in_order(same):
+    class Counting(layers.Layer):
+        calls = 0
+
+        def call(self, images):
+            self.calls += 1
+            return tf.reshape(images, (4, *SIZE, 3)) * 0 + self.calls
+
+    def of_four(images):
+        return tf.reshape(images, (4, *SIZE, 3))
+
+    options = {"batch_size": 4, "drop_remainder": True, "label_mode": None}
+    found = [batch.max() for batch in numpy_batches(same, augment=[Counting(), of_four], **options)]
+    assert np.diff(found).tolist() == [1] * 7
 
 
 def test_a_subclass_runs_its_own_code(same):

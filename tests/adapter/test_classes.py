@@ -341,7 +341,7 @@ options = {"batch_size": 1, "normalize": None}
 small = tfds_catsdogs.keras_dataset(sys.argv[1], **options)
 next(iter(tf.distribute.MirroredStrategy().experimental_distribute_dataset(small)))
 dataset = tfds_catsdogs.keras_dataset(sys.argv[1], image_size=(600, 600), cache="memory", **options)
-assert sum(1 for _ in dataset) == 320
+assert sum(1 for _ in dataset.repeat(2)) == 640  # The second epoch maps what the first wrote.
 open("/proc/self/clear_refs", "w").write("5")
 start = megabytes("VmRSS:")
 next(iter(dataset))

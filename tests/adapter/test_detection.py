@@ -3,11 +3,20 @@
 import numpy as np
 import pytest
 from keras import layers
+from PIL import Image
 
 from tests.adapter import painted
 from tests.adapter.test_segmentation import assert_masks_match, joined
 from tests.helpers import DUMMY, plain
-from tfds_catsdogs import DatasetError, data_source, numpy_batches, per_example, prepare, to_numpy
+from tfds_catsdogs import (
+    DatasetError,
+    data_source,
+    keras_dataset,
+    numpy_batches,
+    per_example,
+    prepare,
+    to_numpy,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -164,6 +173,46 @@ def test_albumentations_draws_anew_and_like_keeps_its_size_and_scale(pets, a):
     np.testing.assert_allclose(to_numpy(pets, "test", like=train)[0], expected, atol=1e-5)
     with pytest.raises(DatasetError, match="several shapes"):
         list(numpy_batches(pets, augment=a.RandomScale(0.5, p=1)))
+
+
+@pytest.mark.parametrize("cache", ["auto", False])
+def test_a_compose_that_sets_the_size_gets_the_stored_images(a, tmp_path, cache):
+    source = painted.masks(tmp_path / "s", [(40, 100), (64, 64), (20, 70)])
+    letterbox = a.Compose([a.LongestMaxSize(50), a.PadIfNeeded(50, 50), a.InvertImg(p=1)])
+    train = keras_dataset(source, augment=letterbox, shuffle=False, normalize=None, cache=cache)
+    stored = [np.asarray(Image.open(source / name)) for name in train.file_paths]
+    expected = [letterbox(image=image)["image"] for image in stored]
+    for found in (joined(train), joined(train), to_numpy(source, like=train)):
+        np.testing.assert_array_equal(found[0], expected)
+    steps = [a.PadIfNeeded(32, 48), a.CropNonEmptyMaskIfExists(32, 48), a.HorizontalFlip()]
+    train = data_source(source, augment=a.Compose(steps), cache=cache)
+    assert_masks_match(*map(np.stack, zip(*train, strict=True)))
+    grid = to_numpy(source, patch_size=(32, 48))[1]
+    np.testing.assert_array_equal(to_numpy(source, like=train)[1], grid)
+    train = data_source(source, augment=a.Compose([a.SmallestMaxSize(40), a.RandomCrop(32, 32)]))
+    with pytest.warns(UserWarning, match="only the centre"):
+        assert to_numpy(source, like=train)[1].shape == (3, 32, 32, 1)
+
+
+def test_objects_of_mixed_sizes_follow_a_compose(a, tmp_path):
+    sources = [painted.objects(tmp_path / str(n), size=(n, 96)) for n in (64, 80)]
+    steps = a.ReplayCompose([a.RandomCrop(50, 60), a.VerticalFlip()])
+    for cache in ("auto", False):
+        options = {"augment": steps, "task": "instance_segmentation", "cache": cache}
+        assert_objects_match(examples(sources, **options))
+
+
+def test_steps_that_would_go_wrong_later_say_so_at_once(built, a):
+    with pytest.raises(DatasetError, match="specks of class 0"):
+        data_source(built["masks"], augment=a.GridElasticDeform((2, 2), 3))
+    with pytest.raises(DatasetError, match=r"Write HorizontalFlip\("):
+        data_source(built["masks"], augment=a.HorizontalFlip)
+    with pytest.warns(UserWarning, match="max_boxes=12"):
+        data_source(built["detection"], mosaic=0.01, max_boxes=3, seed=1)
+    with pytest.warns(UserWarning, match="patch_size"):
+        data_source(
+            built["masks"], augment=a.Compose([a.PadIfNeeded(99, 99), a.RandomCrop(99, 99)])
+        )
 
 
 def mirror(example, rng):

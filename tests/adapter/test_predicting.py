@@ -165,7 +165,7 @@ def test_like_maps_class_ids_by_name(make_source, label_mode):
         assert found == [path.split("/")[1] for path in test.file_paths]
         assert test.class_names == train.class_names
     more = make_source(["test/cat/2.jpg", "test/Dogs/2.jpg"], "more")
-    with pytest.raises(DatasetError, match=r"lacks: 'Dogs'.*rename"):
+    with pytest.raises(DatasetError, match=r"lacks: 'Dogs'.*'Dogs': 'ITS CLASS'"):
         keras_dataset(more, "test", like=train)
     renamed = to_numpy(
         more, "test", like=train, fixes={"rename": {"Dogs": "dog"}}, label_mode="int"

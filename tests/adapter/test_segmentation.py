@@ -12,10 +12,12 @@ from tfds_catsdogs import (
     data_source,
     keras_dataset,
     numpy_batches,
+    per_example,
     prepare,
     show,
     to_numpy,
 )
+from tfds_catsdogs.adapter import keras_front
 
 pytestmark = pytest.mark.slow
 
@@ -135,6 +137,14 @@ def test_like_scores_every_pixel(built, options, whole):
     np.testing.assert_array_equal(to_numpy(built["even"], "test", like=test)[1], joined(test)[1])
     uncut = keras_dataset(built["even"], "test", like=train, **whole)
     np.testing.assert_array_equal(joined(uncut)[1], truth)
+    np.testing.assert_array_equal(
+        to_numpy(built["even"], "test", like=train, patch_size=None)[1], truth
+    )
+    shuffled = joined(keras_dataset(built["even"], "train[:100%]", like=train))[1]
+    assert sorted(map(bytes, shuffled)) == sorted(
+        map(bytes, to_numpy(built["even"], like=train)[1])
+    )
+    assert len(shuffled) == 16
     assert show(test, predictions=joined(test)[1]).width
 
 
@@ -165,6 +175,7 @@ def test_weights_even_out_the_pixels(tmp_path):
         painted.objects(tmp_path / "s"), task="instance_segmentation", label_mode="mask"
     )
     counts, weights = np.bincount(joined(train)[1].ravel()), class_weights(train)
+    assert weights.pop(255) == 0
     np.testing.assert_allclose(counts * list(weights.values()), counts.mean())
 
 
@@ -200,3 +211,34 @@ def test_layers_that_we_do_not_know_are_never_silent(built):
 def test_mistakes_name_the_remedy(built, options, message):
     with pytest.raises(DatasetError, match=message):
         keras_dataset(built["even"], **options)
+
+
+def test_whole_images_are_never_squashed_to_a_default(built, tmp_path, monkeypatch):
+    large = prepare(painted.masks(tmp_path / "s", [(40, 60)] * 2))
+    monkeypatch.setattr(keras_front, "_LARGEST_IMPLIED_SIDE", 50)
+    train = keras_dataset(large, patch_size=(8, 8))
+    assert keras_dataset(large, like=train, patch_size=None).element_spec[1].shape[1:3] == (40, 60)
+    with pytest.raises(DatasetError, match="differ in size"):
+        keras_dataset(built["mixed"], like=train, patch_size=None)
+
+
+def test_like_says_when_it_may_not_score_what_the_model_learnt(built):
+    def corner(example, rng):
+        return {key: values[:20, :20] for key, values in example.items()}
+
+    for step, message in [
+        (per_example(corner), "stretched whole"),
+        (layers.CenterCrop(20, 20), "only the centre"),
+    ]:
+        train = keras_dataset(built["even"], augment=step)
+        with pytest.warns(UserWarning, match=message):
+            assert to_numpy(built["even"], "test", like=train)[1].shape == (4, 20, 20, 1)
+    remedy = keras_dataset(built["even"], "test", like=train, patch_size=(20, 20), augment=[])
+    assert len(remedy.file_paths) == 4 * 4 * 5
+
+
+def test_data_source_says_that_its_training_patches_are_fixed(built, capsys):
+    assert len(data_source(built["even"], patch_size=(32, 48), shuffle=True)) == 4
+    assert "fixed grid" not in capsys.readouterr().err
+    assert len(data_source(built["even"], patch_size=(32, 48))) == 16
+    assert "fixed grid" in capsys.readouterr().err

@@ -132,7 +132,7 @@ def test_255_in_a_mask_is_void(make_source, command, tmp_path, row):
     assert builder.info.features["segmentation_mask"].names == ["no", "a"]
     np.testing.assert_array_equal(to_numpy(builder)[1][0, ..., 0], ids)
     assert to_numpy(builder, label_mode="multi_hot")[1].tolist() == [[1, 1]]
-    assert class_weights(builder) == {0: 0.75, 1: 1.5}
+    assert class_weights(builder) == {0: 0.75, 1: 1.5, 255: 0}
     assert (report(builder)["skipped"], "ignore_class=255" in notes(builder)) == ([], True)
     assert command("inspect", builder.data_dir, "-o", tmp_path / "grid.png") == 0
 

@@ -82,7 +82,7 @@ def follows_like(function: Callable[P, R]) -> Callable[P, R]:
         given = cast(dict, keywords)
         if given.get("like") is not None:
             like = lender(given["like"])._pipeline.preprocessing
-            if given.get("augment", ()) is None or given.get("patch_size") is not None:
+            if given.get("augment", ()) is None or "patch_size" in given:
                 like = like.without_grids()
             given.update(like.for_call(given), like=like)
         return function(*arguments, **keywords)

@@ -92,7 +92,8 @@ def keras_dataset(
         unseeded_order=COMMON_SEED,
         cache=cache,
         worker=worker,
-        default_size=common if is_usable else _KERAS_SIZE,
+        batch_size=1 if batch_size is None else batch_size,
+        default_size=None if is_usable or like else _KERAS_SIZE,
     )
     drop_remainder = options.get("drop_remainder", False)
     return tf_data.dataset_of(pipeline, batch_size, drop_remainder, is_share=worker is not None)

@@ -4,15 +4,14 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Self
 
-from tfds_catsdogs.augment.chain import Chain, Crop
-from tfds_catsdogs.augment.tensor_functions import name_of
-from tfds_catsdogs.base.messages import notice
+from tfds_catsdogs.augment.chain import Chain
+from tfds_catsdogs.base.messages import notice, warn
+from tfds_catsdogs.loading.patches import Crop
 from tfds_catsdogs.loading.reading import Readable, Reading
 from tfds_catsdogs.loading.resizing import Resize
 from tfds_catsdogs.store.dataset import StoredDataset
 
 _FITS = {"crop_to_aspect_ratio", "pad_to_aspect_ratio"}
-_OF_MASKS = {"mask_fill", "void_classes"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,8 +22,9 @@ class Preprocessing:
     channels_first: bool
     steps: Sequence[object]
     """What stays of `augment`."""
-    left_out: Sequence[str] = ()
-    """The names of the plain callables that do not."""
+    left_out: Sequence[str]
+    """The names of the user's functions that do not."""
+    doubts: Sequence[str]
 
     @classmethod
     def of(cls, stored: Readable, reading: Reading, chain: Chain, like: Self | None) -> Self:
@@ -46,9 +46,9 @@ class Preprocessing:
         if mode := reading.label_mode or (like and like.options.get("label_mode")):
             options["label_mode"] = mode
         own = stored if isinstance(stored, StoredDataset) else None
-        left_out = [name_of(one) for one in chain.functions if one not in chain.for_prediction]
         model = (like and like.model) or own
-        return cls(model, options, reading.channels_first, chain.for_prediction, left_out)
+        steps = chain.for_prediction
+        return cls(model, options, reading.channels_first, steps, chain.left_out, chain.doubts)
 
     def for_call(self, given: Mapping[str, object]) -> dict[str, object]:
         """The options that a call takes from here, beside those that it gives itself."""
@@ -57,13 +57,11 @@ class Preprocessing:
             own |= _FITS
         if given.get("patch_size") is not None and self.options["patch_size"] is None:
             own.add("image_size")  # It was the whole image's, and would resize the patches.
-        if given.get("label_mode", "mask") not in ("mask", "auto"):
-            own |= _OF_MASKS
         return {name: value for name, value in self.options.items() if name not in own}
 
     def without_grids(self) -> Self:
         """For whole images."""
-        grids = [n for n, step in enumerate(self.steps) if isinstance(step, Crop) and step.covers]
+        grids = [n for n, step in enumerate(self.steps) if isinstance(step, Crop) and step.is_grid]
         if not grids:
             return self
         later = [step for step in self.steps[grids[0] :] if not isinstance(step, Crop | Resize)]
@@ -76,9 +74,11 @@ def steps_like(like: Preprocessing | None, augment: object) -> object:
         return augment
     for name in like.left_out[:1]:
         notice(f"like: {name} is taken for augmentation, and left out. If not, give it in augment.")
-    for crop in [step for step in like.steps if isinstance(step, Crop) and step.covers][-1:]:
+    for doubt in like.doubts[:1]:
+        warn(f"like: {doubt}")
+    for crop in [step for step in like.steps if isinstance(step, Crop) and step.is_grid][-1:]:
         notice(
             f"like: the model was trained on crops of {crop.size}, so each image comes as patches "
-            "of that size. augment=None gives whole images."
+            "of that size. patch_size=None gives whole images."
         )
     return like.steps

@@ -12,9 +12,7 @@ from tfds_catsdogs.adapter.opening import Augment, Worker, opened, pipeline_of
 from tfds_catsdogs.adapter.pipeline import Arrays, Batching, Pipeline, Seeds
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.manual import spelled_out
-from tfds_catsdogs.base.threads import core_count
 from tfds_catsdogs.loading.cache import Cache
-from tfds_catsdogs.loading.outputs import flattened
 from tfds_catsdogs.model.options import BatchOptions, Normalize
 from tfds_catsdogs.preparing import Dataset
 from tfds_catsdogs.store.dataset import Split
@@ -73,6 +71,7 @@ def numpy_batches(
         seed=seed,
         cache=cache,
         worker=worker,
+        batch_size=batch_size,
         with_names=with_filenames,
     )
     return NumpyBatches(
@@ -113,14 +112,13 @@ class NumpyBatches(Described):
     """Each loop over it is an epoch."""
 
     def __init__(self, pipeline: Pipeline, batching: Batching) -> None:
-        first = flattened(pipeline.finished(pipeline.first()))[0]
-        self._describe(pipeline, first.shape[1:], batching.example_count)
+        self._describe(pipeline, pipeline.image_shape(), batching.example_count)
         self._batching, self._seeds = batching, pipeline.seeds
         self._next_epoch = 0
         self._latest: _Pass | None = None
         self._is_begun = False
         """Whether the next loop finishes the latest epoch, rather than start one."""
-        self.workers = 1 if pipeline.functions else core_count()
+        self.workers = 1 if pipeline.functions else pipeline.thread_count
         self.use_multiprocessing, self.max_queue_size = False, 10
 
     def __len__(self) -> int:

@@ -1,7 +1,6 @@
 """From a front's options to a pipeline. Every front passes here."""
 
 import dataclasses
-import functools
 import math
 import operator
 import random
@@ -13,9 +12,9 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from tfds_catsdogs.adapter.like import Preprocessing, steps_like
-from tfds_catsdogs.adapter.pipeline import Pipeline, Seeds
+from tfds_catsdogs.adapter.pipeline import Pipeline, Seeds, checked_batch_size
 from tfds_catsdogs.augment import cautions
-from tfds_catsdogs.augment.chain import Chain, flattened
+from tfds_catsdogs.augment.chain import Chain, steps_in, wants_stored_size
 from tfds_catsdogs.augment.tensor_functions import TensorFunctions
 from tfds_catsdogs.base.choices import choice, share
 from tfds_catsdogs.base.errors import DatasetError
@@ -24,7 +23,7 @@ from tfds_catsdogs.base.messages import warn
 from tfds_catsdogs.loading.batch import Batch, Step
 from tfds_catsdogs.loading.cache import Cache, cached
 from tfds_catsdogs.loading.draws import key_of
-from tfds_catsdogs.loading.loader import Epoch, Loader
+from tfds_catsdogs.loading.loader import Loader
 from tfds_catsdogs.loading.reading import Readable, Reading, checked_reading
 from tfds_catsdogs.loading.rows import DecodedRows
 from tfds_catsdogs.loading.sampler import Sampler
@@ -38,8 +37,8 @@ from tfds_catsdogs.model.options import (
 )
 from tfds_catsdogs.model.samples import Size
 from tfds_catsdogs.preparing import Dataset, open_dataset
-from tfds_catsdogs.store import rows as listing
 from tfds_catsdogs.store.dataset import Split, StoredDataset
+from tfds_catsdogs.store.rows import names_and_classes
 
 
 @runtime_checkable
@@ -103,13 +102,14 @@ def pipeline_of(
     cache: Cache = False,
     worker: Worker | None = None,
     with_names: bool = False,
+    batch_size: int = 1,
     default_size: Size | None = None,
     has_batches: bool = True,
 ) -> Pipeline:
     """
     Args:
       unseeded_order: Takes the place of a missing `seed` in shuffling. Default: a random one.
-      default_size: For images that have no size in common, where the options give none.
+      default_size: What the images are resized to where nothing else sets their size.
       has_batches: False for random access to single examples.
     """
     stored, read, like = source.stored, source.read, source.like
@@ -117,26 +117,39 @@ def pipeline_of(
     balance = choice("balance", source.varied["balance"], [True, False])
     if balance and (isinstance(stored, UnlabelledSource) or not stored.task.has_classes):
         raise DatasetError(f"{stored.name} has no classes to balance. Leave balance out.")
-    is_default_size = default_size and read["image_size"] is None and read["patch_size"] is None
+    areas = _checked_areas(source.varied["random_resized_crop"])
+    steps = list(steps_in(steps_like(like, augment)))
+    resizes_first = (
+        areas
+        or source.varied["mosaic"]
+        or read["crop_to_aspect_ratio"]
+        or read["pad_to_aspect_ratio"]
+    )
+    needs_size = bool(resizes_first) or not (steps and wants_stored_size(steps[0]))
+    is_default_size = (
+        bool(default_size) and needs_size and read["image_size"] is read["patch_size"] is None
+    )
     if is_default_size:
         read = {**read, "image_size": default_size}
-    split = stored.checked_split(split)
-    reading = checked_reading(stored, split, read, normalize, like.model if like else None)
+    split, model = stored.checked_split(split), like.model if like else None
+    reading = checked_reading(stored, split, read, normalize, model, needs_size=needs_size)
     if like and like.channels_first:
         reading = dataclasses.replace(reading, channels_first=True)
     split = _worker_share(stored, split, worker)
-    areas = _checked_areas(source.varied["random_resized_crop"])
     decoded = DecodedRows(stored, split, reading, _decoded_size(stored, reading, areas))
 
-    steps = list(flattened(steps_like(like, augment)))
-    chain = _chain(decoded, steps, areas, source.varied, is_shuffled=bool(shuffle) or balance)
+    trial_size = min(checked_batch_size(batch_size), decoded.count)
+    # Patches that `like=` passes on are for scoring, so they cover each image in any order.
+    is_inherited = like is not None and like.options["patch_size"] == reading.patch_size
+    has_random_patches = bool(shuffle or balance) and not is_inherited
+    chain = _chain(decoded, steps, areas, source.varied, trial_size, has_random_patches)
     if chain.effects.blends and not has_batches:
         raise DatasetError(
             f"{chain.effects.blends[0]} blends the examples of a batch, and data_source has none. "
             "Use numpy_batches or keras_dataset."
         )
-    if is_default_size and default_size != stored.common_size:
-        cautions.about_shrunk_crops(chain, stored.name)
+    if is_default_size:
+        cautions.about_default_size(chain, stored.name)
     cautions.about_coordinates(chain)
     cautions.about_padding(chain, decoded)
     reading = chain.reading
@@ -144,13 +157,14 @@ def pipeline_of(
         reading = dataclasses.replace(
             reading, max_objects=reading.max_objects * chain.objects_factor
         )
+    else:
+        cautions.about_max_boxes(chain, decoded)
 
     rows = cached(decoded, cache)
     needs_any_order = balance or chain.reads_others or not has_batches
     is_streamed = rows is decoded and not needs_any_order
-    starts = None if shuffle or balance else _patch_starts(chain, decoded)
-    count = decoded.count if starts is None else int(starts[-1])
-    sampler = _sampler(decoded, count, bool(shuffle), balance=balance, is_streamed=is_streamed)
+    starts = _patch_starts(chain, decoded)
+    sampler = _sampler(decoded, starts, bool(shuffle), balance=balance, is_streamed=is_streamed)
     pipeline = Pipeline(
         decoded=decoded,
         loader=Loader(rows, reading, sampler, chain.steps, starts),
@@ -160,17 +174,12 @@ def pipeline_of(
         with_names=with_names,
         is_random=chain.is_random or sampler.is_shuffled,
         is_independent=chain.is_independent,
-        pads_with_void=bool(cautions.void_padding(chain, decoded)),
+        is_ordered=chain.is_ordered,
+        trial_size=trial_size,
     )
     if needs_any_order:
         pipeline.allow_any_order()
     return pipeline
-
-
-def _attempt(decoded: DecodedRows, steps: Sequence[Step]) -> Batch:
-    """The first example, which also stands in for any others."""
-    loader, zero = Loader(decoded, decoded.reading, Sampler(1), steps), np.arange(1)
-    return loader.batch(Epoch(0, 0), zero, zero)
 
 
 def _chain(
@@ -178,26 +187,32 @@ def _chain(
     steps: Sequence[object],
     areas: tuple[float, float] | None,
     options: AugmentOptions,
-    *,
-    is_shuffled: bool,
+    trial_size: int,
+    has_random_patches: bool,
 ) -> Chain:
     stored, reading = decoded.stored, decoded.reading
+
+    def attempt(steps: Sequence[Step], is_whole_batch: bool) -> Batch:
+        return Loader(decoded, reading, Sampler(1), steps).first(
+            trial_size if is_whole_batch else 1
+        )
+
     has_sides = reading.label_mode == "boxes" and stored.task.has_sides
     flips = _keypoint_flips(stored, reading) if has_sides else None
     chain = Chain(
         reading,
         decoded.size,
-        functools.partial(_attempt, decoded),
-        is_shuffled=is_shuffled,
+        attempt,
         fuses=choice("fuse", options["fuse"], [True, False]),
         keypoint_flips=flips,
         has_parts=reading.label_mode == "boxes" and bool(stored.task.part_columns),
     )
     if reading.patch_size:
-        chain.add_patches(reading.patch_size)
-    if areas:
-        chain.add_resized_crop(areas)
-    chain.add_resize(reading.size)
+        chain.add_patches(reading.patch_size, is_random=has_random_patches)
+    if reading.size:
+        if areas:
+            chain.add_resized_crop(areas, reading.size)
+        chain.add_resize(reading.size)
     if chance := share("mosaic", options["mosaic"]):
         chain.add_mosaic(chance)
     for step in steps:
@@ -224,7 +239,7 @@ def _decoded_size(
     stored: Readable, reading: Reading, areas: tuple[float, float] | None
 ) -> Size | None:
     """For random crops: so that the least one has the output's size, if the images allow."""
-    if reading.patch_size:
+    if reading.patch_size or not reading.size:
         return None
     if not areas:
         return reading.size
@@ -237,28 +252,37 @@ def _decoded_size(
 
 
 def _patch_starts(chain: Chain, decoded: DecodedRows) -> np.ndarray | None:
-    if not chain.grids:
+    """The number of each row's first example, and the count of all; None if each row is one."""
+    grids = [(patches, covered) for patches, covered in chain.grids if not patches.is_random]
+    if not grids:
         return None
     counts = np.ones(decoded.count, np.int64)
-    for patches, covered in chain.grids:
+    for patches, covered in grids:
         counts *= patches.grid(np.array([covered]) if covered else decoded.sizes()).prod(1)
     return np.append(0, counts.cumsum())
 
 
 def _sampler(
-    decoded: DecodedRows, count: int, shuffle: bool, *, balance: bool, is_streamed: bool
+    decoded: DecodedRows,
+    starts: np.ndarray | None,
+    shuffle: bool,
+    *,
+    balance: bool,
+    is_streamed: bool,
 ) -> Sampler:
-    stored = decoded.stored
+    stored, starts = decoded.stored, np.arange(decoded.count + 1) if starts is None else starts
+    count = int(starts[-1])
     if not isinstance(stored, StoredDataset):
         return Sampler(count, shuffle=shuffle)
     if balance:
-        listed = listing.names_and_classes(stored, decoded.split)
-        return Sampler(count, classes=[classes for _, classes in listed])
+        listed = names_and_classes(stored, decoded.split)
+        rows = np.repeat(np.arange(decoded.count), np.diff(starts)).tolist()
+        return Sampler(count, classes=[listed[row][1] for row in rows])
     if not (is_streamed and decoded.sequential):
         return Sampler(count, shuffle=shuffle)
     record_bytes = stored.info.dataset_size / stored.info.splits.total_num_examples
     reach = max(_LEAST_STREAMED_REACH, int(_STREAMED_SHUFFLE_BYTES / record_bytes))
-    lengths = decoded.sequential.shard_lengths
+    lengths = np.diff(starts[np.cumsum([0, *decoded.sequential.shard_lengths])]).tolist()
     return Sampler(count, shuffle=shuffle, shard_lengths=lengths, reach=reach)
 
 

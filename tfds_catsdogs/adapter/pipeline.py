@@ -15,10 +15,10 @@ from tfds_catsdogs.base.messages import counted
 from tfds_catsdogs.base.threads import ahead, core_count
 from tfds_catsdogs.imaging import opencv
 from tfds_catsdogs.loading import outputs
+from tfds_catsdogs.loading.batch import Batch
 from tfds_catsdogs.loading.draws import key_of
 from tfds_catsdogs.loading.loader import Epoch, Loader
 from tfds_catsdogs.loading.rows import DecodedRows
-from tfds_catsdogs.loading.sampler import Sampler
 from tfds_catsdogs.loading.unlabelled_source import UnlabelledSource
 from tfds_catsdogs.store import leaks
 from tfds_catsdogs.store.dataset import StoredDataset
@@ -47,6 +47,12 @@ class Parts(NamedTuple):
         return parts if len(parts) > 1 else self.images
 
 
+def checked_batch_size(size: Any) -> int:
+    if not hasattr(size, "__index__") or size < 1:
+        raise DatasetError(f"batch_size={size!r} is not valid. Give 1 or more.")
+    return int(size)
+
+
 class Batching(NamedTuple):
     size: int
     batch_count: int
@@ -68,7 +74,10 @@ class Pipeline:
     is_random: bool
     is_independent: bool
     """Whether no example depends on the others in its batch."""
-    pads_with_void: bool
+    is_ordered: bool
+    """Whether its batches must be made one after another."""
+    trial_size: int
+    """Foreign code may count on the size of a batch, so it is tried on a whole one."""
     _listed: list[tuple[str, list[str]]] | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -87,9 +96,7 @@ class Pipeline:
             records.allow_any_order()
 
     def batching(self, size: Any, drop_remainder: object = False) -> Batching:
-        if not hasattr(size, "__index__") or size < 1:
-            raise DatasetError(f"batch_size={size!r} is not valid. Give 1 or more.")
-        size, count = int(size), len(self)
+        size, count = checked_batch_size(size), len(self)
         if not choice("drop_remainder", drop_remainder, [True, False]):
             return Batching(size, -(-count // size), count)
         if count < size:
@@ -122,12 +129,13 @@ class Pipeline:
 
     def parts(self, epoch: Epoch, examples: np.ndarray, positions: np.ndarray) -> Parts:
         with opencv.one_thread:
-            batch = self.loader.batch(epoch, examples, positions)
-            images, targets = outputs.arrays(batch, self.loader.reading)
+            return self._parts_of(self.loader.batch(epoch, examples, positions), examples)
+
+    def _parts_of(self, batch: Batch, examples: np.ndarray) -> Parts:
         names = None
         if self.with_names:
             names = np.array(batch.names or [self.listed()[one][0] for one in examples.tolist()])
-        return Parts(images, targets, names)
+        return Parts(*outputs.arrays(batch, self.loader.reading), names)
 
     def parts_at(self, epoch: Epoch, positions: np.ndarray) -> Parts:
         return self.parts(epoch, self.loader.examples_at(epoch, positions), positions)
@@ -142,7 +150,7 @@ class Pipeline:
             return self.parts(epoch, order[positions], positions)
 
         batches = map(batching.positions, range(start, batching.batch_count))
-        return ahead(made, batches, core_count(), core_count() + 1, waits=False)
+        return ahead(made, batches, self.thread_count, self.thread_count + 1, waits=False)
 
     def finished(self, parts: Parts) -> Any:
         """What the NumPy fronts give."""
@@ -158,10 +166,17 @@ class Pipeline:
         return map(self.finished, batches)
 
     def first(self) -> Parts:
-        """One example, which shows the shapes and types of all."""
-        loader = dataclasses.replace(self.loader, sampler=Sampler(1))
-        zero = np.arange(1)
-        return dataclasses.replace(self, loader=loader).parts(Epoch(0, 0), zero, zero)
+        """A batch that shows the shapes and types of all."""
+        count = 1 if self.is_independent else self.trial_size
+        return self._parts_of(self.loader.first(count), np.zeros(count, np.int64))
+
+    def image_shape(self) -> tuple[int, ...]:
+        """As the NumPy fronts give it."""
+        return outputs.flattened(self.finished(self.first()))[0].shape[1:]
+
+    @property
+    def thread_count(self) -> int:
+        return 1 if self.is_ordered else core_count()
 
 
 def _unpickled(fields: bytes) -> Pipeline:

@@ -14,10 +14,10 @@ from tfds_catsdogs.adapter.opening import COMMON_SEED, Augment, opened, pipeline
 from tfds_catsdogs.adapter.pipeline import Arrays, Pipeline
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.manual import spelled_out
-from tfds_catsdogs.base.messages import warn
+from tfds_catsdogs.base.messages import notice, warn
 from tfds_catsdogs.base.shared_file import START, SharedFile
 from tfds_catsdogs.loading.cache import Cache
-from tfds_catsdogs.loading.outputs import flattened, map_arrays
+from tfds_catsdogs.loading.outputs import map_arrays
 from tfds_catsdogs.model.options import ExampleOptions, Normalize
 from tfds_catsdogs.preparing import Dataset
 from tfds_catsdogs.store.dataset import Split
@@ -35,7 +35,7 @@ def data_source(
     *,
     with_filenames: bool = False,
     normalize: Normalize | None = None,
-    shuffle: bool = False,
+    shuffle: bool | None = None,
     seed: int | None = None,
     augment: Augment | None = None,
     cache: Cache = "auto",
@@ -54,7 +54,7 @@ def data_source(
       split: A split's name, or any TFDS slice such as "train[:10%]".
       with_filenames: Add the file's name as a last element.
       normalize: None gives uint8. The others are as in `keras_dataset`.
-      shuffle: Number the examples anew in each epoch, and cut any patches at random.
+      shuffle: Number the examples anew in each epoch, and cut any patches at random. Default: no.
       seed: The seed of augmentation, and of that order. It never chooses the split.
       augment: As in `keras_dataset`.
       cache: As in `keras_dataset`.
@@ -71,13 +71,24 @@ def data_source(
         split,
         normalize=normalize,
         augment=augment,
-        shuffle=shuffle,
+        shuffle=bool(shuffle),
         seed=seed,
         unseeded_order=COMMON_SEED,
         cache=cache,
         with_names=with_filenames,
         has_batches=False,
     )
+    if (
+        shuffle is None
+        and like is None
+        and options.get("patch_size")
+        and not pipeline.loader.sampler.is_shuffled
+        and "train" in str(split)
+    ):
+        notice(
+            "data_source: the patches are one fixed grid, however a DataLoader orders them. For "
+            "random patches, as in training, pass shuffle=True here; for the grid, shuffle=False."
+        )
     return DataSource(pipeline)
 
 
@@ -104,8 +115,7 @@ class _Counters:
 
 class DataSource(Described):
     def __init__(self, pipeline: Pipeline) -> None:
-        first = flattened(pipeline.finished(pipeline.first()))[0]
-        self._describe(pipeline, first.shape[1:], len(pipeline))
+        self._describe(pipeline, pipeline.image_shape(), len(pipeline))
         self._counters = _Counters([0, 0, False])
 
     def __repr__(self) -> str:
@@ -153,8 +163,8 @@ class DataSource(Described):
         if is_repeating and self._pipeline.is_random and not values[_HAS_WARNED]:
             values[_HAS_WARNED] = True
             warn(
-                "data_source is being read for the third time in one epoch, and gives the same "
-                "augmentation each time. Call its set_epoch(n) before each epoch."
+                "data_source has been read more than twice over in one epoch, and an example gets "
+                "the same augmentation each time. Call its set_epoch(n) before each pass."
             )
 
 

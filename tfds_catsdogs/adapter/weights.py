@@ -30,11 +30,11 @@ def class_weights(
     """Returns weights for `fit(class_weight=...)` that make every class count equally.
 
     The mean weight of an example, or for masks of a pixel, is 1. A class without any gets 1. Where
-    masks have void, its id 255 gets the weight 0.
+    masks have void, or may gain it from a dataset's padding, its id 255 gets the weight 0.
 
     Args:
       builder: A builder, a source or the name of a built dataset. The options say how a source is
-        built. Or what `keras_dataset` returned, whose split, class ids, void and padding count.
+        built. Or what `keras_dataset` returned, whose split, class ids and void count.
       split: A split's name, or any TFDS slice such as "train[:10%]".
       void_classes: As in `keras_dataset`.
       **options
@@ -51,16 +51,16 @@ def class_weights(
         if not isinstance(stored, StoredDataset) or not reading.label_mode:
             raise DatasetError(f"{stored.name} is read without labels, so it has none to weigh.")
         is_mask, split = reading.label_mode == "mask", pipeline.decoded.split
-        return _weights(stored, split, reading.classes, is_mask, pipeline.pads_with_void)
+        return _weights(stored, split, reading.classes, is_mask, may_gain_void=True)
     stored = open_dataset(builder, options)
     warn_if_seed_splits("class_weights", stored, options)
     split, is_mask = stored.checked_split(split), stored.task.labels_pixels
     classes = classes_of(stored, split, stored, is_mask=is_mask, void_classes=void_classes)
-    return _weights(stored, split, classes, is_mask, False)
+    return _weights(stored, split, classes, is_mask, may_gain_void=False)
 
 
 def _weights(
-    stored: StoredDataset, split: Split, classes: Classes, is_mask: bool, pads_with_void: bool
+    stored: StoredDataset, split: Split, classes: Classes, is_mask: bool, *, may_gain_void: bool
 ) -> dict[int, float]:
     if not stored.task.has_classes:
         raise DatasetError(f"{stored.name} is for {stored.task}, and has no classes to weigh.")
@@ -70,7 +70,7 @@ def _weights(
         raise DatasetError(f"{split} has no labels to weigh. Choose a labelled split.")
     even = counts.sum() / np.count_nonzero(counts)
     weights = {label: float(even / count) if count else 1.0 for label, count in enumerate(counts)}
-    if is_mask and len(counts) <= VOID and (every[VOID] or classes.void or pads_with_void):
+    if is_mask and len(counts) <= VOID and (every[VOID] or classes.void or may_gain_void):
         weights[VOID] = 0.0  # Keras looks up every id, also one that the loss ignores.
     return weights
 

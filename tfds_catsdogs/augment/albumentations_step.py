@@ -4,15 +4,15 @@ Only a user who has given one of its transforms gets here, so the library stays 
 """
 
 import copy
-import dataclasses
 import random
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import albumentations
 import numpy as np
 
+from tfds_catsdogs.augment.albumentations_kinds import NAME, every_transform
 from tfds_catsdogs.augment.examples import Example, as_image, examples_of, gather
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import notice
@@ -22,69 +22,12 @@ from tfds_catsdogs.loading.batch import Batch
 from tfds_catsdogs.loading.draws import Draws
 from tfds_catsdogs.loading.reading import Reading
 
-NAME = "Albumentations"
-MIRRORS = {"HorizontalFlip", "VerticalFlip", "Transpose", "D4", "SquareSymmetry"}
-CROPS = {"RandomCrop", "CenterCrop"}
-SIZING = {"Resize", "LongestMaxSize", "SmallestMaxSize", "PadIfNeeded"}
-
 _BOX_FILTERS = ("min_area", "min_visibility", "min_width", "min_height", "max_accept_ratio")
 # Small triangles, whose corners come to run the other way round in a mirror.
 _MARKS = (
     np.array([[0.5, 0.5], [0.3, 0.3], [0.6, 0.3], [0.3, 0.6], [0.6, 0.6]])[:, None]
     + [[0, 0], [0.1, 0], [0, 0.1]]
 ).reshape(-1, 2)
-
-
-def every_transform(transform: Any) -> Iterator[Any]:
-    if isinstance(transform, albumentations.BaseCompose):
-        for part in transform.transforms:
-            yield from every_transform(part)
-    else:
-        yield transform
-
-
-def moves(transform: Any) -> bool:
-    return (
-        isinstance(transform, albumentations.DualTransform)
-        and "Dropout" not in type(transform).__name__
-    )
-
-
-def pads(transform: Any) -> bool:
-    is_constant = getattr(transform, "border_mode", 0) == opencv.load().BORDER_CONSTANT
-    has_fill = getattr(transform, "fill_mask", None) == 0
-    return has_fill and is_constant and getattr(transform, "pad_if_needed", True)
-
-
-def without_output_steps(transform: Any, reading: Reading) -> tuple[Any, Reading]:
-    """A last `Normalize`, `ToFloat` or `ToTensorV2` becomes an option, which `like=` passes on."""
-    is_compose = isinstance(transform, albumentations.Compose)
-    parts = list(transform.transforms) if is_compose else [transform]
-    count, changes = len(parts), dict[str, Any]()
-    while parts:
-        name, last = type(parts[-1]).__name__, parts[-1]
-        if name == "ToTensorV2":
-            changes["channels_first"] = True
-        elif name == "ToFloat" and last.max_value in (None, 255):
-            changes["normalize"] = "unit"
-        elif name == "Normalize" and last.normalization == "standard":
-            changes["normalize"] = tuple(
-                tuple((np.resize(part, reading.channels) * last.max_pixel_value / 255).tolist())
-                for part in (last.mean, last.std)
-            )
-        else:
-            break
-        parts.pop()
-    if len(parts) == count:
-        return transform, reading
-    if "normalize" in changes and reading.normalize not in (None, "unit", changes["normalize"]):
-        raise DatasetError(
-            f"augment: {NAME} normalises, and so does normalize={reading.normalize!r}. "
-            "Leave one out."
-        )
-    shorter = copy.copy(transform) if is_compose else albumentations.Compose([])
-    shorter.transforms = parts
-    return shorter, dataclasses.replace(reading, **changes)
 
 
 class Albumentations:
@@ -102,6 +45,8 @@ class Albumentations:
         self._reading, self._flips = reading, keypoint_flips
         self._transform = copy.deepcopy(transform)
         self._local = threading.local()
+        if isinstance(transform, albumentations.ReplayCompose):
+            self._transform.set_deterministic(False)  # Nobody would get what it records.
         parts = list(every_transform(self._transform))
         self._mosaics = [part for part in parts if type(part).__name__ == "Mosaic"]
         if self._mosaics and has_parts:
@@ -123,6 +68,11 @@ class Albumentations:
         cv2, is_mask = opencv.load(), self._reading.label_mode == "mask"
         if getattr(part, "mask_interpolation", None) not in (None, cv2.INTER_NEAREST_EXACT):
             part.mask_interpolation = cv2.INTER_NEAREST
+        if is_mask and self._reading.classes.fill and type(part).__name__ == "GridElasticDeform":
+            raise DatasetError(
+                "augment: GridElasticDeform leaves specks of class 0 in masks. Use "
+                "ElasticTransform, or pass mask_fill=0 if that class is the background."
+            )
         if getattr(part, "area_for_downscale", None) == "image_mask":
             part.area_for_downscale = "image"
         if (fill := getattr(part, "fill_mask", None)) is not None:
@@ -220,6 +170,8 @@ class Albumentations:
             found[key] = objects.in_view(found[key])
             if is_mirrored and self._flips is not None:
                 found[key] = objects.mirrored(found, np.ones(len(numbers), bool), self._flips)
+        if "masks" in found:  # The corner of a box may stay in view without any of its object.
+            found = objects.chosen(found, np.array([mask.any() for mask in found["masks"]], bool))
         return objects.moved(found, np.eye(3)[None])  # It fits oriented boxes to their corners.
 
 
@@ -237,7 +189,7 @@ def _arguments(example: Example, start: int) -> dict[str, Any]:
     sides, count = example.image.shape[1::-1], len(found["labels"])
     arguments["bboxes"] = np.column_stack([found["boxes"] * (sides * 2), start + np.arange(count)])
     if "masks" in found and count:
-        arguments["masks"] = np.stack(list(found["masks"]))
+        arguments["masks"] = np.stack(list(map(np.asarray, found["masks"])))
     if key := _point_key(found):
         points = np.concatenate([_MARKS, found[key][..., :2].reshape(-1, 2)])
         numbers = np.arange(len(points)) - len(_MARKS)

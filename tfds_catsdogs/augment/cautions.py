@@ -8,6 +8,7 @@ from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import notice, some, warn
 from tfds_catsdogs.loading.rows import DecodedRows
 from tfds_catsdogs.model.samples import VOID
+from tfds_catsdogs.store.dataset import StoredDataset
 
 _PLACE_WORDS = frozenset(
     "x y u v cx cy xc yc xmin xmax ymin ymax xs ys left right top bottom row col column centre "
@@ -16,13 +17,20 @@ _PLACE_WORDS = frozenset(
 )
 
 
-def about_shrunk_crops(chain: Chain, name: str) -> None:
+def about_default_size(chain: Chain, name: str) -> None:
     """For images that were resized although the user gave no size."""
     for step, size in chain.effects.crops[:1]:
         warn(
             f"augment: {step} would crop the images of {name} after they were resized to the "
             f"default {chain.reading.size}. To crop at the stored resolution, pass "
             f"patch_size={size} in its place. Otherwise give image_size."
+        )
+        return
+    for step in chain.effects.resizes[:1]:
+        warn(
+            f"augment: {step} would get the images of {name} stretched to the default "
+            f"{chain.reading.size}. It gets the stored ones only as the very first step. "
+            "Otherwise give image_size."
         )
 
 
@@ -49,20 +57,13 @@ def about_coordinates(chain: Chain) -> None:
         )
 
 
-def void_padding(chain: Chain, rows: DecodedRows) -> list[str]:
-    """The steps that may pad masks with the id 255."""
-    reading = chain.reading
-    if reading.label_mode != "mask" or reading.classes.fill != VOID:
-        return []
+def about_padding(chain: Chain, rows: DecodedRows) -> None:
+    reading, classes = chain.reading, chain.reading.classes
+    if reading.label_mode != "mask" or classes.fill != VOID or classes.is_fill_chosen:
+        return
     steps = ["pad_to_aspect_ratio"] * (reading.fit == "pad") + chain.effects.pads
     for patches, covered in chain.grids:
         steps += ["patch_size"] * bool(np.less(covered or rows.sizes(), patches.size).any())
-    return steps
-
-
-def about_padding(chain: Chain, rows: DecodedRows) -> None:
-    classes = chain.reading.classes
-    steps = [] if classes.is_fill_chosen else void_padding(chain, rows)
     if steps and len(classes.names) > VOID:
         raise DatasetError(
             f"{steps[0]} pads the masks, and with {len(classes.names)} classes no id is left for "
@@ -71,6 +72,19 @@ def about_padding(chain: Chain, rows: DecodedRows) -> None:
     if steps:
         notice(
             f"{some(steps)}: padding in the masks is void ({VOID}), since no class is named "
-            f"background. Give the loss ignore_class={VOID}, and take any class weights from "
-            "class_weights(this dataset). Or give mask_fill, the class that the padding gets."
+            f"background. Give the loss ignore_class={VOID} (in PyTorch, ignore_index), and take "
+            "any class weights from class_weights(this dataset). Or give mask_fill, the class "
+            "that the padding gets."
         )
+
+
+def about_max_boxes(chain: Chain, rows: DecodedRows) -> None:
+    """For a `max_boxes` that the user gave."""
+    room = chain.reading.max_objects
+    if room and isinstance(rows.stored, StoredDataset):
+        most = max(part.max_objects for part in rows.stored.statistics(rows.split))
+        if (needed := most * chain.objects_factor) > room:
+            warn(
+                f"A mosaic may hold up to {needed} objects, and one with more than "
+                f"max_boxes={room} will stop the run. Give max_boxes={needed}, or leave it out."
+            )

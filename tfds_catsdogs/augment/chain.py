@@ -17,19 +17,15 @@ from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import notice, warn
 from tfds_catsdogs.loading.batch import Batch, Step
 from tfds_catsdogs.loading.draws import Draws
-from tfds_catsdogs.loading.patches import Patches
+from tfds_catsdogs.loading.patches import Crop, Patches
 from tfds_catsdogs.loading.reading import Reading
 from tfds_catsdogs.loading.resizing import Resize
 from tfds_catsdogs.model.samples import Size
 
-
-@dataclasses.dataclass(frozen=True)
-class Crop:
-    """What `like=` keeps of a crop: its centre, or a grid of such patches."""
-
-    size: Size
-    covers: bool
-    """Boxes and masks are scored and predicted on the whole image."""
+_CENTRE_ONLY = (
+    "only the centre of each image is read, as a crop in training asks, so a score leaves out the "
+    "rest. For all of it, pass patch_size or image_size, and augment=[]."
+)
 
 
 @dataclasses.dataclass
@@ -41,17 +37,23 @@ class Effects:
     pads: list[str] = dataclasses.field(default_factory=list)
     crops: list[tuple[str, Size]] = dataclasses.field(default_factory=list)
     """With the size of each crop."""
+    resizes: list[str] = dataclasses.field(default_factory=list)
+    """Those that could have taken the stored images, had they come first."""
     blends: list[str] = dataclasses.field(default_factory=list)
     """The examples of a batch."""
 
 
-def flattened(augment: object) -> Iterator[Any]:
+def steps_in(augment: object) -> Iterator[Any]:
     keras = sys.modules.get("keras")  # Without it, none of its layers can have been made.
     if isinstance(augment, list | tuple):
         for step in augment:
-            yield from flattened(step)
+            yield from steps_in(step)
     elif keras and isinstance(augment, keras.Sequential | keras.layers.Pipeline):
-        yield from flattened(list(augment.layers))
+        yield from steps_in(list(augment.layers))
+    elif isinstance(augment, type):
+        raise DatasetError(
+            f"augment: {augment.__name__} is a class. Write {augment.__name__}(...)."
+        )
     elif callable(augment) or isinstance(augment, Crop):
         yield augment
     elif augment is not None:
@@ -63,6 +65,15 @@ def flattened(augment: object) -> Iterator[Any]:
 
 def _is_from(library: str, step: object) -> bool:
     return any(kind.__module__.partition(".")[0] == library for kind in type(step).__mro__)
+
+
+def wants_stored_size(step: object) -> bool:
+    """Whether it brings images of any size to one, and so should get them unresized."""
+    if not _is_from("albumentations", step):
+        return isinstance(step, Crop) and step.is_grid
+    from tfds_catsdogs.augment import albumentations_kinds
+
+    return albumentations_kinds.sets_size(step)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,9 +97,8 @@ class Chain:
         self,
         reading: Reading,
         size: Size | None,
-        attempt: Callable[[Sequence[Step]], Batch],
+        attempt: Callable[[Sequence[Step], bool], Batch],
         *,
-        is_shuffled: bool,
         fuses: bool,
         keypoint_flips: np.ndarray | None,
         has_parts: bool,
@@ -96,41 +106,47 @@ class Chain:
         """
         Args:
           size: Of the images from the row source; None at the stored resolution.
-          attempt: Runs steps on one example.
+          attempt: Runs steps on the first example; if asked, on a whole batch of it.
           has_parts: Whether the objects have more than boxes.
         """
         self.reading, self.steps, self.effects = reading, list[Step](), Effects()
         self.functions: list[Callable[..., Any]] = []
         self.for_prediction: list[object] = []
         """What a model needs of `augment`: whatever sets the size, and its preprocessing."""
+        self.left_out: list[str] = []
+        """The user's own functions, which `like=` takes for augmentation."""
+        self.doubts: list[str] = []
+        """Where `like=` cannot be sure to give the model its usual scale and all of the image."""
         self.grids: list[tuple[Patches, Size | None]] = []
-        """Each grid of patches, with the size that it covers."""
+        """Each step that cuts patches, with the size that it gets."""
         self.objects_factor = 1
         """How many times the objects of one image an example may have."""
         self.reads_others = False
         self.is_random = False
         self.is_independent = True
         """Whether no example depends on the others in its batch."""
+        self.is_ordered = False
+        """Whether a step may hold a state of its own, and must get the batches in order."""
         self._size, self._channels, self._attempt = size, reading.channels, attempt
-        self._is_shuffled, self._fuses = is_shuffled, fuses
+        self._fuses = fuses
         self._flips, self._has_parts = keypoint_flips, has_parts
 
-    def add_patches(self, size: Size) -> None:
+    def add_patches(self, size: Size, *, is_random: bool) -> None:
         covered = self._size
         if self.steps and isinstance(self.steps[-1], Patches):  # Patches of patches would overlap.
             self.steps.pop()
             covered = self.grids.pop()[1]
-        self.steps.append(patches := Patches(size, self._is_shuffled, self.reading.classes.fill))
+        self.steps.append(patches := Patches(size, is_random, self.reading.classes.fill))
         self.grids.append((patches, covered))
-        self.is_random |= self._is_shuffled
+        self.is_random |= is_random
         self._size = size
 
     def add_resize(self, size: Size) -> None:
         if size != self._size:
             self._add(self.reading.resize(size))
 
-    def add_resized_crop(self, areas: geometry.Range) -> None:
-        size, keeps_aspect = self.reading.size, self.reading.fit != "stretch"
+    def add_resized_crop(self, areas: geometry.Range, size: Size) -> None:
+        keeps_aspect = self.reading.fit != "stretch"
         self._add(Warp(geometry.resized_crop(areas, size, keeps_aspect=keeps_aspect), size=size))
         self.effects.moves.append("random_resized_crop")
         self.is_random = True
@@ -187,10 +203,25 @@ class Chain:
 
     def _add_foreign(self, step: Step, name: str) -> bool:
         """Returns whether it changes the size."""
-        made, before = self._attempt([*self.steps, step]), self._size
+        made, before = self._attempt([*self.steps, step], not self.is_independent), self._size
         self.steps.append(_OfOneShape(step, name, made.images.shape[1:]))
         self._size, self._channels = made.size, made.images.shape[-1]
         return made.size != before
+
+    @property
+    def _is_cropped(self) -> bool:
+        """Whether the images are random parts by now, so that even a central crop sees them all."""
+        return bool(self.grids) or any(
+            isinstance(step, Crop) and step.is_grid for step in self.for_prediction
+        )
+
+    def _note_crop(self, name: str, size: Size) -> None:
+        self.effects.crops.append((name, size))
+        if self._size and not self._fits(size):
+            warn(
+                f"augment: {name}{size} gets images of only {self._size}, so it enlarges or pads "
+                f"them. To crop at the stored resolution, pass patch_size={size} instead."
+            )
 
     def _fits(self, crop: Size) -> bool:
         return bool(np.all(np.less_equal(crop, self._size or 0)))
@@ -202,23 +233,27 @@ class Chain:
 
     def _add_crop(self, crop: Crop) -> None:
         self.for_prediction.append(crop)
-        if crop.covers:
-            self.add_patches(crop.size)
+        if crop.is_grid:
+            self.add_patches(crop.size, is_random=False)
         elif self._fits(crop.size):
             self._add(Warp(geometry.crop(crop.size, is_central=True), size=crop.size))
         else:
             self._add(Resize(crop.size, "crop"))
 
-    def _keep_size(self) -> None:
-        """After foreign code that set a size in a way that `like=` cannot repeat."""
+    def _guess_resize(self, name: str) -> None:
+        """After foreign code that set the size in a way that `like=` cannot repeat."""
         assert self._size
         self.for_prediction.append(Resize(self._size))
+        self.doubts.append(
+            f"{name} changed the size of the training images, so these are stretched whole to "
+            f"{self._size}. If it cropped them, pass patch_size={self._size} and augment=[]."
+        )
 
     def _add_numpy_function(self, step: PerExample) -> None:
-        name = name_of(step.function)
+        self.left_out.append(name := name_of(step.function))
         self.is_random = True
         if self._add_foreign(NumpyFunction(step.function, self.reading), name):
-            self._keep_size()
+            self._guess_resize(name)
 
     def _add_function(self, function: Callable[..., Any]) -> None:
         self.functions.append(function)
@@ -231,7 +266,9 @@ class Chain:
                     f"0..255, and gives nonsense on normalize={self.reading.normalize!r}. Pass "
                     "normalize='pixels'."
                 )
-        elif self.reading.has_places and not takes_targets(function):
+            return
+        self.left_out.append(name_of(function))
+        if self.reading.has_places and not takes_targets(function):
             notice(
                 f"augment: {name_of(function)} gets the images alone, so it must not move "
                 "anything. A callable of (images, targets) can move both."
@@ -249,14 +286,12 @@ class Chain:
         effects.blends += [name] * bool(kinds & keras_layers.MIXING)
         if kinds & {"RandomCrop", "CenterCrop"}:
             size = layer.height, layer.width
-            effects.crops.append((name, size))
-            if not self._fits(size):
-                warn(
-                    f"augment: {name}{size} gets images of only {self._size}, so Keras enlarges "
-                    f"them. To crop at the stored resolution, pass patch_size={size} instead."
-                )
-            self.for_prediction.append(
-                Crop(size, reading.has_places) if self._fits(size) else Resize(size, "crop")
+            self._note_crop(name, size)
+            is_grid = reading.has_places and ("RandomCrop" in kinds or self._is_cropped)
+            crop = Crop(size, is_grid) if self._fits(size) else Resize(size, "crop")
+            self.for_prediction.append(crop)
+            self.doubts += [_CENTRE_ONLY] * (
+                reading.has_places and not is_grid and size != self._size
             )
         elif "Resizing" in kinds:
             self.for_prediction.append(layer)
@@ -272,6 +307,7 @@ class Chain:
         if steps is not None:
             return
         self.is_independent = False
+        self.is_ordered |= not keras_configs.is_stock(layer) or "Lambda" in kinds
         is_resized = self._add_foreign(keras_layers.KerasLayer(layer, reading, self._flips), name)
         if is_resized and not kinds & keras_layers.GEOMETRIC:
             if reading.has_places:
@@ -279,30 +315,38 @@ class Chain:
                     f"augment: {name} changes the size of the images, and boxes and masks cannot "
                     "follow it. Use a stock layer, or per_example to move both."
                 )
-            self._keep_size()
+            self._guess_resize(name)
 
     def _add_albumentations(self, transform: Any) -> None:
-        from tfds_catsdogs.augment import albumentations_step as library
+        from tfds_catsdogs.augment import albumentations_kinds as kinds
+        from tfds_catsdogs.augment.albumentations_step import Albumentations
 
-        transform, self.reading = library.without_output_steps(transform, self.reading)
-        kept: list[object] = []
-        for part in library.every_transform(transform):
+        transform, reading = kinds.without_output_steps(transform, self.reading)
+        self.reading, effects = reading, self.effects
+        self.is_random |= kinds.is_random(transform)
+        for part in kinds.every_transform(transform):
             name = name_of(part)
-            self.effects.moves += [name] * (library.moves(part) and name != "Resize")
-            self.effects.mirrors += [name] * (name in library.MIRRORS)
-            self.effects.pads += [name] * library.pads(part)
-            self.is_random |= name not in {*library.SIZING, "CenterCrop"}
+            effects.moves += [name] * (kinds.moves(part) and name != "Resize")
+            effects.mirrors += [name] * (name in kinds.MIRRORS)
+            effects.pads += [name] * kinds.pads(part)
             if name == "Mosaic":
                 self._note_mosaic(name, int(np.prod(part.grid_yx)))
-            elif name in library.CROPS and part.p == 1:
-                self.effects.crops += [(name, (part.height, part.width))]
-                kept.append(Crop((part.height, part.width), self.reading.has_places))
-            elif name in library.SIZING and part.p == 1:
-                kept.append(part)
-        step = library.Albumentations(
-            transform, self.reading, self._flips, has_parts=self._has_parts
+        effects.resizes += [kinds.NAME] * kinds.sets_size(transform)
+        if crop := kinds.unscaled_crop(transform):
+            self._note_crop(name_of(crop), (crop.height, crop.width))
+        kept = kinds.for_prediction(
+            transform,
+            has_grids=reading.has_places,
+            is_cropped=self._is_cropped,
+            is_mixed=self._size is None,
         )
-        is_resized = self._add_foreign(step, library.NAME)
+        step = Albumentations(transform, reading, self._flips, has_parts=self._has_parts)
+        is_resized = self._add_foreign(step, kinds.NAME)
         self.for_prediction += kept
-        if is_resized or kept:
-            self._keep_size()
+        if is_resized and not kinds.sets_size(transform):
+            self._guess_resize(kinds.NAME)
+        elif is_resized and self._size:
+            self.for_prediction.append(Resize(self._size))  # Usually they have it already.
+        crops_last = kept and not isinstance(kept[-1], Crop) and kinds.has_crop(kept[-1])
+        if reading.has_places and crops_last:
+            self.doubts.append(_CENTRE_ONLY)

@@ -21,7 +21,7 @@ class ColourOp:
     draw: Callable[[Draws], np.ndarray]
     """The parameters of each image."""
     apply: Callable[..., object]
-    """Takes a image and its parameters."""
+    """Takes an image and its parameters."""
 
     def __call__(self, batch: Batch, draws: Draws) -> None:
         images = batch.pixels()

@@ -24,10 +24,13 @@ class Example:
 
 def examples_of(batch: Batch) -> Iterator[Example]:
     found = batch.objects
-    for number, image in enumerate(batch.pixels()):
+    # At the stored resolution they may be the cache itself, which foreign code must not change.
+    is_stored = isinstance(batch.images, list)
+    own = np.array if is_stored else np.asarray
+    for number, image in enumerate(batch.images if is_stored else batch.pixels()):
         yield Example(
-            image,
-            None if batch.masks is None else batch.masks[number],
+            own(image),
+            None if batch.masks is None else own(batch.masks[number]),
             objects.chosen(found, found["owner"] == number) if found else None,
             None if batch.targets is None else batch.targets[number],
         )
@@ -46,7 +49,7 @@ def as_image(made: object, given: np.ndarray, name: str) -> np.ndarray:
     if 0 < image.max() <= _NORMALISED_UP_TO and given.max() >= _BRIGHT:
         raise DatasetError(
             f"augment: {name} seems to normalise the image. Keep its levels from 0 to 255, and "
-            "pass normalize= instead."
+            "pass normalize= instead. In a Compose, a plain Normalize() may come last."
         )
     return in_levels(image)
 

@@ -30,10 +30,17 @@ class TensorFunctions:
 
     def in_graph(self, images: Any, targets: Any) -> tuple[Any, Any]:
         for function in self.functions:
-            if takes_targets(function):
-                images, targets = function(images, targets)
-            else:
-                images = function(images)
+            try:
+                if takes_targets(function):
+                    images, targets = function(images, targets)
+                else:
+                    images = function(images)
+            except Exception as error:
+                error.add_note(
+                    f"augment: {name_of(function)} gets TensorFlow's tensors. For a function of "
+                    "NumPy arrays, use per_example."
+                )
+                raise
         return images, targets
 
     def on_arrays(self, images: Any, targets: Any) -> tuple[Any, Any]:

@@ -11,7 +11,7 @@ from tfds_catsdogs.loading.draws import Draws
 from tfds_catsdogs.loading.objects import Objects
 from tfds_catsdogs.model.samples import Size
 
-_ALIGNMENT = 64
+ALIGNMENT = 64
 
 
 @dataclasses.dataclass
@@ -57,6 +57,6 @@ def in_levels(values: np.ndarray) -> np.ndarray:
 def blank(shape: Sequence[int], dtype: Any = np.uint8, *, zeroed: bool = False) -> np.ndarray:
     """Aligned, so that TensorFlow takes it without a copy."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    spare = (np.zeros if zeroed else np.empty)(size + _ALIGNMENT, np.uint8)
-    start = -spare.ctypes.data % _ALIGNMENT
+    spare = (np.zeros if zeroed else np.empty)(size + ALIGNMENT, np.uint8)
+    start = -spare.ctypes.data % ALIGNMENT
     return spare[start : start + size].view(dtype).reshape(shape)

@@ -19,7 +19,7 @@ from tfds_catsdogs.base.shared_file import START, SharedFile, write_at
 from tfds_catsdogs.base.threads import thread_map
 from tfds_catsdogs.imaging import opencv
 from tfds_catsdogs.loading import cache_files, memory, objects
-from tfds_catsdogs.loading.batch import Batch, blank
+from tfds_catsdogs.loading.batch import ALIGNMENT, Batch, blank
 from tfds_catsdogs.loading.rows import DecodedRows, RowSource
 from tfds_catsdogs.store.dataset import StoredDataset
 
@@ -27,7 +27,6 @@ Cache = Literal["auto", "memory", "disk"] | bool
 
 # The model, its activations and another split's cache need room too.
 _MEMORY_SHARE = 0.5
-_ALIGNMENT = 64
 
 
 class _Layout:
@@ -61,7 +60,7 @@ class _Layout:
         for key, (shape, dtype) in columns.items():
             self.columns[key] = (shape, dtype, self.size)
             length = math.prod(shape) * np.dtype(dtype).itemsize
-            self.size += length + -length % _ALIGNMENT
+            self.size += length + -length % ALIGNMENT
 
 
 class CachedRows:

@@ -9,7 +9,7 @@ import numpy as np
 from tfds_catsdogs.base.choices import nearest_hint
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import some
-from tfds_catsdogs.base.names import background_in
+from tfds_catsdogs.base.names import background_in, likeness_key
 from tfds_catsdogs.model.samples import VOID
 from tfds_catsdogs.store.dataset import Split, StoredDataset
 
@@ -64,10 +64,11 @@ def classes_of(
     if unknown := [
         n for n, used in zip(stored.class_names, counts, strict=True) if used and n not in ids
     ]:
+        fix = {"rename": {name: _alike(name, names) for name in unknown[:5]}}
         raise DatasetError(
             f"like: {stored.name} has classes that {model.name} lacks: {some(map(repr, unknown))}. "
             f"The model knows {some(names, 10)}. Build it with class_names= to leave them out, or "
-            f"with fixes={{'rename': {{{unknown[0]!r}: {names[-1]!r}}}}} to rename them."
+            f"with fixes={fix} to rename them."
         )
     background = (
         0
@@ -86,6 +87,11 @@ def classes_of(
         fill=fill,
         is_fill_chosen=mask_fill is not None,
     )
+
+
+def _alike(name: str, known: Sequence[str]) -> str:
+    """Only another spelling is suggested, since a wrong class would mislabel the data."""
+    return next((one for one in known if likeness_key(one) == likeness_key(name)), "ITS CLASS")
 
 
 def names_of(stored: StoredDataset, is_mask: bool) -> list[str]:

@@ -45,6 +45,11 @@ class Loader:
         draws = Draws.at(epoch.draw_key, positions)
         return self._after(len(self.steps), epoch, examples, draws)
 
+    def first(self, count: int) -> Batch:
+        """That many of the first example, which also stands in for any others that a step reads."""
+        alone = dataclasses.replace(self, sampler=Sampler(1))
+        return alone.batch(Epoch(0, 0), np.zeros(count, np.int64), np.arange(count))
+
     def _after(self, step_count: int, epoch: Epoch, examples: np.ndarray, draws: Draws) -> Batch:
         batch = self.source.read(rows := self.rows(examples))
         batch.patches = examples - (rows if self.patch_starts is None else self.patch_starts[rows])

@@ -22,6 +22,14 @@ def _decoded(planes: Iterable[Any]) -> Iterator[np.ndarray]:
 
 
 @dataclasses.dataclass(frozen=True)
+class Crop:
+    """What `like=` keeps of a crop in `augment`: its centre, or a grid of such patches."""
+
+    size: Size
+    is_grid: bool
+
+
+@dataclasses.dataclass(frozen=True)
 class Patches:
     """An image that is too small is padded below and on the right."""
 

@@ -24,8 +24,8 @@ Readable = StoredDataset | UnlabelledSource
 
 @dataclasses.dataclass(frozen=True)
 class Reading:
-    size: Size
-    """Of the images before any step of `augment`."""
+    size: Size | None
+    """Of the images before any step of `augment`; None where its first step sets it."""
     patch_size: Size | None
     channels: int
     interpolation: Interpolation
@@ -54,6 +54,8 @@ def checked_reading(
     options: ReadOptions,
     normalize: Normalize | None,
     model: StoredDataset | None,
+    *,
+    needs_size: bool,
 ) -> Reading:
     """`model` is the dataset whose class ids the output has, if `like=` names one."""
     crops, pads = options["crop_to_aspect_ratio"], options["pad_to_aspect_ratio"]
@@ -68,7 +70,7 @@ def checked_reading(
         if options["image_size"] is None
         else options["image_size"]
     )
-    if size is None:
+    if size is None and needs_size:
         raise DatasetError(
             f"The pictures of {stored.name} differ in size. Give image_size=(height, width), or "
             "patch_size to crop them."
@@ -78,26 +80,26 @@ def checked_reading(
         channels = 1 if checked_color_mode(options["color_mode"]) == "grayscale" else 3
     mode, most = None, 0
     if isinstance(stored, StoredDataset):
-        model = model or stored
-        mode = _checked_label_mode(stored, split, options["label_mode"], model)
+        mode = _checked_label_mode(stored, split, options["label_mode"], model or stored)
         most = _max_objects(stored, split, options["max_boxes"]) if mode == "boxes" else 0
-    if mode and model and isinstance(stored, StoredDataset):
+    if mode and isinstance(stored, StoredDataset):
+        are_idle = model and mode != "mask"  # Options for masks that `like=` may have passed on.
         classes = classes_of(
             stored,
             split,
-            model,
+            model or stored,
             is_mask=mode == "mask",
-            void_classes=options["void_classes"],
-            mask_fill=options["mask_fill"],
+            void_classes=None if are_idle else options["void_classes"],
+            mask_fill=None if are_idle else options["mask_fill"],
         )
-    elif model:
+    elif model := model or (stored if isinstance(stored, StoredDataset) else None):
         names = names_of(model, options["label_mode"] == "mask")
         classes = Classes(tuple(names), target_names=tuple(model.manifest.target_names))
     else:
         classes = Classes()
     box_format = options["bounding_box_format"]
     return Reading(
-        size=checked_size(size),
+        size=None if size is None else checked_size(size),
         patch_size=patch_size,
         channels=channels,
         interpolation=choice("interpolation", options["interpolation"], get_args(Interpolation)),

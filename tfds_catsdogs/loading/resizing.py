@@ -44,7 +44,7 @@ def _taps(before: int, after: int, method: str) -> tuple[np.ndarray, np.ndarray]
     lines = np.floor(centres - radius + 0.5).astype(int) + np.arange(int(np.ceil(2 * radius)))
     distances = np.abs(lines + 0.5 - centres)
     if method == "area":
-        weights = np.minimum(radius - distances, min(scale, 1))
+        weights = np.minimum(radius - distances, min(float(scale), 1))
     else:
         weights = _KERNELS[method][1](distances)
     weights = weights * (distances < radius) * (lines >= 0) * (lines < before)
