@@ -221,7 +221,7 @@ def dataloader(folder, count, scratch, rounds):
 
 
 GIL_JOB = """
-import sys, tfds_catsdogs, augmented
+import os, sys, tfds_catsdogs, augmented
 dataset = tfds_catsdogs.keras_dataset(
     sys.argv[1], image_size=augmented.SIZE, augment=augmented.five_layers()
 )
@@ -230,12 +230,13 @@ print(flush=True)
 input()
 for _ in range(int(sys.argv[2])):
     augmented.epoch(dataset)
+os._exit(0)  # Shutting down is no part of an epoch.
 """
 
 
 def gil(folder, count, scratch, rounds):
     """Samples which thread holds the lock, through some cached epochs of another process."""
-    rate, epochs, stacks = 500, 8, scratch / "stacks.txt"
+    rate, epochs, stacks = 200, 12, scratch / "stacks.txt"
     job = [sys.executable, "-c", GIL_JOB, built(folder, scratch).data_dir, str(epochs)]
     spy = [pathlib.Path(sys.executable).with_name("py-spy"), "record", "--gil", "--format", "raw"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
@@ -246,8 +247,7 @@ def gil(folder, count, scratch, rounds):
             options = ["--rate", str(rate), "--output", stacks, "--pid", str(child.pid)]
             with subprocess.Popen([*spy, "--nonblocking", *options], **pipes):
                 child.communicate(b"\n")
-        lines = [line for line in stacks.read_text().splitlines() if "_end_iterators" not in line]
-        samples = sum(int(line.rpartition(" ")[2]) for line in lines if line[0] != " ")
+        samples = sum(int(line.split()[-1]) for line in stacks.read_text().splitlines())
         found.append(samples / rate / (epochs * count) * 1e6)
     print(
         f"\nThe GIL is held for {statistics.median(found):.0f} microseconds an image "
@@ -316,7 +316,7 @@ def fit(folder, count, scratch, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--source", type=pathlib.Path, help="photos to crop; default: generated")
-    parser.add_argument("--count", type=int, default=1024)
+    parser.add_argument("--count", type=int, default=2400)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()

@@ -107,7 +107,8 @@ def inspect(folder, scale, photos):
 
 def crowded(folder, scale, photos):
     source = yolo(folder, one_photo(folder, (480, 320), photos), [20 * scale] + [1] * 63, triangle)
-    tfds_catsdogs.keras_dataset(source, image_size=(256, 256), cache="disk")
+    for _ in tfds_catsdogs.numpy_batches(source, image_size=(256, 256), batch_size=1, cache="disk"):
+        pass
     size = sum(path.stat().st_size for path in folder.rglob("*.pixels"))
     return f"{20 * scale} objects in one: {size * 1e-6:.0f} MB"
 

@@ -10,7 +10,7 @@ from tfds_catsdogs.imaging import images, opencv
 from tfds_catsdogs.model.samples import Size
 
 _PNG = b"\x89PNG"
-_SCALED_FROM_PIXELS = 1_000_000
+SCALED_FROM_PIXELS = 1_000_000
 # A scaled decode keeps at least this many source pixels for each output pixel, each way.
 _SCALE_MARGIN = 1.5
 
@@ -54,7 +54,7 @@ def _scaled(size: Size, output: Size) -> Size:
     height, width = size
     spare = min(height / output[0], width / output[1]) / _SCALE_MARGIN
     ratio = next((ratio for ratio in (8, 4, 2) if spare >= ratio), 1)
-    if height * width < _SCALED_FROM_PIXELS:
+    if height * width < SCALED_FROM_PIXELS:
         ratio = 1
     return -(-height // ratio), -(-width // ratio)
 

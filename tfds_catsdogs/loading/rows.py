@@ -120,7 +120,10 @@ class DecodedRows:
             }
             return [waiting[id(one)] for one in data]
         images = blank((len(data), *self._resize.size, channels))
-        scaled_for = self._resize.size if self.reading.fast_decode else None
+        may_scale = (
+            self.reading.fast_decode and self.stored.max_pixels >= decoding.SCALED_FROM_PIXELS
+        )
+        scaled_for = self._resize.size if may_scale else None
         for output, one in zip(images, data, strict=True):
             self._resize.image_into(output, decoding.decode(one, channels, scaled_for))
         return images
