@@ -21,8 +21,8 @@ from run import quiet
 import tfds_catsdogs
 from tfds_catsdogs.base.limits import TRUSTED
 from tfds_catsdogs.base.threads import thread_map
-from tfds_catsdogs.imaging import looks
-from tfds_catsdogs.imaging.copies import find_copies
+from tfds_catsdogs.duplicates import fingerprints
+from tfds_catsdogs.duplicates.search import find_copies
 from tfds_catsdogs.reporting.models import labels
 from tfds_catsdogs.reporting.models.embedders import embedder_of
 from tfds_catsdogs.reporting.models.vectors import embedded
@@ -150,7 +150,7 @@ def growth(arguments, scratch):
         mosaic.crop((25, 10, 225, 145) if number % 100 == 1 else None).save(
             file := io.BytesIO(), "JPEG"
         )
-        return looks.look_at(file.getvalue(), TRUSTED)
+        return fingerprints.fingerprint_of(file.getvalue(), TRUSTED)
 
     seen = list(thread_map(look, range(arguments.most), lambda number: 0))
     for count in (arguments.most // 10, arguments.most):

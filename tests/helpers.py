@@ -16,9 +16,9 @@ import pytest
 import tensorflow_datasets as tfds
 from PIL import Image
 
+from tfds_catsdogs.build import pipeline
+from tfds_catsdogs.build.job import Job
 from tfds_catsdogs.build.runners import LocalRunner
-from tfds_catsdogs.build.scanning import Scanner
-from tfds_catsdogs.build.stages import Past, plan_build
 from tfds_catsdogs.preparing import builder_classes
 from tfds_catsdogs.source.listing import list_source
 from tfds_catsdogs.store.memo import Memo
@@ -156,19 +156,22 @@ def planned(source, builder="roboflow_local", **options):
     """All that a build would store, without writing shards."""
     reader = builder_classes()[builder](source=source, **options)
     with tempfile.TemporaryDirectory() as scratch:
-        build = plan_build(
-            Scanner(reader._reader_for, reader._read, reader.builder_config, [], scratch),
-            list_source(str(source)),
-            LocalRunner("", tfds.download.DownloadConfig()),
-            Past(Memo(scratch)),
-            None,
+        job = Job(
+            config=reader.builder_config,
+            listing=list_source(str(source)),
+            read=reader._read,
+            reader_for=reader._reader_for,
+            runner=LocalRunner("", tfds.download.DownloadConfig()),
+            memo=Memo(scratch),
+            scratch=scratch,
         )
+        build = pipeline.build(job, write=lambda plan: None)
         features = build.encoder.features()
         made = {
             split: [
                 plain(features.encode_example(build.encoder.examples([item])[0][1]))
                 for item in items
             ]
-            for split, items in build.plan.splits.items()
+            for split, items in build.splits.items()
         }
     return build.scan.class_names, made, build.ledger.skipped

@@ -18,7 +18,6 @@ from tfds_catsdogs.catalog.publishing import publish, register_catalog
 from tfds_catsdogs.comparing import diff
 from tfds_catsdogs.export.exporting import export
 from tfds_catsdogs.preparing import prepare
-from tfds_catsdogs.reporting import notebook as _notebook  # noqa: F401
 from tfds_catsdogs.reporting.findings import report
 from tfds_catsdogs.reporting.showing import show
 

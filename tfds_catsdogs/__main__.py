@@ -1,5 +1,5 @@
 import sys
 
-from tfds_catsdogs.cli.main import main
+from _tfds_catsdogs_command import main
 
 sys.exit(main())

@@ -4,7 +4,7 @@ from typing import Unpack
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.manual import spelled_out
-from tfds_catsdogs.build.base_builder import LocalBuilder
+from tfds_catsdogs.build.builder import LocalBuilder
 from tfds_catsdogs.model.changes import Changes, compare
 from tfds_catsdogs.model.options import OpenOptions
 from tfds_catsdogs.preparing import Dataset, is_built, open_dataset

@@ -11,7 +11,7 @@ from tfds_catsdogs.base.errors import DatasetError, SourceNotFoundError
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.base.manual import defaults_of, spelled_out
-from tfds_catsdogs.build.base_builder import LocalBuilder
+from tfds_catsdogs.build.builder import LocalBuilder
 from tfds_catsdogs.build.registry import installed_builders
 from tfds_catsdogs.build.runners import pipeline_options
 from tfds_catsdogs.model.config import checked_source
@@ -60,21 +60,15 @@ def prepare(
     config = _download_config(options)
     builders = candidates(source, data_dir, options)
     listing = _listing_for(builders[0]) if builders[1:] else None
-    try:
-        for builder in builders:
-            builder._listing = listing
-        # Recognising an archive means reading it, so an existing build goes first.
-        built = [builder for builder in builders if builder._directory.manifest()]
-        if builders[1:] and (len(built) == 1 or not listing):
-            for builder in built:
-                if builder._open_if_usable(config):
-                    return builder
-        builder = surest(builders, listing)
-        builder.download_and_prepare(download_config=config)
-        return builder
-    finally:
-        for builder in builders:
-            builder._listing = None
+    # Recognising an archive means reading it, so an existing build goes first.
+    built = [builder for builder in builders if builder._directory.manifest()]
+    if builders[1:] and (len(built) == 1 or not listing):
+        for builder in built:
+            if builder._open_if_usable(config, listing):
+                return builder
+    builder = surest(builders, listing)
+    builder._prepare(config, listing)
+    return builder
 
 
 def _download_config(options: BuildOptions) -> tfds.download.DownloadConfig:

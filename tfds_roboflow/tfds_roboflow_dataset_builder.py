@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from tfds_catsdogs.build.base_builder import LocalBuilder
+from tfds_catsdogs.build.builder import LocalBuilder
 from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow import credit, detection, reading

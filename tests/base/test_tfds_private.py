@@ -1,4 +1,4 @@
-"""What core/tfds_private.py assumes about TFDS. A failure here means that TFDS has changed."""
+"""What base/tfds_private.py assumes about TFDS. A failure here means that TFDS has changed."""
 
 import functools
 import inspect

@@ -134,3 +134,7 @@ def test_classes_without_names_are_not_matched_in_silence(make_source):
     assert "were matched by number" in notes(prepare([one, two]))
     mixed = notes(prepare([one, named]))
     assert "match no named class" in mixed and "by number" not in mixed
+
+
+def test_a_glob_that_matches_one_folder_is_that_folder(pets, tmp_path):
+    assert labels(prepare(str(tmp_path / "pet*"))) == labels(prepare(pets))

@@ -1,3 +1,4 @@
+import json
 import os
 import pathlib
 import shutil
@@ -6,11 +7,16 @@ import tempfile
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image, ImageOps
 
-from tests.helpers import DUMMY, edit, encoded, manifest, picture, write
-from tfds_catsdogs import prepare, report
-from tfds_catsdogs.build import check, encoding
-from tfds_catsdogs.imaging import looks
+from tests.helpers import DUMMY, edit, encoded, manifest, picture, textured, write
+from tfds_catsdogs import DatasetError, prepare, report
+from tfds_catsdogs.base.tfds_private import Example
+from tfds_catsdogs.build import check
+from tfds_catsdogs.build.writing import encoding
+from tfds_catsdogs.duplicates import fingerprints
+from tfds_catsdogs.imaging import images
+from tfds_catsdogs.source import listing
 from tfds_catsdogs.store.dataset import StoredDataset
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(in train before|ids shifted)")
@@ -22,11 +28,7 @@ def whole(builder):
         k: v for k, v in manifest(builder).items() if k not in ("build_id", "files", "checksums")
     }
     records = {
-        split: [
-            {key: repr(value) for key, value in stored.parse(record).items() if key != "image"}
-            | {"image": stored.parse(record)["image"]}
-            for record in stored.serialized(split)
-        ]
+        split: [Example.FromString(record) for record in stored.serialized(split)]
         for split in stored.splits
     }
     lengths = {name: (s.shard_lengths, s.num_bytes) for name, s in builder.info.splits.items()}
@@ -35,9 +37,13 @@ def whole(builder):
 
 @pytest.fixture
 def decoded(monkeypatch):
-    """Each decoding, by the check, the conversion or a look."""
+    """Each decoding, by the check, the conversion or a fingerprint."""
     calls = []
-    for module, name in [(check.repairs, "examine"), (encoding, "decode"), (looks, "decode")]:
+    for module, name in [
+        (check.repairs, "examine"),
+        (encoding, "decode"),
+        (fingerprints, "decode"),
+    ]:
         real = getattr(module, name)
 
         def counting(*arguments, real=real, **options):
@@ -149,20 +155,115 @@ def test_any_rebuild_equals_a_fresh_build(rounds):
             assert whole(prepare(source, root / "data", **options)) == whole(fresh)
 
 
-@pytest.mark.parametrize(
-    ("name", "file", "old", "new"),
-    [
-        ("coco-polygons", "train/_annotations.coco.json", '"iscrowd": 0', '"iscrowd": 1'),
-        ("yolo-pose", "train/labels/both_jpg.rf.01.txt", " 2", " 1"),
-        ("mask", "train/_classes.csv", "cat", "cat"),
-    ],
-)
-def test_changed_annotations_are_not_reused(export, tmp_path, name, file, old, new):
+def mirrored(path):
+    ImageOps.mirror(Image.open(path)).save(path)
+
+
+def in_coco(change):
+    def edited(source):
+        path = source / "train/_annotations.coco.json"
+        document = json.loads(path.read_text())
+        change(document["annotations"][0])
+        path.write_text(json.dumps(document))
+
+    return edited
+
+
+def in_yolo(column, value):
+    def edited(source):
+        path = source / "train/labels/both_jpg.rf.01.txt"
+        first, *rest = path.read_text().splitlines()
+        numbers = first.split()
+        numbers[column] = value(numbers[column])
+        path.write_text("\n".join([" ".join(numbers), *rest]))
+
+    return edited
+
+
+def without_a_corner(annotation):
+    del annotation["segmentation"][0][2:4]
+
+
+EDITS_OF_ANNOTATIONS = {
+    "box": ("yolo", in_yolo(3, lambda width: str(float(width) / 2))),
+    "class": ("yolo", in_yolo(0, lambda label: str(1 - int(label)))),
+    "crowd": ("coco-polygons", in_coco(lambda annotation: annotation.update(iscrowd=1))),
+    "outline": ("coco-polygons", in_coco(without_a_corner)),
+    "keypoint": ("yolo-pose", in_yolo(7, lambda visibility: "1")),
+    "mask": ("mask", lambda source: mirrored(next(source.glob("train/both*_mask.png")))),
+}
+
+
+@pytest.mark.parametrize("kind", EDITS_OF_ANNOTATIONS)
+def test_changed_annotations_are_not_reused(export, tmp_path, kind):
+    name, change = EDITS_OF_ANNOTATIONS[kind]
     source = export(name, tmp_path)
-    prepare(source, image_size=(32, 32))
-    edit(source / file, old, new)
-    options = {"image_size": (32, 32), "fixes": {"rename": {"cat": "dog"}} if old == new else None}
+    before = whole(prepare(source, image_size=(32, 32)))
+    change(source)
+    after = whole(prepare(source, image_size=(32, 32)))
+    assert after[1] != before[1]
+    assert after == whole(prepare(source, tmp_path / "new", image_size=(32, 32)))
+
+
+def test_masks_are_not_reused_under_other_ids(tmp_path):
+    source, fixes = DUMMY / "roboflow/mask", {"rename": {"cat": "dog"}}
+    prepare(source)
+    assert whole(prepare(source, fixes=fixes)) == whole(
+        prepare(source, tmp_path / "new", fixes=fixes)
+    )
+
+
+def test_changed_numbers_are_not_reused(make_source, tmp_path):
+    table = "file,score\n" + "".join(f"{n}.jpg,{n}.5\n" for n in range(9))
+    source = make_source({**dict.fromkeys(f"{n}.jpg" for n in range(9)), "labels.csv": table})
+    prepare(source)
+    edit(source / "labels.csv", "3.5", "7.25")
+    assert whole(prepare(source)) == whole(prepare(source, tmp_path / "new"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"image_size": (8, 8)},
+        {"color_mode": "grayscale"},
+        {"storage": "raw"},
+        {"fast_decode": False},
+    ],
+    ids=str,
+)
+def test_pictures_converted_another_way_are_not_reused(make_source, tmp_path, options):
+    source = make_source(
+        {f"{c}/{n}.jpg": encoded(textured(n + ord(c))) for c in "ab" for n in (0, 9)}
+    )
+    before = whole(prepare(source, image_size=(12, 12)))
+    options = {"image_size": (12, 12), **options}
+    assert before[1] != whole(prepare(source, **options))[1]
     assert whole(prepare(source, **options)) == whole(prepare(source, tmp_path / "new", **options))
+
+
+def test_two_folders_that_swap_names(tmp_path, monkeypatch):
+    """BMP files have one size, and here all have the same times."""
+    stamp = listing._stamp
+    same_times = {"st_mtime_ns": 0, "st_ctime_ns": 0}
+    monkeypatch.setattr(listing, "_stamp", lambda status: stamp(os.stat_result(status, same_times)))
+    files = {f"{c}/{n}.bmp": encoded(picture((c, n)), "BMP") for c in "ab" for n in range(3)}
+    prepare(source := write(tmp_path / "s", files))
+    for old, new in ("ac", "ba", "cb"):
+        (source / old).rename(source / new)
+    assert whole(prepare(source)) == whole(prepare(source, tmp_path / "new"))
+
+
+@pytest.mark.parametrize("error", [MemoryError(), OSError("out of memory when reading image file")])
+def test_a_lack_of_memory_is_not_taken_for_damage(make_source, monkeypatch, error):
+    def failing(*arguments):
+        raise error
+
+    source = make_source(["a/0.jpg", "a/1.png", "b/2.jpg"])
+    with monkeypatch.context() as starved:
+        starved.setattr(images, "open_as", failing)
+        with pytest.raises(DatasetError, match=r"a/1\.png: memory ran out"):
+            prepare(source)
+    assert prepare(source).info.splits.total_num_examples == 3
 
 
 def test_records_are_reused(tmp_path, decoded):

@@ -19,7 +19,7 @@ from tests.helpers import (
 )
 from tfds_catsdogs import DatasetError, class_weights, prepare, report, to_numpy
 from tfds_catsdogs.base.names import mirrored_order
-from tfds_catsdogs.build import encoding
+from tfds_catsdogs.build.writing import encoding
 
 NAMES = [f"{n}.jpg" for n in range(30)]
 VOC = (

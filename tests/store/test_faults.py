@@ -11,7 +11,7 @@ import tensorflow_datasets as tfds
 
 from tests.helpers import manifest, snapshot, write_classes
 from tfds_catsdogs import DatasetError, keras_dataset, prepare
-from tfds_catsdogs.build import stages
+from tfds_catsdogs.build import pipeline
 from tfds_catsdogs.model import migration
 
 pytestmark = pytest.mark.slow
@@ -20,10 +20,10 @@ pytestmark = pytest.mark.slow
 DYING = """
 import os, sys
 from tensorflow_datasets.scripts.cli import main
-import tfds_catsdogs.store.directory
+import tfds_catsdogs.store.staging
 source, data_dir, signal, atomic = sys.argv[1], sys.argv[2], int(sys.argv[3]), sys.argv[4] == "True"
 if not atomic:
-    tfds_catsdogs.store.directory._exchange = lambda *paths: False
+    tfds_catsdogs.store.staging._exchange = lambda *paths: False
 for line in sys.stdin:
     if not (child := os.fork()):
         left = [int(line)]
@@ -101,13 +101,13 @@ print(main(["export", *source, "--format", "tfrecord", "-o", sys.argv[3]]))"""
 
 
 def test_a_picture_edited_between_the_check_and_the_write_is_never_stored(pets, monkeypatch):
-    plan = stages.make_plan
+    plan = pipeline._split
 
     def plan_then_damage(*arguments):
         (pets / "cat/3.jpg").write_bytes((pets / "cat/3.jpg").read_bytes()[::-1])
         return plan(*arguments)
 
-    monkeypatch.setattr(stages, "make_plan", plan_then_damage)
+    monkeypatch.setattr(pipeline, "_split", plan_then_damage)
     with pytest.raises(DatasetError, match=r"cat/3\.jpg: it changed after it was checked"):
         prepare(pets)
 

@@ -19,7 +19,7 @@ from tfds_catsdogs import (
     to_numpy,
 )
 from tfds_catsdogs.base import files
-from tfds_catsdogs.build import stages
+from tfds_catsdogs.build import pipeline
 from tfds_catsdogs.source import listing
 
 pytestmark = pytest.mark.slow
@@ -32,14 +32,14 @@ def during_the_build(monkeypatch):
     """Runs an action once, after the source has been read."""
 
     def schedule(action):
-        plan = stages.make_plan
+        plan = pipeline._split
 
         def act_then_plan(*arguments):
-            monkeypatch.setattr(stages, "make_plan", plan)
+            monkeypatch.setattr(pipeline, "_split", plan)
             action()
             return plan(*arguments)
 
-        monkeypatch.setattr(stages, "make_plan", act_then_plan)
+        monkeypatch.setattr(pipeline, "_split", act_then_plan)
 
     return schedule
 

@@ -8,6 +8,8 @@ from tfds_catsdogs.base.manual import spelled_out
 from tfds_catsdogs.model.manifest import Manifest
 from tfds_catsdogs.model.options import OpenOptions
 from tfds_catsdogs.preparing import Dataset, open_dataset
+from tfds_catsdogs.store import contents
+from tfds_catsdogs.store.rows import is_in_listed_order
 
 
 @spelled_out
@@ -29,6 +31,8 @@ def folds(builder: Dataset, **options: Unpack[OpenOptions]) -> list[tuple[str, s
     stored = open_dataset(builder, options)
     if not stored.manifest.folds:
         raise DatasetError(f"{stored.name} has no folds. Build it with folds=5.")
+    if (listed := contents.listed(stored.folder)) and not is_in_listed_order(stored, listed):
+        raise stored.damaged(f"The records of {stored.name} do not lie fold by fold")
     return pairs(stored.manifest)
 
 

@@ -21,8 +21,6 @@ _UNBATCHED_SIZE = 32
 _MOST_ITERATORS = 4
 _KEEP_THE_BATCHES = ("cache", "prefetch", "repeat", "shuffle", "skip", "take", "with_options")
 
-_has_served = threading.Event()
-
 
 class _Server:
     """Keeps the threads of the latest iterators at work. Any batch can be made without them."""
@@ -33,7 +31,7 @@ class _Server:
         self._lock = threading.Lock()
 
     def __call__(self, draw_seed: np.ndarray, epoch: np.ndarray, batch: np.ndarray) -> list[Any]:
-        _has_served.set()
+        _end_iterators_at_exit()
         draws, epoch_number, number = int(draw_seed), int(epoch), int(batch)
         with self._lock:
             batches = self._waiting.pop((draws, epoch_number, number), None)
@@ -135,14 +133,16 @@ def _mixed_kind(kind: type, mixin: type) -> type:
     return type("KerasDataset", (kind, mixin), methods)
 
 
-@atexit.register
+@functools.cache
+def _end_iterators_at_exit() -> None:
+    atexit.register(_end_iterators)
+
+
 def _end_iterators() -> None:
     """A prefetching thread of tf.data that calls into Python as it shuts down hangs or aborts it.
 
     An iterator has no `close`, but freeing its resource ends its threads and waits for them.
     """
-    if not _has_served.is_set():
-        return
     kinds = (tf.data.Iterator, tf.distribute.DistributedIterator)
     alive = gc.get_objects()
     # By their types, since `isinstance` would wake the lazy modules among them.

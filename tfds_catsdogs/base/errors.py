@@ -45,4 +45,4 @@ class MissingPicture(Fault):
 
 
 class LeakWarning(UserWarning):
-    """Held-out pictures are being read that this process also read for training."""
+    """Held-out images, or their copies, are also trained on, so scores on them will be too good."""

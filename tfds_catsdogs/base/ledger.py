@@ -34,6 +34,8 @@ class Ledger:
         self.repaired: list[Entry] = []
         self.ignored: list[Entry] = []
         self.notes: list[str] = []
+        self.warnings: list[tuple[str, type[Warning]]] = []
+        """The notes that mean a wrong result, which a finished build raises."""
         self.read: set[str] = set()
         """Files that were used without being pictures: annotations, class lists, records."""
         self.lost_pictures: set[object] = set()
@@ -92,6 +94,10 @@ class Ledger:
         if text not in self.notes:
             self.notes.append(text)
 
+    def warn(self, text: str, category: type[Warning] = UserWarning) -> None:
+        self.note(text)
+        self.warnings.append((text, category))
+
     def absorb(self, other: "Ledger", folder: str) -> None:
         """Takes over the ledger of one source among several."""
         for own, theirs in (
@@ -101,6 +107,7 @@ class Ledger:
         ):
             own += [{**entry, "path": f"{folder}/{entry['path']}"} for entry in theirs]
         self.notes += [f"{folder}: {note}" for note in other.notes]
+        self.warnings += [(f"{folder}: {text}", kind) for text, kind in other.warnings]
         self.read.update(f"{folder}/{path}" for path in other.read)
         self.lost_pictures.update((folder, key) for key in other.lost_pictures)
         self.lost_objects += other.lost_objects

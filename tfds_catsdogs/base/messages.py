@@ -10,6 +10,8 @@ import warnings
 from collections.abc import Iterable
 from typing import TypeVar
 
+from tfds_catsdogs.base import heartbeat
+
 T = TypeVar("T")
 
 logger = logging.getLogger("tfds_catsdogs")
@@ -76,6 +78,7 @@ def progress(items: Iterable[T], description: str, total: int, unit: str) -> Ite
         return items
     import tensorflow_datasets as tfds
 
+    items = heartbeat.counting(items, description, total)
     return tfds.core.utils.tqdm(items, desc=description, total=total, unit=f" {unit}", leave=False)
 
 

@@ -1,6 +1,7 @@
 """Every use of TFDS's private parts, with its reason. Tests guard each assumption."""
 
 import contextlib
+import copy
 import functools
 import itertools
 import os
@@ -14,9 +15,9 @@ from tensorflow_datasets.core import (
     dataset_info,
     example_parser,
     example_serializer,
-    hashing,
     naming,
     shuffle,
+    writer,
 )
 from tensorflow_datasets.core.utils import shard_utils, tqdm_utils
 from tensorflow_datasets.proto import tf_example_pb2, tf_feature_pb2
@@ -26,15 +27,14 @@ from tfds_catsdogs.base.messages import progress, shows_progress
 T = TypeVar("T")
 Record = Mapping[str, Any]
 """A stored example as TFDS parses it: arrays, with pictures still encoded."""
-KeyedExample = tuple[str, Mapping[str, object]]
+KeyedExample = tuple[int, Mapping[str, object]]
 
 Example = tf_example_pb2.Example
 """`tf.train.Example`, without the seconds that importing TensorFlow takes."""
 
 Feature: TypeAlias = tf_feature_pb2.Feature
+ExampleWriter: TypeAlias = writer.ExampleWriter
 FileInstruction = shard_utils.FileInstruction
-
-_HASH_BITS = 128
 
 DAMAGED_INFO = (
     dataset_info.DatasetInfoFileError, json_format.ParseError, AssertionError, OSError, KeyError,
@@ -105,39 +105,39 @@ class ReplaceableBuilder(tfds.core.GeneratorBasedBuilder):
             return None
 
     @contextlib.contextmanager
-    def _writing_into(self, info: LocalInfo, folder: epath.Path, build_id: str) -> Iterator[None]:
-        """Points TFDS's generation at `folder`; its public entry deletes the old data first."""
+    def _writing_into(self, folder: epath.Path, build_id: str) -> Iterator[None]:
+        """Points TFDS's generation at `folder`; its public entry deletes the old data first.
+
+        Meanwhile `info` is made anew by `_info`.
+        """
         held = self._held_info, self._data_dir
-        self._held_info, self._data_dir, self._build_id = info, os.fspath(folder), build_id
+        self._held_info, self._data_dir, self._build_id = None, os.fspath(folder), build_id
         try:
             with _bars_follow_our_switch():
                 yield
         finally:
             self._held_info, self._data_dir = held
 
-    def _generate(
-        self, splits: Mapping[str, object], config: tfds.download.DownloadConfig
+    def _generate_in_key_order(
+        self, config: tfds.download.DownloadConfig
     ) -> list[tfds.core.SplitInfo]:
-        """Has TFDS shuffle, shard and write each split's iterable or Beam transform."""
-        self._generators = splits
+        """Has TFDS serialise, sort, shard and write what `_split_generators` gives.
+
+        The keys are `ordering_keys`. The stored info must not call the dataset ordered, or TFDS
+        would refuse to read it with `shuffle_files=True`.
+        """
+        config = copy.copy(config)
+        config.nondeterministic_order = False
+        self.info.as_proto.disable_shuffling = True
         try:
             return list(self._generate_splits(dl_manager=None, download_config=config))
         finally:
-            del self._generators
-
-    def _split_generators(self, dl_manager: object) -> dict[str, object]:
-        return {split: self._generate_examples(split) for split in self._generators}
-
-    def _generate_examples(self, split: str) -> object:
-        return self._generators[split]
+            self.info.as_proto.ClearField("disable_shuffling")
 
     def _stream_split(
         self, name: str, records: Iterable[bytes], count: int, shard_count: int
     ) -> tfds.core.SplitInfo:
-        """Writes records that are already `shuffled`, with TFDS's writer.
-
-        Past its buffer, TFDS's shuffler writes every example to disk twice, which halves the speed.
-        """
+        """Writes serialised records as they come, with TFDS's boundaries and file writer."""
         template = self._get_filename_template(name)
         sizes: list[int] = []
 
@@ -165,36 +165,24 @@ def _bars_follow_our_switch() -> Iterator[None]:
         tfds.display_progress_bar(was_active)
 
 
-def shuffle_buffer_bytes() -> int:
-    """The size of a split up to which TFDS shuffles in memory."""
-    return shuffle.MAX_MEM_BUFFER_SIZE
+def ordering_keys(count: int) -> range:
+    """Rising keys. TFDS sorts a large split in buckets of 128-bit keys, which these fill evenly."""
+    step = (1 << shuffle.HKEY_SIZE) // count
+    return range(0, step * count, step)
 
 
 def serialized(
     features: tfds.features.FeaturesDict, examples: Iterable[KeyedExample]
-) -> Iterator[bytes]:
-    """The records that TFDS would write."""
+) -> Iterator[tuple[int, bytes]]:
+    """The records that TFDS would write, with their keys."""
     serializer = example_serializer.ExampleSerializer(features.get_serialized_info())
-    for _, example in examples:
-        yield serializer.serialize_example(features.encode_example(example))
+    for key, example in examples:
+        yield key, serializer.serialize_example(features.encode_example(example))
 
 
 def array_parser(features: tfds.features.FeaturesDict) -> Callable[[bytes], Record]:
     """Parses a record without decoding its pictures; `deserialize_example_np` cannot skip that."""
     return example_parser.ExampleParserNp(features.get_serialized_info()).parse_example
-
-
-def shuffled(split: str, items: Iterable[T], key: Callable[[T], str]) -> list[T]:
-    """The order that TFDS's shuffler gives, so that local and Beam builds agree."""
-    hasher = hashing.Hasher(split)
-    return sorted(items, key=lambda item: hasher.hash_key(key(item)))
-
-
-def key_in_stretch(split: str, name: str, stretch: int, count: int) -> str:
-    """A key that TFDS's shuffler, local or on Beam, puts into one of `count` stretches."""
-    hasher = hashing.Hasher(split)
-    keys = (f"{name}\0{attempt}" for attempt in itertools.count())
-    return next(key for key in keys if hasher.hash_key(key) * count >> _HASH_BITS == stretch)
 
 
 @functools.cache

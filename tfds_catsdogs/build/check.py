@@ -1,15 +1,18 @@
-"""The first pass over the pictures: decode each, and keep only the facts that planning needs."""
+"""Decodes each image, and keeps only the facts that planning needs."""
 
 import contextlib
 import dataclasses
 import hashlib
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import google_crc32c
 import numpy as np
 
-from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.base.errors import DatasetError, Fault, TooLargeError
 from tfds_catsdogs.base.limits import Limits
-from tfds_catsdogs.imaging import looks, masks, repairs
+from tfds_catsdogs.duplicates import fingerprints
+from tfds_catsdogs.imaging import masks, repairs
 from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.samples import MaskStyle, Picture
 
@@ -32,31 +35,55 @@ def load_unchanged(picture: Picture, checksum: int) -> bytes | np.ndarray:
     return data
 
 
+@contextlib.contextmanager
+def needing_memory(name: str) -> Iterator[None]:
+    """Stops the build. To skip the image would leave it out for as long as the build is fresh."""
+    try:
+        yield
+    except DatasetError:
+        raise
+    except MemoryError as error:
+        raise TooLargeError(
+            f"{name}: memory ran out while it was read. Free some and run the build again, or "
+            "skip large images with limits={'max_pixels': ...}."
+        ) from error
+
+
+class ImageFiles(NamedTuple):
+    name: str
+    picture: Picture
+    mask: Picture | None = None
+
+
 @dataclasses.dataclass(frozen=True)
 class Checker:
     limits: Limits
     mask_style: MaskStyle
 
-    def __call__(self, files: tuple[Picture, Picture | None]) -> list[Facts]:
-        picture, mask = files
-        facts = self._picture_facts(picture)
-        try:
-            return [facts if mask is None else self._with_mask(facts, mask)]
-        except Fault as fault:
-            return [dataclasses.replace(facts, mask_fault=fault.cause)]
+    def facts(self, files: ImageFiles) -> list[Facts]:
+        with needing_memory(files.name):
+            facts = self._picture_facts(files.picture)
+            try:
+                return [facts if files.mask is None else self._with_mask(facts, files.mask)]
+            except Fault as fault:
+                return [dataclasses.replace(facts, mask_fault=fault.cause)]
 
-    def digests(self, files: tuple[Picture, Picture | None]) -> list[Facts]:
+    def digests(self, files: ImageFiles) -> list[Facts]:
         """Without decoding. Empty for a file that cannot be read."""
         found = ["", ""]
         with contextlib.suppress(Fault):
-            for number, file in enumerate(filter(None, files)):
+            for number, file in enumerate(filter(None, (files.picture, files.mask))):
                 self._check_size(file)
                 found[number] = hashlib.sha256(_content(file.load())).hexdigest()
         return [Facts(found[0], mask_digest=found[1])]
 
-    def look(self, known: tuple[Picture, int]) -> list[Facts]:
+    def fingerprint(self, checked: tuple[ImageFiles, int]) -> list[Facts]:
+        """Of an image with the checksum that the check found."""
+        files, checksum = checked
         try:
-            return [Facts(look=looks.look_at(load_unchanged(*known), self.limits))]
+            with needing_memory(files.name):
+                data = load_unchanged(files.picture, checksum)
+                return [Facts(fingerprint=fingerprints.fingerprint_of(data, self.limits))]
         except Fault as fault:
             return [Facts(fault=fault.cause)]
 

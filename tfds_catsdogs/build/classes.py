@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Container, Mapping, Sequence
+from typing import TypeVar
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError
@@ -10,11 +11,49 @@ from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.items import Item
-from tfds_catsdogs.model.samples import VOID, Scan
+from tfds_catsdogs.model.samples import VOID, Sample, Scan
 from tfds_catsdogs.model.tasks import TASKS
 from tfds_catsdogs.model.tasks.task import ONE_LABEL_CHOICES, Task
 
+T = TypeVar("T", Sample, Item)
+Renaming = Mapping[str, str | None]
+"""The new name of each class that changes; None drops it."""
+
 _VOID_NAMES = ("void", "ignore", "ignored", "__ignore__", "unlabeled", "unlabelled")
+
+
+def renamed(thing: T, renaming: Renaming) -> T:
+    if not renaming or renaming.keys().isdisjoint(thing.classes):
+        return thing
+    labels = dict.fromkeys(filter(None, (renaming.get(name, name) for name in thing.labels)))
+    objects = [
+        dataclasses.replace(found, label=label)
+        for found in thing.objects
+        if (label := renaming.get(found.label, found.label))
+    ]
+    return dataclasses.replace(thing, labels=tuple(labels), objects=tuple(objects))
+
+
+def renamed_scan(
+    scan: Scan,
+    renaming: Renaming,
+    samples: Sequence[Sample],
+    class_names: Sequence[str],
+    background: str | None = None,
+) -> Scan:
+    """With these samples and classes, and the rest renamed to match them.
+
+    The pixels of a dropped class become `background`. Without one they are void.
+    """
+    values = {value: renaming.get(c, c) or background for value, c in scan.mask_values.items()}
+    flips = {renaming.get(name, name): order for name, order in scan.keypoint_flips.items()}
+    return dataclasses.replace(
+        scan,
+        samples=samples,
+        class_names=class_names,
+        mask_values={value: name for value, name in values.items() if name},
+        keypoint_flips={name: order for name, order in flips.items() if name},
+    )
 
 
 def choose_task(scan: Scan, config: BuildConfig) -> Task:
@@ -55,30 +94,22 @@ def with_classes(
     if wanted is None or not found:
         return dataclasses.replace(scan, class_names=wanted or found)
     wanted = [name for name in wanted if name in found or name not in optional]
-    renamed = _match(wanted, found)
+    renaming = dict.fromkeys(found) | _match(wanted, found)
     left_out: collections.Counter[str] = collections.Counter()
     kept = []
     for sample in scan.samples:
-        if TASKS[scan.task].has_one_label and set(sample.labels) - set(renamed):
-            ledger.ignore(sample.name, f"its class {sample.labels[0]!r} is not in class_names")
-            continue
-        left_out.update(name for name in sample.classes if name not in renamed)
-        labels = tuple(renamed[name] for name in sample.labels if name in renamed)
-        objects = tuple(
-            dataclasses.replace(item, label=renamed[item.label])
-            for item in sample.objects
-            if item.label in renamed
-        )
-        kept.append(dataclasses.replace(sample, labels=labels, objects=objects))
+        unwanted = [name for name in sample.classes if not renaming.get(name)]
+        if unwanted and TASKS[scan.task].has_one_label:
+            ledger.ignore(sample.name, f"its class {unwanted[0]!r} is not in class_names")
+        else:
+            left_out.update(unwanted)
+            kept.append(renamed(sample, renaming))
     if left_out:
         ledger.note(
             f"class_names leaves out {counted(left_out.total(), 'label')}: {some(left_out)}."
         )
-    mask_values = scan.mask_values and _renamed_values(scan.mask_values, renamed, ledger)
-    flips = {renamed[name]: order for name, order in scan.keypoint_flips.items() if name in renamed}
-    return dataclasses.replace(
-        scan, samples=kept, class_names=wanted, mask_values=mask_values, keypoint_flips=flips
-    )
+    background = _for_left_out_pixels(scan.mask_values, renaming, ledger)
+    return renamed_scan(scan, renaming, kept, wanted, background)
 
 
 def _without_void(scan: Scan) -> Scan:
@@ -97,26 +128,28 @@ def _match(wanted: Sequence[str], found: Sequence[str]) -> dict[str, str]:
     by_fold = collections.defaultdict(list)
     for name in found:
         by_fold[names.fold(name)].append(name)
-    renamed = {}
+    chosen = {}
     for name in wanted:
         matches = [name] if name in exact else by_fold[names.fold(name)]
-        if len(matches) != 1 or matches[0] in renamed:
+        if len(matches) != 1 or matches[0] in chosen:
             raise DatasetError(
                 f"class_names has {name!r}, which the source lacks. Choose from {some(found, 30)}."
             )
-        renamed[matches[0]] = name
-    return renamed
+        chosen[matches[0]] = name
+    return chosen
 
 
-def _renamed_values(
-    values: Mapping[int, str], renamed: dict[str, str], ledger: Ledger
-) -> dict[int, str]:
+def _for_left_out_pixels(
+    values: Mapping[int, str], renaming: Renaming, ledger: Ledger
+) -> str | None:
+    """The class of the lowest value, if `class_names` leaves any out."""
+    if not (left_out := [name for name in values.values() if not renaming.get(name)]):
+        return None
     background = values[min(values)]
-    if left_out := [name for name in values.values() if name not in renamed]:
-        if background not in renamed:
-            raise DatasetError(f"Add {background!r} to class_names: left-out pixels become it.")
-        ledger.note(f"Pixels of {some(left_out)} became {background!r}, as class_names asks.")
-    return {value: renamed.get(name) or renamed[background] for value, name in values.items()}
+    if background in left_out:
+        raise DatasetError(f"Add {background!r} to class_names: left-out pixels become it.")
+    ledger.note(f"Pixels of {some(left_out)} became {background!r}, as class_names asks.")
+    return renaming[background]
 
 
 def mask_ids(

@@ -10,6 +10,7 @@ from tfds_catsdogs.base.errors import DatasetError, Fault
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.base.messages import counted, some
+from tfds_catsdogs.build.classes import renamed, renamed_scan
 from tfds_catsdogs.imaging import masks
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.credit import Credit
@@ -45,28 +46,27 @@ def merged(scans: Scans, config: BuildConfig, ledger: Ledger) -> Scan:
     task = _common_task(scans, config, ledger)
     scans = {n: task.adapted(s) if s.task != task.name else s for n, s in scans.items()}
     spelling = _spellings(scans, ledger)
-    lists = [[spelling[name] for name in scan.class_names or ()] for scan in scans.values()]
+    scans = {name: _respelled(scan, spelling) for name, scan in scans.items()}
     # In order of first appearance, so that next week's source renumbers nothing.
-    classes = list(dict.fromkeys(name for found in lists for name in found))
+    classes = list(dict.fromkeys(name for s in scans.values() for name in s.class_names or ()))
     if task.labels_pixels and len(classes) > VOID:
         raise DatasetError(f"The masks have {len(classes)} classes together; at most {VOID} fit.")
     samples = []
-    for (source, scan), own in zip(scans.items(), lists, strict=True):
-        ids = {VOID: VOID} | {v: classes.index(spelling[c]) for v, c in scan.mask_values.items()}
+    for source, scan in scans.items():
+        own = set(scan.class_names or ())
+        ids = {VOID: VOID} | {v: classes.index(c) for v, c in scan.mask_values.items()}
         mask = functools.partial(
             _RenumberedMask, style=scan.mask_style, ids=ids, limits=Limits.of(config.limits)
         )
         for sample in _with_splits(source, scan, ledger):
-            sample = _renamed(sample, source, spelling)
+            sample = _prefixed(sample, source)
             if TASKS[scan.task].may_be_unlabelled and not (task.may_be_unlabelled or sample.labels):
                 ledger.skip(sample.name, f"it is unlabelled, which {task.title} cannot express")
             else:
                 samples.append(dataclasses.replace(sample, mask=sample.mask and mask(sample.mask)))
         if not task.has_one_label and (absent := [c for c in classes if c not in own]):
             ledger.note(f"{source} does not label {some(absent)}, so any in it count as absent.")
-    flips = {
-        spelling[c]: o for s in scans.values() for c, o in s.keypoint_flips.items() if c in spelling
-    }
+    flips = {c: order for scan in scans.values() for c, order in scan.keypoint_flips.items()}
     return Scan(
         samples,
         task.name,
@@ -161,20 +161,21 @@ def _with_splits(source: str, scan: Scan, ledger: Ledger) -> Sequence[Sample]:
     return [dataclasses.replace(sample, split=sample.split or split) for sample in scan.samples]
 
 
-def _renamed(sample: Sample, source: str, spelling: Mapping[str, str]) -> Sample:
+def _respelled(scan: Scan, spelling: Mapping[str, str]) -> Scan:
+    changed = {old: new for old, new in spelling.items() if old != new}
+    samples = [renamed(sample, changed) for sample in scan.samples]
+    return renamed_scan(scan, changed, samples, [spelling[c] for c in scan.class_names or ()])
+
+
+def _prefixed(sample: Sample, source: str) -> Sample:
     objects = tuple(
-        dataclasses.replace(
-            found,
-            label=spelling[found.label],
-            place=found.place._replace(path=f"{source}/{found.place.path}"),
-        )
+        dataclasses.replace(found, place=found.place._replace(path=f"{source}/{found.place.path}"))
         for found in sample.objects
     )
     return dataclasses.replace(
         sample,
         name=f"{source}/{sample.name}",
         mask_name=sample.mask_name and f"{source}/{sample.mask_name}",
-        labels=tuple(spelling[label] for label in sample.labels),
         objects=objects,
     )
 

@@ -33,7 +33,7 @@ def with_distinct_names(scan: Scan) -> Scan:
     return dataclasses.replace(scan, samples=samples)
 
 
-def sound_items(
+def placed_items(
     scan: Scan,
     facts: Sequence[Facts],
     config: BuildConfig,
@@ -150,7 +150,7 @@ def _placed_objects(
     placed: list[PlacedObject] = []
     for item in sample.objects:
         try:
-            placed.append(_place(item, frame, turn, flips.get(item.label, ()), len(placed)))
+            placed.append(_place(item, frame, turn, flips.get(item.label, ())))
         except Fault as fault:
             where = f"{item.place.item}: " if item.place.item else ""
             cause = f"{where}the {item.label!r} object on {sample.name} {fault.cause}"
@@ -159,9 +159,7 @@ def _placed_objects(
     return tuple(placed)
 
 
-def _place(
-    item: Annotation, frame: Size, turn: int, flip: Sequence[int], number: int
-) -> PlacedObject:
+def _place(item: Annotation, frame: Size, turn: int, flip: Sequence[int]) -> PlacedObject:
     height, width = frame
     x_unit, y_unit = (1, 1) if item.relative else (width, height)
     left, top, right, bottom = item.xyxy
@@ -198,7 +196,7 @@ def _place(
         polygons=tuple(map(moved, item.polygons)),
         keypoints=keypoints,
         flags=item.flags,
-        number=number,
+        number=item.number,
         corners=None if item.corners is None else moved(item.corners),
     )
 

@@ -9,17 +9,16 @@ from typing import Any, Protocol, TypeVar
 import tensorflow_datasets as tfds
 from etils import epath
 
+from tfds_catsdogs.base import heartbeat
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import scheme
 from tfds_catsdogs.base.messages import progress
-from tfds_catsdogs.base.tfds_private import KeyedExample
 from tfds_catsdogs.base.threads import chunks, thread_map
-from tfds_catsdogs.build.encoding import Encoder, by_picture
 from tfds_catsdogs.model.facts import Facts
-from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.samples import Source, source_text
 
 T = TypeVar("T")
+R = TypeVar("R")
 Work = Callable[[T], list[Facts]]
 Weight = Callable[[T], int]
 """About the bytes that a part takes in memory."""
@@ -39,8 +38,14 @@ class Runner(Protocol):
     ) -> list[Facts]:
         """The facts that `work` gives for the parts, in order."""
 
-    def examples(self, encoder: Encoder, items: Sequence[Item]) -> object:
-        """What TFDS takes from `_generate_examples`."""
+    def flat_map(
+        self, work: Callable[[T], list[R]], parts: Sequence[T], weight: Weight[T], *, is_light: bool
+    ) -> Any:
+        """All that `work` gives for the parts, in a form that TFDS takes as a split's examples.
+
+        Args:
+          is_light: Whether the work only copies bytes.
+        """
 
 
 def choose_runner(source: Source, config: tfds.download.DownloadConfig, scratch: str) -> Runner:
@@ -68,18 +73,15 @@ class LocalRunner:
         )
         return list(itertools.chain.from_iterable(found))
 
-    def examples(self, encoder: Encoder, items: Sequence[Item]) -> Iterator[KeyedExample]:
-        only_copies = not encoder.raw and all(map(encoder.record_bytes, items))
+    def flat_map(
+        self, work: Callable[[T], list[R]], parts: Sequence[T], weight: Weight[T], *, is_light: bool
+    ) -> Iterator[R]:
         # Copying is bound by the GIL, so threads would only contend for it.
-        if only_copies and not self._threads:
-            made: Iterator[list[KeyedExample]] = map(encoder.examples, by_picture(items))
+        if is_light and not self._threads:
+            made: Iterator[list[R]] = map(work, parts)
         else:
-            made = thread_map(encoder.examples, by_picture(items), items_weight, self._threads)
-        return itertools.chain.from_iterable(made)
-
-
-def items_weight(items: Sequence[Item]) -> int:
-    return max(items[0].picture.size, sum(item.size[0] * item.size[1] for item in items))
+            made = thread_map(work, parts, weight, self._threads)
+        return itertools.chain.from_iterable(heartbeat.counting(made, "Writing", len(parts)))
 
 
 def _beam() -> Any:
@@ -135,11 +137,13 @@ class BeamRunner:
             ) from error
         return [Facts.from_json(line) for text in texts for line in text.split("\n")]
 
-    def examples(self, encoder: Encoder, items: Sequence[Item]) -> object:
+    def flat_map(
+        self, work: Callable[[T], list[R]], parts: Sequence[T], weight: Weight[T], *, is_light: bool
+    ) -> Any:
         beam = _beam()
-        batches = list(chunks(by_picture(items), items_weight))
-        work = functools.partial(_example_batch, encoder)
-        return "List" >> beam.Create(batches) | "Read" >> beam.FlatMap(work)
+        batches = list(chunks(parts, weight))
+        task = functools.partial(_flat_map_batch, work)
+        return "List" >> beam.Create(batches) | "Read" >> beam.FlatMap(task)
 
 
 # Beam derives coders from annotations, and fails on ours; hence `Any`.
@@ -149,6 +153,6 @@ def _gather_batch(work: Any, start: str, batch: Any) -> None:
     epath.Path(f"{start}-{number}").write_text(text)
 
 
-def _example_batch(encoder: Encoder, runs: Any) -> Iterator[Any]:
-    for items in runs:
-        yield from encoder.examples(items)
+def _flat_map_batch(work: Any, parts: Any) -> Iterator[Any]:
+    for part in parts:
+        yield from work(part)

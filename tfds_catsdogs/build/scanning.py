@@ -1,114 +1,148 @@
-"""Reads a source, or each of several, and accounts for every file."""
+"""Reads a source, or each of several, accounts for every file, and settles task and classes."""
 
 import dataclasses
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.ledger import Ledger
-from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.base.messages import some
-from tfds_catsdogs.build import classes, fixing, merging
-from tfds_catsdogs.build.fix_targets import Names
+from tfds_catsdogs.build import classes, merging, placement
+from tfds_catsdogs.build.fixes.fixer import Fixer, class_names_in, classes_to_read
+from tfds_catsdogs.build.fixes.matching import Names, prefixes_of, respellings
+from tfds_catsdogs.build.job import Job
 from tfds_catsdogs.formats.split_lists import with_owners_splits
 from tfds_catsdogs.imaging import images
 from tfds_catsdogs.model.config import BuildConfig
-from tfds_catsdogs.model.fixes import Fix
-from tfds_catsdogs.model.samples import Scan, source_text
+from tfds_catsdogs.model.samples import Sample, Scan, source_text
+from tfds_catsdogs.model.tasks.task import Task
 from tfds_catsdogs.source import cards
 from tfds_catsdogs.source.listing import Listing
 from tfds_catsdogs.source.tree import Tree
 
-Reader = Callable[[Tree, BuildConfig], Scan]
-
 
 @dataclasses.dataclass(frozen=True)
 class Scanned:
-    scan: Scan
+    unfixed: Scan
+    fixed: Scan
+    """Its classes are those that will be stored."""
+    task: Task
+    fixer: Fixer
     ledger: Ledger
     digests: dict[str, str]
     """Of the files that were read whole, such as annotations."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Scanner:
-    reader_for: Callable[[Tree, BuildConfig], tuple[Reader, BuildConfig]]
-    """Chooses among the builders, for one source of several."""
-    read: Reader
-    config: BuildConfig
-    fixes: Sequence[Fix]
-    scratch: str
+class _Reading(NamedTuple):
+    scan: Scan
+    ledger: Ledger
+    digests: dict[str, str]
 
-    def scanned(self, listing: Listing) -> Scanned:
-        if not listing.parts:
-            return self._one(listing, "")
-        ledger, scans, digests = self._new_ledger(), {}, {}
-        for name, part in listing.parts.items():
-            try:
-                found = self._one(part, f"{name}/")
-            except DatasetError as error:
-                raise DatasetError(f"In the source {source_text(part.source)}: {error}") from error
-            if not found.scan.samples:
-                raise DatasetError(f"{source_text(part.source)} has no pictures. Leave it out.")
-            scans[name] = classes.with_classes(found.scan, None, found.ledger)
-            ledger.absorb(found.ledger, name)
-            digests.update({f"{name}/{path}": digest for path, digest in found.digests.items()})
-        return Scanned(merging.merged(scans, self.config, ledger), ledger, digests)
 
-    def _new_ledger(self) -> Ledger:
-        return Ledger(strict=self.config.on_error == "raise")
-
-    def _one(self, listing: Listing, prefix: str) -> Scanned:
-        """Excluded files are read, so that the others keep their splits, unless that fails."""
-        tree = self._tree(listing)
-        try:
-            return self._read(tree, listing, bool(prefix))
-        except DatasetError:
-            files = Names(prefix + path for path in tree.files)
-            excluded = {
-                name.removeprefix(prefix): fix
-                for fix in self.fixes
-                if fix.action == "exclude"
-                for name in files.matching(fix.target)
-            }
-            if not excluded:
-                raise
-        tree = self._tree(listing)
-        tree.hide(excluded)
-        for path, fix in excluded.items():
-            tree.ledger.skip(path, f"excluded ({fix.place})")
-        return self._read(tree, listing, bool(prefix))
-
-    def _tree(self, listing: Listing) -> Tree:
-        scratch = tempfile.mkdtemp(dir=self.scratch)
-        os.chmod(scratch, os.stat(self.scratch).st_mode)  # Beam's workers may be other users.
-        return Tree(listing, Limits.of(self.config.limits), self._new_ledger(), scratch)
-
-    def _read(self, tree: Tree, listing: Listing, is_part: bool) -> Scanned:
-        wanted = fixing.classes_to_read(self.config.class_names, self.fixes)
-        read, config = self.read, dataclasses.replace(self.config, class_names=wanted)
-        card = cards.take_from(tree)
-        if is_part:
-            read, config = self.reader_for(tree, config)
-        scan = (
-            card.applied_to(read(tree, _as_exported(config, card, tree)))
-            if card
-            else read(tree, config)
+def scan(job: Job) -> Scanned:
+    found, ledger, digests = (
+        _read_all(job) if job.listing.parts else _read_one(job, job.listing, "")
+    )
+    wanted = classes_to_read(job.config.class_names, job.fixes)
+    unfixed = classes.with_classes(found, wanted, ledger, class_names_in(job.fixes))
+    unfixed = placement.with_distinct_names(unfixed)
+    fixer = Fixer(job.fixes, unfixed, prefixes_of(job.listing), job.config, ledger)
+    fixed = fixer.scan
+    task = classes.choose_task(fixed, job.config)
+    if task.name != fixed.task:
+        fixed, unfixed = task.adapted(fixed), task.adapted(unfixed)
+    if job.baseline and task.has_classes:
+        kept = job.baseline.class_list(fixed.class_names or (), fixer.renamed, wanted, ledger)
+        fixed = dataclasses.replace(fixed, class_names=kept)
+    if len(fixed.class_names or ()) > task.most_classes:
+        raise DatasetError(
+            f"{task} holds at most {task.most_classes} classes. Choose some with class_names."
         )
-        if config.finds_split_lists:
-            scan = with_owners_splits(tree, scan)
-        _account_for_the_rest(tree, scan)
-        objects = (found for sample in scan.samples for found in sample.objects)
-        where = scan.labels_from or some(dict.fromkeys(found.place.path for found in objects), 2)
-        digests = {
-            p: d
-            for p, d in tree.digests.items()
-            if p not in tree.files or tree.files[p] is listing.files.get(p)
+    return Scanned(unfixed, fixed, task, fixer, ledger, digests)
+
+
+def _read_all(job: Job) -> _Reading:
+    ledger, scans, digests = _new_ledger(job), {}, {}
+    for name, part in job.listing.parts.items():
+        try:
+            found = _read_one(job, part, f"{name}/")
+        except DatasetError as error:
+            raise DatasetError(f"In the source {source_text(part.source)}: {error}") from error
+        if not found.scan.samples:
+            raise DatasetError(f"{source_text(part.source)} has no pictures. Leave it out.")
+        scans[name] = classes.with_classes(found.scan, None, found.ledger)
+        ledger.absorb(found.ledger, name)
+        digests.update({f"{name}/{path}": digest for path, digest in found.digests.items()})
+    return _Reading(merging.merged(scans, job.config, ledger), ledger, digests)
+
+
+def _new_ledger(job: Job) -> Ledger:
+    return Ledger(strict=job.config.on_error == "raise")
+
+
+def _read_one(job: Job, listing: Listing, prefix: str) -> _Reading:
+    """Excluded files are read, so that the others keep their splits, unless that fails."""
+    tree = _tree(job, listing)
+    try:
+        return _read_tree(job, tree, listing)
+    except DatasetError:
+        files, prefixes = Names(prefix + path for path in tree.files), prefixes_of(job.listing)
+        excluded = {
+            name.removeprefix(prefix): fix
+            for fix in job.fixes
+            if fix.action == "exclude"
+            for target in (fix.target, *respellings(fix.target, prefixes))
+            for name in files.matching(target)
         }
-        scan = dataclasses.replace(scan, labels_from=where or scan.layout)
-        return Scanned(scan, tree.ledger, digests)
+        if not excluded:
+            raise
+    tree = _tree(job, listing)
+    tree.hide(excluded)
+    for path, fix in excluded.items():
+        tree.ledger.skip(path, f"excluded ({fix.place})")
+    return _read_tree(job, tree, listing)
+
+
+def _tree(job: Job, listing: Listing) -> Tree:
+    scratch = tempfile.mkdtemp(dir=job.scratch)
+    os.chmod(scratch, os.stat(job.scratch).st_mode)  # Beam's workers may be other users.
+    return Tree(listing, job.limits, _new_ledger(job), scratch)
+
+
+def _read_tree(job: Job, tree: Tree, listing: Listing) -> _Reading:
+    wanted = classes_to_read(job.config.class_names, job.fixes)
+    read, config = job.read, dataclasses.replace(job.config, class_names=wanted)
+    card = cards.take_from(tree)
+    if job.listing.parts:
+        read, config = job.reader_for(tree, config)
+    if card:
+        found = card.applied_to(read(tree, _as_exported(config, card, tree)))
+    else:
+        found = read(tree, config)
+    if config.finds_split_lists:
+        found = with_owners_splits(tree, found)
+    _account_for_the_rest(tree, found)
+    files = dict.fromkeys(o.place.path for sample in found.samples for o in sample.objects)
+    found = dataclasses.replace(
+        found,
+        samples=list(map(_numbered, found.samples)),
+        labels_from=found.labels_from or some(files, 2) or found.layout,
+    )
+    digests = {
+        path: digest
+        for path, digest in tree.digests.items()
+        if path not in tree.files or tree.files[path] is listing.files.get(path)
+    }
+    return _Reading(found, tree.ledger, digests)
+
+
+def _numbered(sample: Sample) -> Sample:
+    if len(sample.objects) < 2:
+        return sample
+    objects = (dataclasses.replace(found, number=n) for n, found in enumerate(sample.objects))
+    return dataclasses.replace(sample, objects=tuple(objects))
 
 
 def _as_exported(config: BuildConfig, card: cards.Card, tree: Tree) -> BuildConfig:

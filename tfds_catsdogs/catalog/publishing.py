@@ -29,6 +29,7 @@ from tfds_catsdogs.store import contents
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import EXAMPLES_FILE, LEDGER_FILE, read_manifest
 from tfds_catsdogs.store.finding import VERSION_PATTERN, versions_of
+from tfds_catsdogs.store.staging import put_in_place, staging_folder
 from tfds_catsdogs.store.summary import load_function, what_it_holds
 
 UNKNOWN_LICENCE = "Unknown. Ask the publisher before you share or reuse this dataset."
@@ -91,18 +92,14 @@ def publish(
     try:
         root.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(root / ".publish.lock"):
-            shutil.rmtree(root / _STAGING, ignore_errors=True)  # From a killed publisher.
-            target, given = _choose_target(
-                root / name, version, digest, given, stored.manifest.credit
-            )
-            is_new = not target.exists()
-            try:
-                if is_new:
+            with staging_folder(root / _STAGING):
+                target, given = _choose_target(
+                    root / name, version, digest, given, stored.manifest.credit
+                )
+                if is_new := not target.exists():
                     _write_entry(stored, root / _STAGING, target, given, digest)
                     target.parent.mkdir(exist_ok=True)
-                    (root / _STAGING).rename(target)
-            finally:
-                shutil.rmtree(root / _STAGING, ignore_errors=True)
+                    put_in_place(root / _STAGING, target)
             pages.write_index(root)
     except OSError as error:
         raise DatasetError(
@@ -213,7 +210,6 @@ def _write_entry(
     given: dict[str, str],
     digest: str,
 ) -> None:
-    staging.mkdir()
     name, version = target.parent.name, target.name
     suffix = stored.info.file_format.file_suffix
     shards = {}

@@ -13,6 +13,7 @@ import tensorflow_datasets as tfds
 from PIL import PngImagePlugin
 
 from tfds_catsdogs import preparing
+from tfds_catsdogs.base import heartbeat
 from tfds_catsdogs.base.choices import choice
 from tfds_catsdogs.base.errors import DatasetError, SourceNotFoundError
 from tfds_catsdogs.base.files import writable
@@ -54,6 +55,7 @@ from tfds_catsdogs.store.locations import data_root
 def run(arguments: argparse.Namespace) -> int:
     if not sys.stderr.isatty():
         tfds.disable_progress_bar()
+    heartbeat.doing("Working")
     levels = logger.level, summary_logger.level
     summary_logger.setLevel(logging.WARNING)
     if arguments.quiet:
@@ -70,7 +72,12 @@ def _say(*lines: str) -> None:
 
 
 def _open(arguments: argparse.Namespace, options: OpenOptions | None = None) -> StoredDataset:
-    return preparing.open_dataset(source_of(arguments.source), options or build_options(arguments))
+    heartbeat.doing("Preparing the dataset")
+    stored = preparing.open_dataset(
+        source_of(arguments.source), options or build_options(arguments)
+    )
+    heartbeat.doing("Working")
+    return stored
 
 
 def _mention_losses(stored: StoredDataset) -> None:
@@ -160,6 +167,7 @@ def _report(arguments: argparse.Namespace) -> int:
     data = arguments.json not in (None, "-") and writable(arguments.json, outputs.is_report)
     embedder = embedder_of(arguments.model) if arguments.model else None
     stored = _open(arguments)
+    heartbeat.doing("Searching for duplicates and flaws")
     report = findings(stored, embedder)
     print(
         json.dumps(report, indent=2)

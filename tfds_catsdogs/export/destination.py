@@ -4,16 +4,17 @@ import contextlib
 import os
 import pathlib
 import re
-import shutil
 import uuid
 from collections.abc import Iterator
 
 import filelock
+from etils import epath
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import write_errors
 from tfds_catsdogs.source.own_output import EXPORT_MARK
 from tfds_catsdogs.store.caches import user_cache_folder
+from tfds_catsdogs.store.staging import discard, put_in_place, staging_folder
 
 _STAGING = re.compile(r"\.exporting-[0-9a-f]{8}")
 
@@ -38,11 +39,7 @@ def staged(target: pathlib.Path) -> Iterator[pathlib.Path]:
             require_free(target)
             if made.is_dir():
                 (made / EXPORT_MARK).mkdir()
-            if target.is_dir() and made.is_dir():
-                for child in made.iterdir():
-                    child.rename(target / child.name)
-            else:
-                made.rename(target)
+            put_in_place(made, target)
 
 
 @contextlib.contextmanager
@@ -54,8 +51,7 @@ def _staging(parent: pathlib.Path) -> Iterator[pathlib.Path]:
         note.parent.mkdir(parents=True, exist_ok=True)
         note.write_bytes(os.fsencode(staging))
     try:
-        with filelock.FileLock(f"{staging}.lock"):
-            staging.mkdir()
+        with filelock.FileLock(f"{staging}.lock"), staging_folder(staging):
             yield staging
     finally:
         _clear(staging)
@@ -67,8 +63,7 @@ def _clear(staging: pathlib.Path) -> None:
     with contextlib.suppress(OSError):  # Also the lock's own Timeout.
         if staging.parent.exists():
             with filelock.FileLock(lock, blocking=False):
-                if staging.exists():
-                    shutil.rmtree(staging)
+                discard(epath.Path(staging))
             lock.unlink(missing_ok=True)
         pathlib.Path(user_cache_folder(), f"{staging.name[1:]}.note").unlink(missing_ok=True)
 

@@ -11,6 +11,7 @@ from tfds_catsdogs.export.job import Job
 from tfds_catsdogs.formats.records import objects
 from tfds_catsdogs.formats.records.label_maps import label_map_text
 from tfds_catsdogs.imaging import images, masks
+from tfds_catsdogs.source import framing
 from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
 
 Fields = dict[str, Sequence[bytes] | Sequence[int] | Sequence[float]]
@@ -37,20 +38,18 @@ _OBJECT_KINDS = {
 def write(job: Job, path: pathlib.Path) -> str:
     stored = job.stored
     kinds = _kinds(job)
-    import tensorflow as tf
-
     path.mkdir()
     first_id = int(stored.task.has_objects)  # The API keeps 0 for the background.
     if stored.class_names:
         (path / "label_map.pbtxt").write_text(label_map_text(stored.class_names, first_id), "utf-8")
     for split in job.splits:
-        with tf.io.TFRecordWriter(str(path / f"{safe(split)}.tfrecord")) as writer:
+        with open(path / f"{safe(split)}.tfrecord", "wb") as file:
             for example in stored.examples(split):
                 fields = _picture_fields(stored, example, job.raw) | _object_fields(stored, example)
                 record = Example()
                 for key, kind in kinds.items():
                     getattr(record.features.feature[key], _LISTS[kind]).value.extend(fields[key])
-                writer.write(record.SerializeToString())
+                framing.write_records(file, [record.SerializeToString()])
     return _parser(kinds, stored.shape[-1])
 
 

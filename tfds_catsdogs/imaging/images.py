@@ -45,6 +45,7 @@ END_OF_JPEG = b"\xff\xd9"
 _HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
 _BMP_HEADER_SIZES = (12, 40, 52, 56, 64, 108, 124)
 _NETPBM = re.compile(rb"P[1-6]\s+(#|\d+\s+\d+\s)")
+_LACK_OF_MEMORY = re.compile("out of memory|insufficient memory", re.IGNORECASE)
 HUGE_PIXELS = 60_000_000
 _huge_picture = threading.RLock()
 
@@ -138,10 +139,12 @@ def check_pixels(pixels: int, limits: Limits) -> None:
 def decoding_errors(kind: str) -> Iterator[None]:
     try:
         yield
-    except Fault:
+    except (Fault, MemoryError):
         raise
     except Exception as error:  # Decoders signal bad data with nearly every exception type.
         detail = " ".join(str(error).split()) or type(error).__name__
+        if _LACK_OF_MEMORY.search(detail):  # The machine's state, and no fault of the file.
+            raise MemoryError(detail) from error
         raise Fault(f"the {kind} is truncated or damaged ({detail})") from error
 
 

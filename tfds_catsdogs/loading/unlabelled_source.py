@@ -15,9 +15,9 @@ from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.base.manual import defaults_of
 from tfds_catsdogs.base.messages import counted, notice, progress, some
 from tfds_catsdogs.base.threads import thread_map
-from tfds_catsdogs.build import depth, placement
-from tfds_catsdogs.build.check import Checker
-from tfds_catsdogs.build.encoding import Encoder
+from tfds_catsdogs.build import placement, value_ranges
+from tfds_catsdogs.build.check import Checker, ImageFiles
+from tfds_catsdogs.build.writing.encoding import Encoder
 from tfds_catsdogs.imaging import images
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.facts import Facts
@@ -56,7 +56,7 @@ class UnlabelledSource:
         samples = [s for path in paths for s in _samples(path, limits, ledger, scratch.name)]
         scan = placement.with_distinct_names(Scan(samples, "classification", ""))
         facts = _facts(samples, limits, config, model, ledger)
-        self._items = list(placement.sound_items(scan, facts, config, ledger, {}))
+        self._items = list(placement.placed_items(scan, facts, config, ledger, {}))
         self.outcomes = ledger.outcomes()
         self._mention(ledger.notes)
         if not self._items:
@@ -151,14 +151,16 @@ def _facts(
     model: StoredDataset | None,
     ledger: Ledger,
 ) -> list[Facts]:
-    pairs = [(sample.picture, None) for sample in samples]
-    checked = thread_map(Checker(limits, "ids"), pairs, lambda pair: pair[0].size)
-    facts = [found for (found,) in progress(checked, "Checking pictures", len(pairs), "pictures")]
-    deep = {depth.kind_of(found) for found in facts if found.deep_values}
+    files = [ImageFiles(sample.name, sample.picture) for sample in samples]
+    checked = thread_map(Checker(limits, "ids").facts, files, lambda one: one.picture.size)
+    facts = [found for (found,) in progress(checked, "Checking pictures", len(files), "pictures")]
+    deep = {value_ranges.kind_of(found) for found in facts if found.deep_values}
     trained = model.manifest.value_ranges if model else {}
     if config.value_range or not deep <= trained.keys():
-        return depth.with_ranges([s.name for s in samples], facts, config.value_range, ledger)
+        return value_ranges.with_ranges(
+            [s.name for s in samples], facts, config.value_range, ledger
+        )
     return [
-        dataclasses.replace(f, value_range=trained[depth.kind_of(f)]) if f.deep_values else f
+        dataclasses.replace(f, value_range=trained[value_ranges.kind_of(f)]) if f.deep_values else f
         for f in facts
     ]

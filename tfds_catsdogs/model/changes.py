@@ -28,6 +28,8 @@ class Row(NamedTuple):
 class Contents(NamedTuple):
     rows: Sequence[Row]
     class_names: Sequence[str]
+    sources: Sequence[str] = ()
+    """The names with which the rows' names begin, if several sources were merged."""
 
 
 class Change(TypedDict):
@@ -54,24 +56,57 @@ def outline_digest(parts: Iterable[object]) -> str:
     return text and hashlib.sha256(text.encode()).hexdigest()[:ID_LENGTH]
 
 
+def name_translation(old: Contents, new: Contents) -> Callable[[str], str]:
+    """Gives an old image's name as the new dataset would spell it.
+
+    `cat/1.jpg` becomes `pets/cat/1.jpg` when a second source joins `pets`. A source that changed
+    its name is recognised by the images that it still holds.
+    """
+    old_prefixes, new_prefixes = ([f"{name}/" for name in c.sources] or [""] for c in (old, new))
+
+    def parted(name: str, prefixes: list[str]) -> tuple[str, str]:
+        prefix = max((p for p in prefixes if name.startswith(p)), key=len, default="")
+        return prefix, name.removeprefix(prefix)
+
+    if set(old_prefixes) <= set(new_prefixes):
+        return lambda name: name
+    holders = collections.defaultdict(list)
+    for row in new.rows:
+        prefix, rest = parted(row.name, new_prefixes)
+        if prefix not in old_prefixes:
+            holders[rest, row.picture].append(prefix)
+    votes = collections.Counter[tuple[str, str]]()
+    for row in old.rows:
+        prefix, rest = parted(row.name, old_prefixes)
+        if prefix not in new_prefixes:
+            votes.update((prefix, holder) for holder in holders.get((rest, row.picture), ()))
+    successors = dict(sorted(votes, key=lambda pair: (votes[pair], pair)))
+
+    def translated(name: str) -> str:
+        prefix, rest = parted(name, old_prefixes)
+        return successors.get(prefix, prefix) + rest
+
+    return translated
+
+
 def _pairs(
-    old: Sequence[Row], new: Sequence[Row]
+    old: Sequence[Row], new: Sequence[Row], translated: Callable[[str], str]
 ) -> tuple[list[tuple[Row, Row]], list[Row], list[Row]]:
     """Content goes before names, since renumbering gives files each other's names."""
-    keys: list[Callable[[Row], Hashable]] = [
-        lambda row: (row.name, row.picture),
-        lambda row: (row.picture, row.outline, row.split),
-        lambda row: row.picture,
-        lambda row: row.name,
+    keys: list[Callable[[str, Row], Hashable]] = [
+        lambda name, row: (name, row.picture),
+        lambda name, row: (row.picture, row.outline, row.split),
+        lambda name, row: row.picture,
+        lambda name, row: name,
     ]
     pairs, before, after = [], sorted(old), sorted(new)
     for key in keys:
         waiting = collections.defaultdict(list)
         for row in reversed(before):
-            waiting[key(row)].append(row)
+            waiting[key(translated(row.name), row)].append(row)
         unpaired = []
         for row in after:
-            if found := waiting.get(key(row)):
+            if found := waiting.get(key(row.name, row)):
                 pairs.append((found.pop(), row))
             else:
                 unpaired.append(row)
@@ -80,7 +115,8 @@ def _pairs(
 
 
 def compare(old: Contents, new: Contents) -> Changes:
-    pairs, removed, added = _pairs(old.rows, new.rows)
+    translated = name_translation(old, new)
+    pairs, removed, added = _pairs(old.rows, new.rows, translated)
     trained = {row.picture for row in old.rows if row.split == "train"}
     trained -= {row.picture for row in old.rows if row.split != "train"}
     left_train = {b.name for a, b in pairs if a.split == "train" and b.split != "train"}
@@ -90,7 +126,9 @@ def compare(old: Contents, new: Contents) -> Changes:
         "removed": [row.name for row in removed],
         "changed": [b.name for a, b in pairs if a.picture != b.picture],
         "renamed": [
-            Change(path=b.name, old=a.name, new=b.name) for a, b in pairs if a.name != b.name
+            Change(path=b.name, old=a.name, new=b.name)
+            for a, b in pairs
+            if translated(a.name) != b.name
         ],
         "relabelled": [
             Change(path=b.name, old=a.answer, new=b.answer)

@@ -22,6 +22,7 @@ from tfds_catsdogs.model.options import (
     ColorMode,
     Duplicates,
     LabelFrom,
+    NewImages,
     OnError,
     Storage,
 )
@@ -84,6 +85,7 @@ class BuildConfig(tfds.core.BuilderConfig):
     annotation_frame: AnnotationFrame = "auto"
     fixes: str | Mapping[str, object] | None = None
     based_on: str | None = None
+    new_images: NewImages = "split"
     resplit: bool = False
     folds: int | None = None
 
@@ -138,6 +140,11 @@ class BuildConfig(tfds.core.BuilderConfig):
         self.fixes = _checked_fixes(self.fixes)
         if self.based_on is not None:
             self.based_on = _location("based_on", self.based_on, "a built dataset or its folder")
+        choice("new_images", self.new_images, get_args(NewImages))
+        if self.new_images == "train" and self.based_on is None:
+            raise DatasetError(
+                "new_images='train' needs based_on=, the dataset that tells which images are new."
+            )
         choice("resplit", self.resplit, [True, False])
         if self.folds is not None:
             if not hasattr(self.folds, "__index__") or self.folds < 2:

@@ -27,8 +27,8 @@ class Facts:
     is_float: bool = False
     value_range: ValueRange | None = None
     """Its values of black and white, once the whole dataset has been seen."""
-    look: bytes = b""
-    """See `imaging.looks`. Only builds that search for copies have it."""
+    fingerprint: bytes = b""
+    """See `duplicates.fingerprints`. Only builds that search for copies have it."""
     mask_digest: str = ""
     mask_checksum: int = 0
     mask_outline: int = 0
@@ -43,16 +43,16 @@ class Facts:
 
     def to_json(self) -> str:
         values = list(_VALUES(self))
-        values[_LOOK] = base64.b64encode(self.look).decode()
+        values[_FINGERPRINT] = base64.b64encode(self.fingerprint).decode()
         return json.dumps(values)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
         values: list[Any] = [tuple(v) if type(v) is list else v for v in json.loads(text)]
-        values[_LOOK] = base64.b64decode(values[_LOOK])
+        values[_FINGERPRINT] = base64.b64decode(values[_FINGERPRINT])
         return cls(*values)
 
 
 FIELDS = [field.name for field in dataclasses.fields(Facts)]
 _VALUES = operator.attrgetter(*FIELDS)
-_LOOK = FIELDS.index("look")
+_FINGERPRINT = FIELDS.index("fingerprint")

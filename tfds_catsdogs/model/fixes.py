@@ -2,8 +2,10 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NotRequired, TypedDict
+
+from tfds_catsdogs.base.errors import DatasetError
 
 Action = Literal["exclude", "relabel", "rename", "move"]
 Value = str | list[str] | None
@@ -28,6 +30,19 @@ class AppliedFix(TypedDict):
     """The pictures that it names; for "rename", 1 if there is such a class."""
     nearest: NotRequired[str]
     """The closest name, where it matches nothing."""
+
+
+def without_repeats(fixes: Iterable[Fix]) -> list[Fix]:
+    """Refuses two that contradict each other."""
+    found: dict[tuple[str, str], Fix] = {}
+    for fix in fixes:
+        first = found.setdefault((fix.action, fix.target), fix)
+        if first.value != fix.value:
+            raise DatasetError(
+                f"{fix.place}: {fix.action} already gives {fix.target} the value "
+                f"{first.value!r} ({first.place}). Keep one of the two."
+            )
+    return list(found.values())
 
 
 def digest_of(fixes: Sequence[Fix]) -> str:

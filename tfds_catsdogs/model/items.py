@@ -22,7 +22,7 @@ class PlacedObject:
     corners: np.ndarray | None = None
     flags: frozenset[str] = frozenset()
     number: int = 0
-    """Its place among the picture's sound objects, before any fix."""
+    """See `Annotation.number`."""
 
     @property
     def area(self) -> float:
@@ -46,14 +46,17 @@ class Item:
     crop: tuple[int, int, int, int] | None = None
     """Left, top, right and bottom, in pixels."""
     numbers: tuple[float, ...] = ()
-    shuffle_key: str = ""
-    """Takes the name's place in TFDS's shuffle."""
+    fold: int = 0
+    """It counts only in train."""
+    key: int = 0
+    """TFDS sorts a split's records by it."""
     earlier_record: File | None = None
     """A stored example that holds this picture, already converted."""
 
     @property
-    def key(self) -> str:
-        return self.shuffle_key or self.name
+    def image_name(self) -> str:
+        """For a crop, that of the image that it is cut from."""
+        return self.name.rpartition("#object")[0] if self.crop else self.name
 
     @property
     def answer(self) -> frozenset[str] | tuple[float, ...]:

@@ -68,7 +68,7 @@ class Manifest:
     """With `labels_from`, in words; empty where it was not recorded."""
     fixes: Sequence[AppliedFix]
     object_numbers: Mapping[str, Sequence[int]]
-    """What fixes call the stored objects of a picture from which fixes took some."""
+    """What fixes call the stored objects of an image that has lost some."""
     folds: Sequence[int]
     """The examples in each. They lie in train one after another."""
     fractions: Mapping[str, float]

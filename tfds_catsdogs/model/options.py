@@ -15,6 +15,7 @@ ColorMode = Literal["rgb", "grayscale"]
 Storage = Literal["encoded", "raw"]
 OnError = Literal["skip", "raise"]
 Duplicates = Literal["keep", "group", "drop", "drop_leaks"]
+NewImages = Literal["split", "train"]
 FileFormat = Literal["tfrecord", "array_record", "parquet"]
 Labels = Literal["auto", "folders", "names", "csv"]
 LabelFrom = Literal["largest_object", "object_crops"]
@@ -67,6 +68,14 @@ class _Stored(TypedDict, total=False):
     based_on: Annotated[
         tfds.core.DatasetBuilder | Path | None,
         Option(None, "An earlier build or catalog entry, whose splits and class ids are kept."),
+    ]
+    new_images: Annotated[
+        NewImages,
+        Option(
+            "split",
+            'With `based_on`: "train" puts new images into train only, and drops those that are '
+            "copies or relatives of held-out images.",
+        ),
     ]
     storage: Annotated[
         Storage, Option("encoded", '"raw" stores uint8 pixels, and needs `image_size`.')

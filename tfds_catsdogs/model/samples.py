@@ -73,6 +73,8 @@ class Annotation:
     """Four rows of x, y."""
     flags: frozenset[str] = frozenset()
     """Those of `OBJECT_FLAGS` that the source sets."""
+    number: int = 0
+    """Its place among the image's objects as they were read. Fixes and crops go by it."""
 
     @property
     def has_outline(self) -> bool:

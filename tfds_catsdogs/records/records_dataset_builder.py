@@ -1,6 +1,6 @@
 """`tfrecord_local`."""
 
-from tfds_catsdogs.build.base_builder import LocalBuilder
+from tfds_catsdogs.build.builder import LocalBuilder
 from tfds_catsdogs.formats.records import reader
 from tfds_catsdogs.formats.records.options import RecordConfig
 from tfds_catsdogs.formats.records.streams import record_paths

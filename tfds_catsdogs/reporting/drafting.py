@@ -10,9 +10,11 @@ import yaml
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import printable
+from tfds_catsdogs.duplicates.keeper import preference
 from tfds_catsdogs.model.changes import Row
 from tfds_catsdogs.model.fixes import Action, Value
 from tfds_catsdogs.model.options import Path
+from tfds_catsdogs.model.samples import Size
 from tfds_catsdogs.reporting.checks import CHECKS
 from tfds_catsdogs.reporting.checks.suggestions import target_of
 from tfds_catsdogs.reporting.data import Report
@@ -21,7 +23,6 @@ from tfds_catsdogs.store.dataset import StoredDataset
 
 _SEAL = "# Drafted by tfds-catsdogs. Once it is edited, no draft replaces it. Seal: "
 _HELP = "# Build with fixes= or --fixes. To accept a suggestion, take away the # before it.\n"
-_HELD_OUT_FIRST = {"test": 0, "validation": 1, "train": 3}
 
 
 class Line(NamedTuple):
@@ -95,12 +96,16 @@ def _lines(stored: StoredDataset, report: Report) -> Iterator[Line]:
     identical = {name: group[0] for group in report["exact_duplicates"] for name in group}
     whole = set(map(tuple, report["duplicates"]))
     bridges = [group for group in report["leaks"] if tuple(group) not in whole]
+    copied = {name for group in report["duplicates"] + bridges for name in group}
+    examples = (e for split in stored.splits if copied for e in stored.examples(split))
+    sizes = {example.name: example.size() for example in examples if example.name in copied}
     for group in report["duplicates"] + bridges:
         members = [rows[name] for name in group]
         is_conflict = len({frozenset(row.answer) for row in members if row.answer}) > 1
-        yield from (
-            _conflict(stored, members) if is_conflict else _copies(stored, members, identical)
-        )
+        if is_conflict:
+            yield from _conflict(stored, members)
+        else:
+            yield from _copies(stored, members, identical, sizes)
     for name in report["blank"]:
         # Without objects it is a fair negative, and without a label a prediction may be wanted.
         yield Line("exclude", name, None, "blank", is_sure=bool(rows[name].answer))
@@ -131,14 +136,18 @@ def _conflict(stored: StoredDataset, members: Sequence[Row]) -> Iterator[Line]:
 
 
 def _copies(
-    stored: StoredDataset, members: Sequence[Row], identical: Mapping[str, str]
+    stored: StoredDataset,
+    members: Sequence[Row],
+    identical: Mapping[str, str],
+    sizes: Mapping[str, Size],
 ) -> Iterator[Line]:
-    """A held-out copy stays, so that the test set does."""
     keeper = min(
-        members, key=lambda r: (not r.answer, _HELD_OUT_FIRST.get(r.split, 2), len(r.name))
+        members,
+        key=lambda r: preference(r.name, r.split, sizes[r.name], is_labelled=bool(r.answer)),
     )
     for row in members:
-        if row is keeper or (stored.task.may_be_unlabelled and not row.answer):
+        needs_prediction = stored.task.may_be_unlabelled and not row.answer
+        if row is keeper or (needs_prediction and row.split == keeper.split):
             continue
         is_same = identical.get(row.name, row.name) == identical.get(keeper.name)
         reason = f"{'identical to' if is_same else 'a near copy of'} {keeper.name}"

@@ -7,14 +7,14 @@ import numpy as np
 
 from tfds_catsdogs.base.messages import progress
 from tfds_catsdogs.base.names import upload_name
-from tfds_catsdogs.imaging.copies import find_copies
-from tfds_catsdogs.imaging.similarity import Groups
+from tfds_catsdogs.duplicates.disjoint_sets import DisjointSets
+from tfds_catsdogs.duplicates.search import find_copies
 from tfds_catsdogs.model.samples import Size
 from tfds_catsdogs.reporting.models.embedders import Embedder
 from tfds_catsdogs.reporting.models.labels import Doubts, doubts
 from tfds_catsdogs.reporting.models.vectors import Embedded, Subject, embedded
 from tfds_catsdogs.store.dataset import StoredDataset
-from tfds_catsdogs.store.looking import Seen, looked_at, memo_of
+from tfds_catsdogs.store.fingerprinting import Fingerprinted, fingerprinted, memo_of
 
 _NEIGHBOURS = 24
 _VOUCHED_NEIGHBOURS = 3
@@ -29,7 +29,7 @@ class Measured:
     """What copies must agree on; empty for an unlabelled picture."""
     size: Size
     digest: str
-    look: bytes
+    fingerprint: bytes
     relative_yxyx: np.ndarray | None
 
 
@@ -39,7 +39,7 @@ class Evidence:
         self.outcomes = stored.outcomes()
         self._memo = memo_of(stored)
         total = stored.info.splits.total_num_examples
-        seen = progress(looked_at(stored, self._memo), "Examining pictures", total, "pictures")
+        seen = progress(fingerprinted(stored, self._memo), "Examining pictures", total, "pictures")
         self.pictures = sorted(map(_measure, seen), key=lambda picture: picture.name)
 
     @functools.cached_property
@@ -53,14 +53,14 @@ class Evidence:
         return self.embedded.only(objects=False).nearest(_NEIGHBOURS)
 
     @functools.cached_property
-    def _groups(self) -> Groups:
+    def _groups(self) -> DisjointSets:
         vouched = set()
         if self.embedder:
             rows, cosines = (part[:, :_VOUCHED_NEIGHBOURS] for part in self.neighbours)
             for row, place in np.argwhere(cosines >= _VOUCHED_FROM).tolist():
                 vouched.add((min(row, other := int(rows[row, place])), max(row, other)))
         digests, seen, names = zip(
-            *((p.digest, p.look, p.name) for p in self.pictures), strict=True
+            *((p.digest, p.fingerprint, p.name) for p in self.pictures), strict=True
         )
         return find_copies(digests, seen, names, self._memo, sorted(vouched))
 
@@ -90,7 +90,7 @@ class Evidence:
         return subjects, doubts(found.vectors[rows], labels, groups, self.stored.class_names)
 
 
-def _measure(seen: Seen) -> Measured:
+def _measure(seen: Fingerprinted) -> Measured:
     example = seen.example
     return Measured(
         name=example.name,
@@ -98,6 +98,6 @@ def _measure(seen: Seen) -> Measured:
         answer=example.targets.numbers or frozenset(example.targets.labels),
         size=example.size(),
         digest=seen.digest,
-        look=seen.look,
+        fingerprint=seen.fingerprint,
         relative_yxyx=example.targets.relative_yxyx,
     )

@@ -6,7 +6,7 @@ from typing import Unpack, cast
 from etils import epath
 
 from tfds_catsdogs.base.manual import spelled_out
-from tfds_catsdogs.imaging import looks
+from tfds_catsdogs.duplicates import fingerprints
 from tfds_catsdogs.model.options import OpenOptions
 from tfds_catsdogs.preparing import Dataset, open_dataset
 from tfds_catsdogs.reporting import statistics
@@ -17,7 +17,7 @@ from tfds_catsdogs.reporting.models.embedders import Embedder, Model, embedder_o
 from tfds_catsdogs.reporting.result import Findings
 from tfds_catsdogs.store import integrity
 from tfds_catsdogs.store.dataset import StoredDataset
-from tfds_catsdogs.store.looking import memo_of
+from tfds_catsdogs.store.fingerprinting import memo_of
 
 # Raised when a check would find something else in the same pictures.
 _REVISION = 1
@@ -72,12 +72,11 @@ def findings(stored: StoredDataset, embedder: Embedder | None = None) -> Report:
     shards = [part.filename for split in stored.splits for part in stored.instructions(split)]
     states = [integrity.state_of(epath.Path(shard)) for shard in shards]
     memo, key = memo_of(stored), f"{stored.manifest.build_id} {stored.folder} {states}"
-    kind = f"report {_REVISION} {looks.KIND} {embedder and embedder.identity}"
-    if known := memo.recall(kind, [key]):
-        return json.loads(known[key])
-    found = _examined(stored, embedder)
-    memo.keep(kind, {key: json.dumps(found).encode()})
-    return found
+    kind = f"report {_REVISION} {fingerprints.KIND} {embedder and embedder.identity}"
+    (text,) = memo.recall_or_compute(
+        kind, [key], [stored], lambda _: [json.dumps(_examined(stored, embedder)).encode()]
+    )
+    return json.loads(text)
 
 
 def _examined(stored: StoredDataset, embedder: Embedder | None) -> Report:

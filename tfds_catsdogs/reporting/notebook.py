@@ -3,7 +3,6 @@
 import tensorflow_datasets as tfds
 
 from tfds_catsdogs.base.errors import DatasetError
-from tfds_catsdogs.build.base_builder import LocalBuilder
 from tfds_catsdogs.reporting import drawing
 from tfds_catsdogs.reporting.page import data_url
 from tfds_catsdogs.reporting.templating import render
@@ -29,7 +28,3 @@ def builder_html(builder: tfds.core.DatasetBuilder) -> str | None:
         lines=[summary.file_lines(outcomes)[0], *stored.manifest.notes],
         grid=data_url(drawing.grid(tiles)),
     )
-
-
-# Builders cannot import what draws, which lies above them.
-LocalBuilder._repr_html_ = builder_html

@@ -16,7 +16,7 @@ from tfds_catsdogs.base.choices import nearest_hint
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.manual import spelled_out
 from tfds_catsdogs.base.messages import some
-from tfds_catsdogs.build.fix_targets import Names
+from tfds_catsdogs.build.fixes.matching import Names
 from tfds_catsdogs.model.options import OpenOptions
 from tfds_catsdogs.model.tasks.task import Targets, Task
 from tfds_catsdogs.preparing import open_dataset

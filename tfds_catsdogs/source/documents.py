@@ -30,7 +30,7 @@ def read_json(tree: Tree, path: str) -> Any:
     except json.JSONDecodeError as error:
         cause = f"it is not valid JSON ({error.msg} at column {error.colno})"
         raise Fault(cause, path, error.lineno) from error
-    except (ValueError, RecursionError, MemoryError) as error:
+    except (ValueError, RecursionError) as error:
         raise Fault(f"it cannot be read as JSON ({type(error).__name__})", path) from error
 
 

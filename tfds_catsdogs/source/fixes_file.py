@@ -10,7 +10,8 @@ import yaml
 from tfds_catsdogs.base.choices import nearest_hint
 from tfds_catsdogs.base.errors import DatasetError, SourceNotFoundError
 from tfds_catsdogs.base.files import failure_text, open_location
-from tfds_catsdogs.model.fixes import Action, Fix, Value
+from tfds_catsdogs.base.limits import Limits
+from tfds_catsdogs.model.fixes import Action, Fix, Value, without_repeats
 from tfds_catsdogs.source import text
 
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -22,7 +23,7 @@ _FORMS = {
 }
 
 
-def read_fixes(given: object) -> list[Fix]:
+def read_fixes(given: object, limits: Limits) -> list[Fix]:
     """`given` is the checked option: None, a path or a dict."""
     if given is None:
         return []
@@ -31,6 +32,12 @@ def read_fixes(given: object) -> list[Fix]:
     path = str(given)
     try:
         with open_location(path) as file:
+            if file.seek(0, os.SEEK_END) > limits.max_annotation_bytes:
+                raise DatasetError(
+                    f"The size of the fixes file {path} is "
+                    f"{limits.exceeded('max_annotation_bytes')}."
+                )
+            file.seek(0)
             content = text.decoded(file.read())
     except FileNotFoundError:
         raise SourceNotFoundError(
@@ -69,17 +76,8 @@ class _Parser:
             return []
         if not isinstance(root, yaml.MappingNode):
             raise self._mistake(root, f"begin with one of {', '.join(f'{a}:' for a in _FORMS)}")
-        fixes: dict[tuple[str, str], Fix] = {}
         # A section may come twice, as after pasting one file under another.
-        for key, section in root.value:
-            for fix in self._section(key, section):
-                first = fixes.setdefault((fix.action, fix.target), fix)
-                if first.value != fix.value:
-                    raise DatasetError(
-                        f"{fix.place}: {fix.action} already gives {fix.target} the value "
-                        f"{first.value!r} ({first.place}). Keep one of the two."
-                    )
-        return list(fixes.values())
+        return without_repeats(fix for key, part in root.value for fix in self._section(key, part))
 
     def _section(self, key: yaml.Node, section: yaml.Node) -> Iterator[Fix]:
         if (name := self._text(key)) not in get_args(Action):

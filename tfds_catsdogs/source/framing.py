@@ -1,8 +1,11 @@
-"""TFRecord framing. TensorFlow's reader gives no offsets and cannot go on after damage."""
+"""TFRecord framing.
+
+TensorFlow takes seconds to import, and its reader gives no offsets and cannot go on after damage.
+"""
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
 import google_crc32c
@@ -25,6 +28,14 @@ class Record(NamedTuple):
 def _checksum(data: bytes) -> int:
     crc = google_crc32c.value(data)
     return (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def write_records(stream: IO[bytes], records: Iterable[bytes]) -> None:
+    for data in records:
+        length = struct.pack("<Q", len(data))
+        stream.write(length + struct.pack("<I", _checksum(length)))
+        stream.write(data)
+        stream.write(struct.pack("<I", _checksum(data)))
 
 
 def length_in(header: bytes) -> int | None:

@@ -108,8 +108,9 @@ class Listing:
 
 
 def _stamp(status: os.stat_result) -> str:
-    """The change time catches an edit that restores the modification time."""
-    return f"{status.st_size}:{status.st_mtime_ns}/{status.st_ctime_ns}"
+    """The change time catches an edit that restores the modification time. The inode catches two
+    folders that swap names, which changes no time of their files."""
+    return f"{status.st_size}:{status.st_mtime_ns}/{status.st_ctime_ns}:{status.st_ino}"
 
 
 def _ancestors(path: str) -> Iterator[str]:
@@ -125,6 +126,7 @@ def is_class_list(path: str) -> bool:
 
 def list_source(source: Source, data_dir: str | None = None) -> Listing:
     """Lists a folder, file or glob, or several. What we wrote inside it is no part of it."""
+    source = several.sole_match(source)
     listing = Listing(source)
     if parts := several.named_parts(source):
         for name, part in parts.items():
@@ -271,7 +273,7 @@ class _Walker:
     def _visit(self, entry: os.DirEntry[str], path: str) -> str | None:
         """Lists a file, or returns the real location of a folder to enter."""
         try:
-            status = entry.stat()
+            status = os.stat(entry.path)  # On Windows, `entry.stat` has no inode.
         except OSError as error:
             what = "the link leads nowhere" if entry.is_symlink() else "it cannot be read"
             self._listing.unreadable[path] = f"{what} ({failure_text(error)})"

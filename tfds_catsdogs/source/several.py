@@ -14,20 +14,47 @@ from tfds_catsdogs.model.samples import Source
 _RECORDS = "records"
 
 
-def named_parts(source: Source) -> dict[str, Source]:
-    """Each folder or archive, and any other files together. Empty for a single source."""
-    if isinstance(source, str) and (scheme(source) or os.path.exists(source)):
-        return {}
+def _wholes_and_files(source: Source) -> tuple[list[str], list[str]]:
+    """The folders and archives that it names or matches, and its other patterns."""
     wholes: list[str] = []
     files: list[str] = []
     for pattern in [source] if isinstance(source, str) else source:
-        is_glob = not scheme(pattern) and not os.path.exists(pattern)
-        matches = sorted(glob.glob(pattern)) if is_glob and "**" not in pattern else [pattern]
+        matches = _expanded(pattern)
         if matches and all(map(_is_whole, matches)):
             wholes += matches
         else:
             files.append(pattern)
-    wholes = list(dict.fromkeys(wholes))
+    return list(dict.fromkeys(wholes)), files
+
+
+def _expanded(pattern: str) -> list[str]:
+    is_glob = not scheme(pattern) and not os.path.exists(pattern) and "**" not in pattern
+    return sorted(glob.glob(pattern)) if is_glob else [pattern]
+
+
+def paths_in(source: Source) -> set[str]:
+    """As given, and all that its globs match here and now."""
+    patterns = [source] if isinstance(source, str) else source
+    return {*patterns, *(path for pattern in patterns for path in _expanded(pattern))}
+
+
+def _is_one_path(source: Source) -> bool:
+    return isinstance(source, str) and bool(scheme(source) or os.path.exists(source))
+
+
+def sole_match(source: Source) -> Source:
+    """A glob that matches one folder or archive means that one, as it would in a shell."""
+    if _is_one_path(source):
+        return source
+    wholes, files = _wholes_and_files(source)
+    return wholes[0] if len(wholes) == 1 and not files else source
+
+
+def named_parts(source: Source) -> dict[str, Source]:
+    """Each folder or archive, and any other files together. Empty for a single source."""
+    if _is_one_path(source):
+        return {}
+    wholes, files = _wholes_and_files(source)
     if len(wholes) + bool(files) < 2:
         return {}
     _refuse_overlap(wholes)
@@ -58,17 +85,22 @@ def _refuse_overlap(paths: list[str]) -> None:
                 )
 
 
+def possible_names(source: Source) -> list[str]:
+    """All that one source may be called among others, from the shortest.
+
+    The first has no archive suffix, so that unpacking an archive renames nothing.
+    """
+    if not isinstance(source, str):
+        return [_RECORDS]
+    steps = names.as_text(source).replace(os.sep, "/").split("/")
+    endings = [end for end in names.ARCHIVE_SUFFIXES if source.lower().endswith(end)]
+    bare = steps[-1][: -len(endings[0])] if endings else steps[-1]
+    longer = [posixpath.join(*steps[-count:]) for count in range(2, len(steps) + 1)]
+    return [bare or steps[-1], steps[-1], *longer]
+
+
 def _distinct_names(paths: list[str]) -> list[str]:
-    """Without an archive's suffix, so that unpacking it renames nothing; longer where need be."""
-
-    def spellings(path: str) -> list[str]:
-        steps = names.as_text(path).replace(os.sep, "/").split("/")
-        endings = [end for end in names.ARCHIVE_SUFFIXES if path.lower().endswith(end)]
-        bare = steps[-1][: -len(endings[0])] if endings else steps[-1]
-        longer = [posixpath.join(*steps[-count:]) for count in range(2, len(steps) + 1)]
-        return [bare or steps[-1], steps[-1], *longer]
-
-    options = list(map(spellings, paths))
+    options = list(map(possible_names, paths))
     while True:
         counts = collections.Counter(found[0] for found in options)
         if not (clashing := [found for found in options if counts[found[0]] > 1 and found[1:]]):

@@ -26,12 +26,21 @@ _PREDECESSOR = "the build that one replaced"
 
 
 def to_json(contents: Contents) -> str:
-    return json.dumps({"class_names": contents.class_names, "examples": contents.rows})
+    return json.dumps(
+        {
+            "class_names": contents.class_names,
+            "sources": contents.sources,
+            "examples": contents.rows,
+        }
+    )
 
 
 def _from_json(stored: dict | None) -> Contents | None:
+    if not stored:
+        return None
     try:
-        return stored and Contents([Row(*row) for row in stored["examples"]], stored["class_names"])  # type: ignore[return-value]
+        rows = [Row(*row) for row in stored["examples"]]
+        return Contents(rows, stored["class_names"], stored.get("sources", ()))
     except (KeyError, TypeError):
         return None
 
@@ -49,7 +58,8 @@ def source_ids(stored: StoredDataset) -> dict[str, list[str]]:
 def from_shards(stored: StoredDataset) -> Contents:
     """By the digests of what is stored. It compares only with its own kind."""
     rows = [_row(stored, s, example) for s in stored.splits for example in stored.examples(s)]
-    return Contents(rows, stored.class_names)
+    own = listed(stored.folder)
+    return Contents(rows, stored.class_names, own.sources if own else ())
 
 
 def _row(stored: StoredDataset, split: str, example: StoredExample) -> Row:

@@ -7,11 +7,9 @@
 """
 
 import contextlib
-import ctypes
 import json
 import os
 import re
-import sys
 import time
 import uuid
 from collections.abc import Iterator
@@ -28,17 +26,20 @@ from tfds_catsdogs.model.config import DEFAULT_CONFIG
 from tfds_catsdogs.model.manifest import MANIFEST_KEY, Manifest
 from tfds_catsdogs.model.origin import Origin
 from tfds_catsdogs.store.caches import CACHE_FOLDER, remove_caches
+from tfds_catsdogs.store.staging import discard, finish_interrupted, put_in_place, staging_folder
 
 VERSION = "1.0.0"
 LEDGER_FILE = "files.json"
 PICTURES_FILE = "pictures.json"
 EXAMPLES_FILE = "examples.json"
 
-_LEFTOVER = re.compile(r"\.(building|replaced)-[0-9a-f]{12}|\.origin-[0-9a-f]{12}\.json(\..+)?")
-_BUILD_FILE = re.compile(
+_LEFTOVER = re.compile(
+    r"\.(building|replaced|incoming)-[0-9a-f]{12}|\.origin-[0-9a-f]{12}\.json(\..+)?"
+)
+_SHARD = re.compile(r"\w+_local-\w+-([0-9a-f]{12})\.\w+-\d+-of-\d+")
+_SIDE_FILE = re.compile(
     r"(dataset_info|features|metadata|files|pictures|examples)\.json|"
-    r"(label|labels|objects-label|segmentation_mask)\.labels\.txt|"
-    r"\w+_local-\w+-[0-9a-f]{12}\.\w+-\d+-of-\d+"
+    r"(label|labels|objects-label|segmentation_mask)\.labels\.txt"
 )
 
 
@@ -158,17 +159,22 @@ class Directory:
             return []
         build_id = self.build_id()
         origin = build_id and self._origin_path(build_id).name
-        return [
+        found = [
             p for p in self.folder.iterdir() if _LEFTOVER.fullmatch(p.name) and p.name != origin
         ]
+        # The shards of a replaced build that a reader had open, on Windows.
+        for path in self.current.iterdir() if build_id else ():
+            if (shard := _SHARD.fullmatch(path.name)) and shard[1] != build_id:
+                found.append(path)
+        return found
 
     def recover(self) -> None:
         """Finishes with what a killed build left. Call it with the lock held."""
         for path in self.leftovers():
-            if path.name.startswith(".replaced") and not self.current.exists():
-                path.rename(self.current)
+            finish_interrupted(path, self.current)
         for path in self.leftovers():
-            path.rmtree() if path.is_dir() else path.unlink()
+            with contextlib.suppress(PermissionError):  # A reader has it open, on Windows.
+                discard(path)
 
     def recover_if_idle(self) -> None:
         """A reader tidies up too, unless a build is running or the directory is read-only."""
@@ -181,10 +187,9 @@ class Directory:
     def staging(self) -> Iterator[tuple[str, epath.Path]]:
         """A build id and a folder to fill. Whatever is not committed is removed."""
         build_id = uuid.uuid4().hex[:12]
-        folder = self.folder / f".building-{build_id}"
-        folder.mkdir(parents=True)
         try:
-            yield build_id, folder
+            with staging_folder(self.folder / f".building-{build_id}") as folder:
+                yield build_id, folder
         finally:
             with contextlib.suppress(OSError):
                 self.recover()
@@ -193,13 +198,9 @@ class Directory:
     def commit(self, build_id: str, staged: epath.Path, origin: Origin) -> None:
         self.write_origin(build_id, origin)
         self._name_default()
-        if not self.current.exists():
-            staged.rename(self.current)
-        else:
+        if self.current.exists():
             self._carry_over_users_files(staged)
-            if not _exchange(staged, self.current):
-                self.current.rename(self.folder / f".replaced-{build_id}")
-                staged.rename(self.current)
+        put_in_place(staged, self.current, aside=build_id)
         remove_caches(self.folder / CACHE_FOLDER)
 
     def _carry_over_users_files(self, staged: epath.Path) -> None:
@@ -207,7 +208,7 @@ class Directory:
         manifest = self.manifest()
         for path in self.current.iterdir():
             is_ours = path.name in manifest.files if manifest else path.name == "LICENSE"
-            if is_ours or _BUILD_FILE.fullmatch(path.name):
+            if is_ours or _SHARD.fullmatch(path.name) or _SIDE_FILE.fullmatch(path.name):
                 continue
             target = staged / path.name
             while target.exists():
@@ -264,15 +265,3 @@ def _link_or_copy(path: epath.Path, target: epath.Path) -> None:
             os.link(path, target)
         except OSError:  # The file system has no hard links.
             path.copy(target)
-
-
-def _exchange(first: epath.Path, second: epath.Path) -> bool:
-    """Swaps two folders in one step, where the system can; Python has no call for it."""
-    if scheme(os.fspath(first)) or sys.platform != "linux":
-        return False
-    rename = getattr(ctypes.CDLL(None), "renameat2", None)
-    working_directory, exchange = -100, 2
-    paths = os.fsencode(first), os.fsencode(second)
-    if rename is None:
-        return False
-    return rename(working_directory, paths[0], working_directory, paths[1], exchange) == 0

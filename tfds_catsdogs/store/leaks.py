@@ -53,6 +53,8 @@ def note_read(stored: StoredDataset, splits: Iterable[Split]) -> None:
             text = _message(len(shared), source, other, own)
             if other.held_out_came_first:  # Then this program's train read is yet to come.
                 own.doubt = text
+                atexit.unregister(_voice_doubts)
+                atexit.register(_voice_doubts)
                 continue
         elif not (own.held_out or other.trained) and (shared := trained & other.held_out):
             text = _message(len(shared), source, own, other)
@@ -84,7 +86,6 @@ def _message(count: int, source: str, training: _Reads, evaluating: _Reads) -> s
     )
 
 
-@atexit.register
 def _voice_doubts() -> None:
     for builds in _by_source.values():
         for reads in builds.values():

@@ -10,16 +10,19 @@ import hashlib
 import importlib.metadata
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import google_crc32c
 
 from tfds_catsdogs.base.files import scheme
 from tfds_catsdogs.store.caches import user_cache_folder
 
+T = TypeVar("T")
+
 MEMO_FOLDER = ".picture-facts"
 # Raised when the same picture would give other facts, or be stored with other bytes.
-_REVISION = 1
+_REVISION = 2
 _LIBRARIES = ("pillow", "simplejpeg", "pi-heif", "tifffile", "tensorflow-datasets")
 _FILES = ("facts.sqlite", "facts.sqlite-journal")
 _KEYS_A_QUERY = 500
@@ -68,6 +71,29 @@ class Memo:
             if getattr(error, "sqlite_errorcode", 0) != sqlite3.SQLITE_BUSY:
                 self.remove()  # Damaged, or on a full disk that the build needs more.
             raise
+
+    def recall_or_compute(
+        self,
+        kind: str,
+        keys: Sequence[str],
+        inputs: Sequence[T],
+        compute: Callable[[list[T]], Iterable[bytes]],
+        is_lasting: Callable[[bytes], bool] = lambda value: True,
+    ) -> list[bytes]:
+        """A value for each input. `compute` is called at most once, with those that have none yet.
+
+        Args:
+          keys: One for each input. An empty key is never remembered.
+          is_lasting: Whether a computed value may be remembered.
+        """
+        known: dict[str | int, bytes] = {**self.recall(kind, filter(None, keys))}  # type: ignore[dict-item]
+        slots = [key or number for number, key in enumerate(keys)]
+        if new := {s: given for s, given in zip(slots, inputs, strict=True) if s not in known}:
+            computed = dict(zip(new, compute(list(new.values())), strict=True))
+            lasting = {k: v for k, v in computed.items() if isinstance(k, str) and is_lasting(v)}
+            self.keep(kind, lasting)
+            known |= computed
+        return [known[slot] for slot in slots]
 
     def recall(self, kind: str, keys: Iterable[str]) -> dict[str, bytes]:
         if not self.recalls or not os.path.isdir(self._folder):

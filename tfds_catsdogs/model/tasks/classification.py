@@ -34,8 +34,5 @@ class Classification(Task):
     def encode(self, item: Item, spec: TargetSpec, masks: MaskWriter) -> int:
         return spec.class_ids[item.labels[0]] if item.labels else -1
 
-    def most_bytes(self, item: Item, spec: TargetSpec) -> int:
-        return 10
-
     def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets:
         return Targets([record[self.key]] if record[self.key] >= 0 else [])

@@ -50,9 +50,6 @@ class Detection(Task):
 
         return list(map(encoded, item.objects))
 
-    def most_bytes(self, item: Item, spec: TargetSpec) -> int | None:
-        return len(item.objects) * (64 + 12 * spec.keypoint_count)
-
     def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets:
         objects = record[self.key]
         flags = {flag: list(map(int, objects[flag])) for flag in OBJECT_FLAGS if flag in objects}

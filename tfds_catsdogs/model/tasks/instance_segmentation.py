@@ -29,9 +29,6 @@ class InstanceSegmentation(Detection):
     ) -> dict[str, object]:
         return {"segmentation": masks.object_mask(item, found)}
 
-    def most_bytes(self, item: Item, spec: TargetSpec) -> None:
-        return None
-
     def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets:
         pngs = record[self.key]["segmentation"]
         boxes = super().decode(record, class_count, read_mask)

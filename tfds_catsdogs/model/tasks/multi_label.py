@@ -30,8 +30,5 @@ class MultiLabel(Task):
     def encode(self, item: Item, spec: TargetSpec, masks: MaskWriter) -> list[int]:
         return sorted(spec.class_ids[name] for name in item.labels)
 
-    def most_bytes(self, item: Item, spec: TargetSpec) -> int:
-        return 4 * len(item.labels)
-
     def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets:
         return Targets(record[self.key].tolist())

@@ -44,9 +44,6 @@ class Regression(Task):
     def encode(self, item: Item, spec: TargetSpec, masks: MaskWriter) -> np.ndarray:
         return np.array(item.numbers or [np.nan] * spec.target_count, np.float32)
 
-    def most_bytes(self, item: Item, spec: TargetSpec) -> int:
-        return 4 * spec.target_count
-
     def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets:
         values = record[self.key]
         return Targets([], () if np.isnan(values).all() else tuple(values.tolist()))

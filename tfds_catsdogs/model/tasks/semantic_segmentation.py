@@ -38,9 +38,6 @@ class SemanticSegmentation(Task):
     def encode(self, item: Item, spec: TargetSpec, masks: MaskWriter) -> bytes:
         return masks.class_mask(item)
 
-    def most_bytes(self, item: Item, spec: TargetSpec) -> None:
-        return None
-
     def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets:
         mask = read_mask(record[self.key])
         areas = np.bincount(mask.ravel())[:class_count]  # Void lies beyond the classes.

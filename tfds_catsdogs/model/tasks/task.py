@@ -116,10 +116,6 @@ class Task(abc.ABC):
         """The value of `feature`."""
 
     @abc.abstractmethod
-    def most_bytes(self, item: Item, spec: TargetSpec) -> int | None:
-        """A bound on the target's stored size; None if only encoding would tell."""
-
-    @abc.abstractmethod
     def decode(self, record: Record, class_count: int, read_mask: MaskReader) -> Targets: ...
 
     def draw(self, targets: Targets, canvas: Canvas) -> None:  # noqa: B027

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from tfds_catsdogs.base.messages import counted
 from tfds_catsdogs.base.names import upload_name
-from tfds_catsdogs.imaging import landmarks, looks, proof
+from tfds_catsdogs.duplicates import alignment, fingerprints, landmarks
 from tfds_catsdogs.model.manifest import Manifest
 from tfds_catsdogs.reporting.checks.check import Check, Gap
 from tfds_catsdogs.reporting.data import Groups
@@ -46,8 +46,10 @@ def _duplicate_advice(manifest: Manifest) -> str:
 def _search_gaps(evidence: Evidence) -> list[Gap]:
     """They hold for leaks and label conflicts too."""
     gaps = [Gap("tilted copies, and crops of less than about a sixth of a picture", ran=True)]
-    spots = (len(landmarks.codes_in(looks.landmarks_in(p.look))) for p in evidence.pictures)
-    if plain := sum(count < proof.LEAST_INLIERS for count in spots):
+    spots = (
+        len(landmarks.codes_in(fingerprints.landmarks_in(p.fingerprint))) for p in evidence.pictures
+    )
+    if plain := sum(count < alignment.LEAST_INLIERS for count in spots):
         reason = f"crops of {counted(plain, 'picture')}, too plain or too small to search"
         gaps.append(Gap(reason, ran=True))
     return gaps

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfds_catsdogs.imaging.looks import flaw_in
+from tfds_catsdogs.duplicates.fingerprints import flaw_in
 from tfds_catsdogs.imaging.quality import Flaw
 from tfds_catsdogs.reporting.checks.check import Check
 from tfds_catsdogs.reporting.evidence import Evidence
@@ -13,7 +13,9 @@ _ODD_ASPECT_FACTOR = 3
 
 def _flawed(flaw: Flaw, title: str, advice: str) -> Check[list[str]]:
     def find(evidence: Evidence) -> list[str]:
-        return [picture.name for picture in evidence.pictures if flaw_in(picture.look) == flaw]
+        return [
+            picture.name for picture in evidence.pictures if flaw_in(picture.fingerprint) == flaw
+        ]
 
     return Check(flaw, title, find, list, advice, "pictures")
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfds_catsdogs.base.messages import some
-from tfds_catsdogs.build.splits import into_folds
-from tfds_catsdogs.imaging.voting import repeats_before
+from tfds_catsdogs.build.splits.stratify import into_folds
+from tfds_catsdogs.duplicates.candidates import repeats_before
 from tfds_catsdogs.reporting.models.embedders import from_the_extra
 
 _FOLDS = 5

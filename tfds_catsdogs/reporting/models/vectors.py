@@ -67,6 +67,16 @@ def embedded(stored: StoredDataset, embedder: Embedder, memo: Memo) -> Embedded:
         f"embedding 1 {embedder.identity} {stored.shape * stored.is_raw}",
         functools.cache(embedder.load),
     )
+
+    def computed(new: list[_Wanted]) -> Iterator[bytes]:
+        size, embed = load()
+        by_picture = (list(run) for _, run in itertools.groupby(new, lambda one: one.example))
+        cut = thread_map(functools.partial(_pixels, size), by_picture, lambda run: len(run) << 20)
+        pixels = itertools.chain.from_iterable(cut)
+        while batch := list(itertools.islice(pixels, _BATCH)):
+            made = embed(np.array(batch, np.float32))
+            yield from map(bytes, _vectors(made, len(batch), embedder.title))
+
     examples = (example for split in stored.splits for example in stored.examples(split))
     total = stored.info.splits.total_num_examples
     parts = chunks(
@@ -75,27 +85,10 @@ def embedded(stored: StoredDataset, embedder: Embedder, memo: Memo) -> Embedded:
     subjects, vectors = [], []
     while some := list(itertools.chain.from_iterable(itertools.islice(parts, _CHUNKS_A_ROUND))):
         wanted = [one for example in some for one in _subjects(stored, example)]
-        known = memo.recall(kind, (one.key for one in wanted)) if embedder.identity else {}
-        new, learnt = {one.key: one for one in wanted if one.key not in known}, {}
-        if new:
-            size, embed = load()
-            by_picture = (
-                list(run) for _, run in itertools.groupby(new.values(), lambda w: w.example)
-            )
-            cut = thread_map(
-                functools.partial(_pixels, size), by_picture, lambda run: len(run) << 20
-            )
-            pixels = itertools.chain.from_iterable(cut)
-            batches = iter(lambda pixels=pixels: list(itertools.islice(pixels, _BATCH)), [])  # type: ignore[misc]
-            made = (
-                _vectors(embed(np.array(b, np.float32)), len(b), embedder.title) for b in batches
-            )
-            learnt = dict(zip(new, map(bytes, itertools.chain.from_iterable(made)), strict=True))
-        if embedder.identity:
-            memo.keep(kind, learnt)
-        known |= learnt
+        keys = [one.key if embedder.identity else "" for one in wanted]
+        found = memo.recall_or_compute(kind, keys, wanted, computed)
         subjects += [one.subject for one in wanted]
-        vectors.append(np.array([np.frombuffer(known[one.key], np.float32) for one in wanted]))
+        vectors.append(np.array([np.frombuffer(vector, np.float32) for vector in found]))
     return Embedded(subjects, np.concatenate(vectors))
 
 

@@ -1,0 +1,91 @@
+"""Says what a rebuild changed."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import tensorflow_datasets as tfds
+from etils import epath
+
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.messages import notice, warn
+from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
+from tfds_catsdogs.build.job import Job
+from tfds_catsdogs.model import changes
+from tfds_catsdogs.model.changes import Changes, Contents
+from tfds_catsdogs.model.origin import Request
+from tfds_catsdogs.model.samples import Source
+from tfds_catsdogs.source.several import paths_in
+from tfds_catsdogs.store import contents
+from tfds_catsdogs.store.dataset import StoredDataset
+from tfds_catsdogs.store.directory import Directory, directories_in
+
+
+class Comparison(NamedTuple):
+    since: str
+    changes: Changes
+    remedy: str
+
+
+def earlier_builds(own: Directory, source: Source) -> list[Directory]:
+    """The builds that share a source with this one: itself, and then the newest first."""
+    others, paths = [], paths_in(source)
+    for directory in directories_in(own.root):
+        with contextlib.suppress(DatasetError, OSError):  # From a newer release, or just removed.
+            origin = directory.origin()
+            if directory.name != own.name and origin and paths_in(origin.request.source) & paths:
+                others.append((directory.age(), directory))
+    others.sort(key=lambda pair: pair[0])
+    return [own] * bool(own.manifest()) + [directory for _, directory in others]
+
+
+def compared(
+    job: Job, request: Request, own: Directory, new: Contents, staged: epath.Path, build_id: str
+) -> Comparison | None:
+    """With its own last build, else its baseline, else the build that it seems to follow."""
+    before = _predecessor(own, request, job.earlier_builds)
+    if job.baseline and before is not own:
+        stored = job.baseline.stored
+        since, folder, old_id = job.baseline.title, stored.folder, stored.manifest.build_id
+    elif before:
+        since, folder, old_id = "the last build", before.current, before.build_id() or ""
+    else:
+        return None
+    if job.baseline:
+        remedy = ""
+    elif before and before is not own:
+        remedy = f" based_on={before.name!r} keeps its class ids and splits."
+    else:
+        remedy = " based_on= a published version keeps class ids and splits."
+    if old := contents.listed(folder):
+        contents.remember_replaced(job.memo, old_id, old, build_id)
+        return Comparison(since, changes.compare(old, new), remedy)
+    with contextlib.suppress(*DAMAGED_INFO):  # Then there is nothing to compare with.
+        pair = (StoredDataset(tfds.builder_from_directory(path)) for path in (folder, staged))
+        return Comparison(since, contents.between(*pair), remedy)
+    return None
+
+
+def _predecessor(own: Directory, request: Request, builds: Sequence[Directory]) -> Directory | None:
+    """Other options ask for another dataset. Other fixes or sources ask for the same, grown."""
+    if builds and builds[0] is own:
+        return own
+    requests = {d: origin.request for d in builds if (origin := d.origin())}
+
+    def agree(other: Request, *ignored: str) -> bool:
+        blank = dict.fromkeys(ignored)
+        return {**other.options, **blank} == {**request.options, **blank}
+
+    for ignored in (["fixes"], ["fixes", "source"]):
+        for directory, other in requests.items():
+            if other.options != request.options and agree(other, *ignored):
+                return directory
+    if any(other.source == request.source for other in requests.values()):
+        return None
+    return next(iter(requests), None)
+
+
+def announce(found: Comparison) -> None:
+    notice(f"Since {found.since}: {changes.one_line(found.changes)}.")
+    for danger in changes.dangers(found.changes):
+        warn(danger + found.remedy)

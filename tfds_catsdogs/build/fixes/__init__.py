@@ -1,0 +1,1 @@
+"""The corrections in `fixes=`."""

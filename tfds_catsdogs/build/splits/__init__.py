@@ -1,0 +1,1 @@
+"""Which split and fold each image gets, and what is done about copies across splits."""

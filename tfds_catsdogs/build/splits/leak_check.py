@@ -1,0 +1,78 @@
+"""The last check on the splits, which every build passes.
+
+Splits that the build makes keep each group whole. What is still apart here was put there by a
+source, a baseline or a fix, so it is the user's to decide.
+"""
+
+import collections
+from collections.abc import Container, Sequence
+
+from tfds_catsdogs.base.errors import LeakWarning
+from tfds_catsdogs.base.ledger import Ledger
+from tfds_catsdogs.build.splits.assign_splits import UNLABELLED
+from tfds_catsdogs.duplicates.groups import Grouping, Member, Relation
+from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.model.items import Item
+from tfds_catsdogs.model.tasks.task import Task
+
+_RELATIVES: dict[Relation, str] = {
+    "identical": "an identical file",
+    "near": "a near duplicate",
+    "twins": "an augmented twin, by the name before '.rf.',",
+    "group": "an image of the same group_by group",
+}
+
+
+def warn_of_leaks(
+    items: Sequence[Item],
+    grouping: Grouping,
+    task: Task,
+    config: BuildConfig,
+    ledger: Ledger,
+    moved: Container[str],
+) -> None:
+    """`moved` names the images that a fix gave their split."""
+    leaks: dict[str, tuple[Relation, Item, Item]] = {}
+    for relation, positions in grouping.related(list(map(Member.of, items))):
+        group = [items[position] for position in positions]
+        trained = {item.answer: item for item in reversed(group) if item.split == "train"}
+        for item in group if trained else ():
+            if item.split in ("train", UNLABELLED):
+                continue
+            # Unrelated uploads share names such as `1_jpg`, but augmenting keeps an image's class.
+            if relation == "twins" and task.has_one_label and not item.crop:
+                relative = trained.get(item.answer)
+            else:
+                relative = next(iter(trained.values()))
+            if relative:
+                leaks.setdefault(item.name, (relation, item, relative))
+    by_relation = collections.defaultdict(list)
+    for relation, item, relative in leaks.values():
+        by_relation[relation].append((item, relative))
+    for relation, pairs in by_relation.items():
+        item, relative = min(pairs, key=lambda pair: pair[0].name)
+        is_moved = any(i.name in moved or i.image_name in moved for pair in pairs for i in pair)
+        count = (
+            "1 held-out picture has"
+            if len(pairs) == 1
+            else f"{len(pairs):,} held-out pictures have"
+        )
+        ledger.warn(
+            f"{count} {_RELATIVES[relation]} in train, which is a leak, so scores will be too "
+            f"good. For example, {item.name} is in {item.split}, and {relative.name} is in train. "
+            + _remedy(relation, config, is_moved),
+            LeakWarning,
+        )
+
+
+def _remedy(relation: Relation, config: BuildConfig, is_moved: bool) -> str:
+    remedies = []
+    if is_moved:
+        remedies.append("move all of them together in fixes=")
+    elif not config.based_on:
+        remedies.append("split again with resplit=True")
+    if relation in ("identical", "near") and config.duplicates in ("keep", "group"):
+        remedies.append("take the copies out of train with duplicates='drop_leaks'")
+    elif config.based_on or is_moved:
+        remedies.append("exclude those in train with fixes=")
+    return f"You can {', or '.join(remedies)}."

@@ -1,0 +1,1 @@
+"""From planned items to a version folder."""

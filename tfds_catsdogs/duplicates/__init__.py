@@ -1,0 +1,1 @@
+"""Which images are copies of each other or belong together, and which copy stays."""
