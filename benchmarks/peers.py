@@ -1,24 +1,16 @@
 """The other ways to read a folder, each with its best ordinary settings."""
 
-import io
-import pathlib
 
 import keras
 import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
 from PIL import Image
+from stock_builder import labelled_files, stock_build
 
 AUTOTUNE = tf.data.AUTOTUNE
 BATCH = 32
 SHUFFLE_BUFFER = 1000
-
-
-def _files(folder):
-    classes = sorted(path for path in pathlib.Path(folder).iterdir() if path.is_dir())
-    return [
-        (path, label) for label, parent in enumerate(classes) for path in sorted(parent.iterdir())
-    ]
 
 
 def _finish(pairs, side):
@@ -58,39 +50,6 @@ def image_folder(folder, side, scratch):
     return _finish(pairs, side)
 
 
-class StockBuilder(tfds.core.GeneratorBasedBuilder):
-    VERSION = tfds.core.Version("1.0.0")
-
-    def __init__(self, folder, *, checked, **arguments):
-        self.files, self.checked = _files(folder), checked
-        super().__init__(**arguments)
-
-    def _info(self):
-        label = tfds.features.ClassLabel(num_classes=self.files[-1][1] + 1)
-        features = tfds.features.FeaturesDict({"image": tfds.features.Image(), "label": label})
-        return tfds.core.DatasetInfo(
-            builder=self, features=features, supervised_keys=("image", "label")
-        )
-
-    def _split_generators(self, dl_manager):
-        return {"train": self._generate_examples()}
-
-    def _generate_examples(self):
-        for number, (path, label) in enumerate(self.files):
-            data = path.read_bytes()
-            if self.checked:
-                Image.open(io.BytesIO(data)).load()
-            yield number, {"image": data, "label": label}
-
-
-def stock_build(folder, data_dir, *, checked):
-    builder = StockBuilder(folder, checked=checked, data_dir=data_dir)
-    builder.download_and_prepare(
-        download_config=tfds.download.DownloadConfig(try_download_gcs=False)
-    )
-    return builder
-
-
 def stock_tfds(folder, side, scratch):
     builder = stock_build(folder, scratch / "stock", checked=False)
     encoded = builder.as_dataset(
@@ -103,7 +62,7 @@ def hand_written(folder, side, scratch):
     path = scratch / "hand.tfrecord"
     if not path.exists():
         with tf.io.TFRecordWriter(str(path)) as writer:
-            for file, label in _files(folder):
+            for file, label in labelled_files(folder):
                 example = tf.train.Example()
                 example.features.feature["image"].bytes_list.value.append(file.read_bytes())
                 example.features.feature["label"].int64_list.value.append(label)

@@ -8,14 +8,17 @@ import pathlib
 import shutil
 import statistics
 import tempfile
+from unittest import mock
 
 import pictures
 from run import timed
 
 import tfds_catsdogs
+from tfds_catsdogs.build.writing import reuse
 
 
-def add_one(folder, number):
+def add_one(folder):
+    number = len(list(folder.glob("a/added*")))
     first = min(folder.glob("a/0*.jpg"))
     (folder / f"a/added{number}.jpg").write_bytes(first.read_bytes() + b"%d" % number)
 
@@ -35,10 +38,10 @@ def rebuilds(folder, data_dir, rounds, **options):
         tfds_catsdogs.prepare(folder, data_dir, **options)
 
     pairs = []
-    for number in range(rounds):
+    for _ in range(rounds):
         shutil.rmtree(data_dir, ignore_errors=True)
         first = timed(build)
-        add_one(folder, number)
+        add_one(folder)
         pairs.append((first, timed(build)))
     return pairs
 
@@ -47,20 +50,25 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--source", type=pathlib.Path, help="photos to crop; default: generated")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--reports", action=argparse.BooleanOptionalAction, default=True)
     arguments = parser.parse_args()
     photos = sorted(arguments.source.rglob("*.jp*g")) if arguments.source else []
     with tempfile.TemporaryDirectory() as temporary:
         large, small, data = (pathlib.Path(temporary, name) for name in ("large", "small", "data"))
         pictures.write(large, 200, (4000, 3000), photos)
         pictures.write(small, 25_000, (480, 320), photos)
-        timed(lambda: tfds_catsdogs.prepare(None, data))  # Imports TensorFlow.
+        timed(lambda: tfds_catsdogs.prepare(None, data))  # Pays the first call's fixed cost.
         print("| Job | First time | Again | Share |\n|---|--:|--:|--:|")
         pairs = rebuilds(large, data, arguments.rounds, image_size=(224, 224))
         show("One file added to 200 photos of 12 megapixels, built at 224 px", pairs)
         show("One file added to 25,000 small photos", rebuilds(small, data, arguments.rounds))
+        with mock.patch.object(reuse, "find", lambda *_: reuse.Reusable()):
+            show("The same, if no record is copied", rebuilds(small, data, arguments.rounds))
+        if not arguments.reports:
+            return
         times = [timed(lambda: tfds_catsdogs.report(small, data_dir=data)) for _ in range(2)]
         show("A second report on them", [times])
-        add_one(small, arguments.rounds)
+        add_one(small)
         builder = tfds_catsdogs.prepare(small, data)
         show(
             "A report after one more file",

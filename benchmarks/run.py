@@ -24,6 +24,7 @@ os.environ.setdefault("HF_HUB_OFFLINE", "1")
 
 import pictures
 import psutil
+import stock_builder
 import tensorflow_datasets as tfds
 
 import tfds_catsdogs
@@ -147,17 +148,24 @@ def large(photos, scratch, rounds):
 
 
 def build(folder, count, scratch, rounds):
-    import peers
-
     def fresh(work):
         return lambda: work(tempfile.mkdtemp(dir=scratch))
 
+    def program(*command):
+        return fresh(lambda to: subprocess.run([*command, to], capture_output=True, check=True))
+
+    checked = "stock, checked with Pillow"
     works = {
-        "stock, checked with Pillow": fresh(lambda to: peers.stock_build(folder, to, checked=True)),
-        "stock, unchecked": fresh(lambda to: peers.stock_build(folder, to, checked=False)),
+        checked: fresh(lambda to: stock_builder.stock_build(folder, to, checked=True)),
+        "stock, unchecked": fresh(lambda to: stock_builder.stock_build(folder, to, checked=False)),
         "ours": fresh(lambda to: tfds_catsdogs.prepare(folder, to)),
     }
-    table("Building", interleaved(works, rounds), count, list(works)[:2])
+    table("Building in a warm process", interleaved(works, rounds), count, list(works)[:2])
+    works = {
+        checked: program(sys.executable, stock_builder.__file__, folder),
+        "ours": program(sys.executable, "-m", "tfds_catsdogs", "build", folder, "--data-dir"),
+    }
+    table("Building as a whole process", interleaved(works, rounds), count, [checked])
 
 
 def in_child(*arguments):
@@ -167,13 +175,13 @@ def in_child(*arguments):
 
 
 def child(job, folder, scratch, name=""):
-    import tensorflow as tf
-
     folder, scratch = pathlib.Path(folder), pathlib.Path(scratch)
-    epoch(tf.data.Dataset.range(1))
     result = {}
     with quiet():
         if job == "read":
+            import tensorflow as tf
+
+            epoch(tf.data.Dataset.range(1))
             make = readers(folder, 224, scratch)[name]
             before = psutil.Process().memory_info().rss
             dataset = make()
