@@ -1,6 +1,5 @@
 """The other ways to read a folder, each with its best ordinary settings."""
 
-
 import keras
 import numpy as np
 import tensorflow as tf

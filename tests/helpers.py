@@ -17,7 +17,7 @@ import tensorflow_datasets as tfds
 from PIL import Image
 
 from tfds_catsdogs.build import pipeline
-from tfds_catsdogs.build.job import Job
+from tfds_catsdogs.build.build_job import Job
 from tfds_catsdogs.build.runners import LocalRunner
 from tfds_catsdogs.preparing import builder_classes
 from tfds_catsdogs.source.listing import list_source

@@ -258,6 +258,21 @@ def test_a_fix_keeps_its_image_as_sources_come_and_go(pets, tmp_path):
         prepare([pets, more], fixes={"move": {"cat/1.jpg": "test", "pets/cat/1.jpg": "train"}})
 
 
+@pytest.mark.filterwarnings("ignore:.*(in train before|ids shifted)")
+def test_a_fix_that_may_have_found_another_image_is_warned_of(pets, tmp_path):
+    namesake = write(tmp_path / "cat", ["x/2.jpg", "y/3.jpg"])
+    write(pets, ["cat/x/2.jpg"])
+    with pytest.warns(
+        UserWarning, match=r"applied to cat/x/2\.jpg.* change it to pets/cat/x/2\.jpg"
+    ):
+        prepare([pets, namesake], fixes={"exclude": ["cat/x/2.jpg"]})
+    fixes = {"relabel": {"dog/9.jpg": "cat"}}
+    prepare(pets, fixes=fixes)
+    (pets / "dog/9.jpg").unlink()
+    with pytest.warns(UserWarning, match=r"dog/9\.jpg now means more/dog/9\.jpg"):
+        prepare([pets, write(tmp_path / "more", ["dog/9.jpg", "cat/x.jpg"])], fixes=fixes)
+
+
 def test_a_file_moved_between_sources_is_renamed(pets, tmp_path):
     sources = [pets, write_classes(tmp_path / "more", {"ant": 2, "bee": 2})]
     before = publish(sources, "pets", tmp_path / "catalog")
@@ -314,5 +329,5 @@ def test_fixes_whose_numbers_an_upgrade_shifts_are_warned_of(boxes, monkeypatch)
     with monkeypatch.context() as earlier_release:
         earlier_release.setattr(freshness, "READER_REVISION", 3)
         prepare(boxes, fixes=fixes)
-    with pytest.warns(UserWarning, match=r"affects 0.jpg#object1\. The last build did not count"):
+    with pytest.warns(UserWarning, match=r"affects 0.jpg#object1\. Earlier releases did not count"):
         prepare(boxes, fixes=fixes)

@@ -126,6 +126,7 @@ class Growing(RuleBasedStateMachine):
                 "group_by": st.just(r"(clip\d+)_"),
                 "duplicates": st.sampled_from(["group", "drop", "drop_leaks"]),
                 "image_size": st.just((24, 32)),
+                "resplit": st.just(True),
             },
         )
     )
@@ -201,7 +202,8 @@ class Growing(RuleBasedStateMachine):
         leaks = [key for key, splits in sides.items() if len(splits) > 1]
         assert bool(leaks) == any(one.category is LeakWarning for one in caught)
         has_moves = any(fix == "move" for fix, *_ in self.fixes.values())
-        if not (has_moves or self.baseline or "a" in self.sources):
+        has_own_splits = "a" in self.sources and "resplit" not in self.options
+        if not (has_moves or self.baseline or has_own_splits):
             assert not leaks
         if self.options.get("duplicates") in ("drop", "drop_leaks"):
             assert all(isinstance(key, str) for key in leaks)
@@ -238,6 +240,15 @@ class Growing(RuleBasedStateMachine):
                 assert example.split == "train"
             elif had == {"test"} and "group_by" not in self.options:
                 assert example.split == "test"
+        for name, path in files.items():
+            is_same = path in old and old[path][1] == path.read_bytes()
+            if is_same and old[path][0] == "test" and "duplicates" not in self.options:
+                assert name in stored or self.fixes[path][0] == "exclude"
+        if options["new_images"] == "train":
+            held_out = [
+                n for n, e in stored.items() if e.split == "test" and files[n] not in self.fixes
+            ]
+            assert len(held_out) <= sum(example.split == "test" for example in before.values())
         unchanged = {name for name, path in files.items() if path in old}
         assert not unchanged & {
             one["path"] for one in diff(options["based_on"], builder)["renamed"]

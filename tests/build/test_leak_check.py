@@ -4,9 +4,10 @@ import shutil
 import warnings
 
 import pytest
+import tensorflow_datasets as tfds
 from PIL import Image
 
-from tests.helpers import encoded, labels, listed, manifest, textured, write, write_classes
+from tests.helpers import DUMMY, encoded, labels, listed, manifest, textured, write, write_classes
 from tfds_catsdogs import DatasetError, LeakWarning, diff, prepare, publish
 
 pytestmark = pytest.mark.filterwarnings("error::tfds_catsdogs.LeakWarning")
@@ -34,10 +35,17 @@ def test_validation_that_is_a_copy_of_train(tmp_path):
     shutil.copytree(tmp_path / "s/train", tmp_path / "s/val")
     write(tmp_path / "s", ["train/cat/only.jpg"])
     message = "10 held-out .* identical .* val/cat/0.jpg .* train/cat/0.jpg .*resplit.*drop_leaks"
-    with pytest.warns(LeakWarning, match=message):
-        prepare(tmp_path / "s")
+    for _ in ("built", "opened"):
+        with pytest.warns(LeakWarning, match=message):
+            prepare(tmp_path / "s")
     for remedy in ({"resplit": True}, {"duplicates": "drop_leaks"}):
         assert set(prepare(tmp_path / "s", **remedy).info.splits) == {"train", "validation"}
+
+
+def test_losing_all_of_train_is_a_warning(tmp_path, command, capsys):
+    shutil.copytree(write_classes(tmp_path / "s/train", {"a": 2, "b": 2}), tmp_path / "s/val")
+    assert command("build", tmp_path / "s", "--duplicates", "drop_leaks") == 0
+    assert capsys.readouterr().err.startswith("warning: No picture is left in train")
 
 
 def test_two_sources_that_split_the_same_files_differently(tmp_path):
@@ -124,17 +132,48 @@ def test_reencoded_and_renumbered_images_keep_their_splits(published, tmp_path, 
     entry, before = published
     later = {name: f"{name[:-5]}{(int(name[-5]) + 1) % 10}.jpg" for name in before}
     files = {new: recompressed(tmp_path / "pets" / old) for old, new in later.items()}
-    found = splits(prepare(write(tmp_path / "again", files), based_on=entry, new_images=new_images))
-    assert found == {later[name]: split for name, split in before.items()}
+    builder = prepare(write(tmp_path / "again", files), based_on=entry, new_images=new_images)
+    assert splits(builder) == {later[name]: split for name, split in before.items()}
+    changes = diff(entry, builder)
+    assert {one["old"]: one["new"] for one in changes["renamed"]} == later
+    assert changes["moved"] == changes["trained_on"] == changes["added"] == []
 
 
 def test_an_edited_image_is_known_by_its_name_after_a_source_joins(published, tmp_path):
     entry, before = published
     held_out = next(name for name, split in before.items() if split == "test")
     sources = [write(tmp_path / "pets", [held_out]), photos(tmp_path / "new", 2, start=20)]
-    builder = prepare(sources, based_on=entry, new_images="train")
+    builder = prepare(sources, based_on=entry)
     assert splits(builder)[f"pets/{held_out}"] == "test"
     assert diff(entry, builder)["changed"] == [f"pets/{held_out}"]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        unreviewed = prepare(sources, based_on=entry, new_images="train")
+    assert splits(unreviewed)[f"pets/{held_out}"] == "train"
+
+
+@pytest.mark.parametrize("duplicates", ["drop", "drop_leaks"])
+def test_a_dropped_copy_neither_joins_nor_replaces_a_published_test_image(
+    published, tmp_path, duplicates
+):
+    entry, before = published
+    held_out = next(name for name, split in before.items() if split == "test")
+    larger = encoded(Image.open(tmp_path / "pets" / held_out).resize((256, 192)))
+    source = write(tmp_path / "pets", {held_out.replace("/", "/large"): larger})
+    assert splits(prepare(source, based_on=entry, duplicates=duplicates)) == before
+
+
+def test_a_crop_that_leaves_its_picture():
+    fixes = {"move": {"train/both_jpg.rf.01.jpg#object0": "test"}}
+    with pytest.warns(LeakWarning, match="another crop of the same picture.*or exclude those"):
+        prepare(DUMMY / "roboflow/coco", label_from="object_crops", fixes=fixes)
+
+
+def test_a_build_that_only_checks_warns_too(pets):
+    builder = tfds.builder("catsdogs_local", source=pets, fixes={"exclude": ["x.jpg"]})
+    config = tfds.download.DownloadConfig(max_examples_per_split=0)
+    with pytest.warns(UserWarning, match="matches nothing"):
+        builder.download_and_prepare(download_config=config)
 
 
 def test_new_images_needs_a_baseline(pets):

@@ -1,6 +1,7 @@
 import collections
 import hashlib
 
+import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
@@ -68,6 +69,19 @@ def test_a_rare_tag_gets_its_share_among_common_ones(common, seed):
     made = assign(tags, list(map(str, range(len(tags)))), {"train": 0.8, "test": 0.2}, seed)
     assert made[-5:].count("test") == 1
     assert abs(made.count("test") - len(made) / 5) <= 2
+
+
+@pytest.mark.parametrize("shares", [{"a": 0.8, "b": 0.2}, {"a": 0.8, "b": 0.1, "c": 0.1}], ids=str)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_tail_of_tags_starves_no_split(shares, seed):
+    random = np.random.default_rng(seed)
+    pairs = [{"cat" if n % 2 else "dog", f"tag{n // 2}"} for n in range(40)]
+    unique = [{f"x{n}", f"y{n}"} for n in range(40)]
+    zipf = [set(map(str, random.zipf(1.3, 6))) for _ in range(200)]
+    for tags in (pairs, unique, zipf):
+        made = assign(tags, list(map(str, range(len(tags)))), shares, seed)
+        for split, share in shares.items():
+            assert made.count(split) == pytest.approx(share * len(tags), abs=0.02 * len(tags) + 1)
 
 
 @pytest.mark.parametrize("seed", range(3))

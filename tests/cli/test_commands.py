@@ -24,7 +24,8 @@ def test_build_is_free_of_tensorflows_chatter(run, pets):
     done = run(
         PROGRAMS / "tfds-catsdogs", "export", pets, pets.with_suffix(".npz"), env=environment
     )
-    assert done.stderr == "0 skipped, 0 repaired, 0 ignored\n"
+    said = [line for line in done.stderr.splitlines() if not line.endswith(" s)")]  # The heartbeat.
+    assert said == ["0 skipped, 0 repaired, 0 ignored"]
 
 
 def test_flags_give_the_same_build_as_options(command, pets, data_dir, capsys):

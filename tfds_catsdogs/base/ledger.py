@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NotRequired, TypedDict
 
 from tfds_catsdogs.base.errors import DatasetError, Fault, MissingPicture
-from tfds_catsdogs.base.messages import printable
+from tfds_catsdogs.base.messages import printable, warn
 
 Outcome = Literal["skipped", "repaired", "ignored"]
 OUTCOMES: tuple[Outcome, ...] = ("skipped", "repaired", "ignored")
@@ -97,6 +97,10 @@ class Ledger:
     def warn(self, text: str, category: type[Warning] = UserWarning) -> None:
         self.note(text)
         self.warnings.append((text, category))
+
+    def raise_warnings(self) -> None:
+        for text, category in self.warnings:
+            warn(text, category)
 
     def absorb(self, other: "Ledger", folder: str) -> None:
         """Takes over the ledger of one source among several."""

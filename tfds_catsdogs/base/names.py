@@ -23,6 +23,7 @@ _SPLIT_WORDS = {
 _FILLER = "(?:dataset|data|sets?|images?|imgs?|seg|split|dir|files|pics|photos)"
 _SPLIT_FOLDER = re.compile(f"{_FILLER}*({'|'.join(_SPLIT_WORDS)}){_FILLER}*")
 
+_OBJECT = re.compile(r"(.+)#object(\d+)", re.S)
 _OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 
 _LITTER = {
@@ -74,6 +75,11 @@ def upload_name(path: str) -> str | None:
     """The part before `.rf.`, which augmented copies of a photo share, as unrelated uploads may."""
     start, found, _ = posixpath.basename(path).partition(".rf.")
     return start if found and "#" not in path else None
+
+
+def image_and_object(name: str) -> tuple[str, int | None]:
+    found = _OBJECT.fullmatch(name)
+    return (found[1], int(found[2])) if found else (name, None)
 
 
 def split_named(folder: str) -> str | None:

@@ -12,7 +12,7 @@ import tensorflow_datasets as tfds
 from etils import epath
 
 from tfds_catsdogs.base.choices import choice
-from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.errors import DatasetError, LeakWarning
 from tfds_catsdogs.base.files import open_zip, scheme, write_errors
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.limits import Limits
@@ -25,16 +25,16 @@ from tfds_catsdogs.base.tfds_private import (
 )
 from tfds_catsdogs.base.threads import without_full_collections
 from tfds_catsdogs.build import change_notice, input_digests, pipeline
+from tfds_catsdogs.build.build_job import Job, Reader
 from tfds_catsdogs.build.check import needing_memory
 from tfds_catsdogs.build.default_source import last_manual_source, sample_or_refusal
-from tfds_catsdogs.build.job import Job, Reader
 from tfds_catsdogs.build.plan import Plan
 from tfds_catsdogs.build.registry import installed_builders
 from tfds_catsdogs.build.runners import LocalRunner, Runner, choose_runner
 from tfds_catsdogs.build.splits.baseline import Baseline
 from tfds_catsdogs.build.writing.encoding import by_picture, in_source_order, weight
-from tfds_catsdogs.build.writing.shards import Splits, TfRecordWriter, write_shards
 from tfds_catsdogs.build.writing.side_files import write_side_files
+from tfds_catsdogs.build.writing.write_shards import Splits, TfRecordWriter, write_shards
 from tfds_catsdogs.model.config import DEFAULT_CONFIG, BuildConfig, checked_source
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.manifest import MANIFEST_KEY
@@ -287,6 +287,10 @@ class LocalBuilder(ReplaceableBuilder):
             if not self._try_to_open(verdict.build_id):
                 return dataclasses.replace(verdict, state=State.OUTDATED)
             input_digests.mention_missing(request, self.builder_config)
+        # The script that trains is often not the one that built.
+        if verdict.state != State.OUTDATED and (origin := self._directory.origin()):
+            for text in origin.leaks:
+                warn(text, LeakWarning)
         return verdict
 
     def _open_if_usable(self, config: DownloadConfig, listing: Listing | None = None) -> bool:
@@ -347,7 +351,7 @@ class LocalBuilder(ReplaceableBuilder):
                 most_per_split=request.max_examples_per_split,
             )
             if job.most_per_split == 0:  # TFDS's flag for checking a source without writing.
-                pipeline.build(job, write=lambda plan: None)
+                pipeline.build(job, write=lambda plan: None).ledger.raise_warnings()
                 return
             folder = staged / VERSION
             plan = pipeline.build(
@@ -364,17 +368,15 @@ class LocalBuilder(ReplaceableBuilder):
                 content=listing.content_digest(unused, plan.digests),
                 config_name=options.derived_name(self._file_format) != options.name,
                 config_format=self._file_format,
+                leaks=[text for text, kind in plan.ledger.warnings if kind is LeakWarning],
             )
-            changes = change_notice.compared(
-                job, request, directory, plan.contents, folder, build_id
-            )
+            changes = change_notice.compared(job, request, directory, plan, folder, build_id)
             directory.commit(build_id, folder, origin)
         self._open()
         summary_logger.info("%s", summary.build_summary(StoredDataset(self)))
         if changes:
             change_notice.announce(changes)
-        for text, category in plan.ledger.warnings:
-            warn(text, category)
+        plan.ledger.raise_warnings()
 
     def _write(
         self, plan: Plan, job: Job, folder: epath.Path, build_id: str, file_format: str | None

@@ -1,18 +1,19 @@
 """Says what a rebuild changed."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import tensorflow_datasets as tfds
 from etils import epath
 
 from tfds_catsdogs.base.errors import DatasetError
-from tfds_catsdogs.base.messages import notice, warn
+from tfds_catsdogs.base.messages import notice, some, warn
 from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
-from tfds_catsdogs.build.job import Job
+from tfds_catsdogs.build.build_job import Job
+from tfds_catsdogs.build.plan import Plan
 from tfds_catsdogs.model import changes
-from tfds_catsdogs.model.changes import Changes, Contents
+from tfds_catsdogs.model.changes import Changes
 from tfds_catsdogs.model.origin import Request
 from tfds_catsdogs.model.samples import Source
 from tfds_catsdogs.source.several import paths_in
@@ -24,7 +25,7 @@ from tfds_catsdogs.store.directory import Directory, directories_in
 class Comparison(NamedTuple):
     since: str
     changes: Changes
-    remedy: str
+    warnings: list[str]
 
 
 def earlier_builds(own: Directory, source: Source) -> list[Directory]:
@@ -40,7 +41,7 @@ def earlier_builds(own: Directory, source: Source) -> list[Directory]:
 
 
 def compared(
-    job: Job, request: Request, own: Directory, new: Contents, staged: epath.Path, build_id: str
+    job: Job, request: Request, own: Directory, plan: Plan, staged: epath.Path, build_id: str
 ) -> Comparison | None:
     """With its own last build, else its baseline, else the build that it seems to follow."""
     before = _predecessor(own, request, job.earlier_builds)
@@ -48,22 +49,43 @@ def compared(
         stored = job.baseline.stored
         since, folder, old_id = job.baseline.title, stored.folder, stored.manifest.build_id
     elif before:
-        since, folder, old_id = "the last build", before.current, before.build_id() or ""
+        since = "the last build" if before is own else f"the last build, {before.name}"
+        folder, old_id = before.current, before.build_id() or ""
     else:
         return None
-    if job.baseline:
+    warnings = []
+    if old := contents.listed(folder):
+        contents.remember_replaced(job.memo, old_id, old, build_id)
+        found = changes.compare(old, plan.contents)
+        warnings = _strayed_fixes(plan, changes.name_translation(old, plan.contents), since)
+    else:
+        try:
+            pair = (StoredDataset(tfds.builder_from_directory(path)) for path in (folder, staged))
+            found = contents.between(*pair)
+        except DAMAGED_INFO:  # Then there is nothing to compare with.
+            return None
+    if job.baseline or any(fix["action"] == "move" for fix in plan.fixes):
         remedy = ""
     elif before and before is not own:
         remedy = f" based_on={before.name!r} keeps its class ids and splits."
     else:
-        remedy = " based_on= a published version keeps class ids and splits."
-    if old := contents.listed(folder):
-        contents.remember_replaced(job.memo, old_id, old, build_id)
-        return Comparison(since, changes.compare(old, new), remedy)
-    with contextlib.suppress(*DAMAGED_INFO):  # Then there is nothing to compare with.
-        pair = (StoredDataset(tfds.builder_from_directory(path)) for path in (folder, staged))
-        return Comparison(since, contents.between(*pair), remedy)
-    return None
+        remedy = " To keep class ids and splits, publish a version and give it as based_on."
+    return Comparison(since, found, warnings + [text + remedy for text in changes.dangers(found)])
+
+
+def _strayed_fixes(plan: Plan, translated: Callable[[str], str], since: str) -> list[str]:
+    """A fix whose own image was deleted may find a namesake in another source."""
+    strayed = [
+        f"{written} now means {meant}"
+        for written, meant in plan.respelled_fixes.items()
+        if translated(written).split("/")[0] not in (written.split("/")[0], meant.split("/")[0])
+    ]
+    if not strayed:
+        return []
+    return [
+        f"In the fixes, {some(strayed, 3)}, though in {since} that name belonged to another "
+        "source. Write the full name, or remove the fix."
+    ]
 
 
 def _predecessor(own: Directory, request: Request, builds: Sequence[Directory]) -> Directory | None:
@@ -87,5 +109,5 @@ def _predecessor(own: Directory, request: Request, builds: Sequence[Directory]) 
 
 def announce(found: Comparison) -> None:
     notice(f"Since {found.since}: {changes.one_line(found.changes)}.")
-    for danger in changes.dangers(found.changes):
-        warn(danger + found.remedy)
+    for text in found.warnings:
+        warn(text)

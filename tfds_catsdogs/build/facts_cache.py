@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import File
+from tfds_catsdogs.build.build_job import Job
 from tfds_catsdogs.build.check import CHANGED, Checker, ImageFiles
-from tfds_catsdogs.build.job import Job
 from tfds_catsdogs.build.writing.encoding import Encoder, by_picture, weight
 from tfds_catsdogs.duplicates import fingerprints
 from tfds_catsdogs.duplicates.groups import Member

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.build import facts_cache, losses, object_labels, placement, value_ranges
+from tfds_catsdogs.build.build_job import Job
 from tfds_catsdogs.build.check import Checker, ImageFiles
-from tfds_catsdogs.build.job import Job
 from tfds_catsdogs.build.plan import Plan, in_stored_order
 from tfds_catsdogs.build.scanning import Scanned, scan
-from tfds_catsdogs.build.splits import deduplicate, folds, leak_check
+from tfds_catsdogs.build.splits import deduplicate, leak_check
+from tfds_catsdogs.build.splits.assign_folds import assign_folds, with_no_fold_empty
 from tfds_catsdogs.build.splits.assign_splits import Division, Splitter
 from tfds_catsdogs.build.splits.baseline import Known
 from tfds_catsdogs.build.splits.deduplicate import Deduplicated
@@ -32,16 +33,19 @@ def build(job: Job, write: Callable[[Plan], None]) -> Plan:
     items, split = _split(job, source, items)
     items, encoder = _fix(job, source, items)
     items, conflicts = _deduplicate(job, source, split, encoder, items)
-    items = _settle(job, source, split.grouping, items)
+    _check_splits(job, source, split, items)
+    items = _limit(job, split.grouping, items, source.ledger)
     plan = Plan(
         splits=in_stored_order(items),
         scan=source.fixed,
         sources=list(job.listing.parts),
+        predecessors=split.known.predecessors,
         encoder=encoder,
         division=split.division,
         has_folds=bool(job.config.folds and items),
         dropped_conflicts=conflicts,
         fixes=source.fixer.applied,
+        respelled_fixes=source.fixer.respelled,
         ledger=source.ledger,
         digests=_file_digests(job, source, facts),
     )
@@ -69,6 +73,7 @@ def _place(job: Job, source: Scanned, facts: list[Facts]) -> list[Item]:
 class _Split(NamedTuple):
     division: Division
     grouping: Grouping
+    known: Known
     to_predict: set[str]
     """The unlabelled images in the source's own splits, each of which may need a prediction."""
 
@@ -77,7 +82,7 @@ def _split(job: Job, source: Scanned, items: list[Item]) -> tuple[list[Item], _S
     """Gives each image a split and a fold, also those that a later stage will drop."""
     config, baseline = job.config, job.baseline
     departed = baseline.departed(items, job.memo) if baseline else []
-    members = [*map(Member.of, items), *(member for member, _ in departed)]
+    members = [*map(Member.of, items), *(one.member for one in departed)]
     grouping, known = Grouping(members, config.group_by, job.memo), Known()
     if baseline:
         known = baseline.recognise(items, list(job.listing.parts), departed, grouping)
@@ -98,12 +103,12 @@ def _split(job: Job, source: Scanned, items: list[Item]) -> tuple[list[Item], _S
     if config.folds and items:
         train = {name for name, split in division.splits.items() if split == "train"}
         counting = train - spare - division.barred.keys()
-        fold_numbers = folds.assign_folds(stratified, counting, grouping, config.folds, config.seed)
+        fold_numbers = assign_folds(stratified, counting, grouping, config.folds, config.seed)
     items = [
         dataclasses.replace(item, split=division.splits[item.name], fold=fold)
         for item, fold in zip(items, fold_numbers, strict=True)
     ]
-    return items, _Split(division, grouping, to_predict)
+    return items, _Split(division, grouping, known, to_predict)
 
 
 def _labelled(job: Job, source: Scanned, items: list[Item], ledger: Ledger) -> list[Item]:
@@ -164,17 +169,33 @@ def _without(items: list[Item], reasons: dict[str, str], ledger: Ledger) -> list
     return [item for item in items if item.name not in reasons]
 
 
-def _settle(job: Job, source: Scanned, grouping: Grouping, items: list[Item]) -> list[Item]:
-    """Cuts a trial build short, and checks the splits as they will be stored."""
-    config, ledger = job.config, source.ledger
+def _check_splits(job: Job, source: Scanned, split: _Split, items: list[Item]) -> None:
+    ledger, task = source.ledger, source.task
     if not items:
         raise losses.lack_of("pictures that may be stored", ledger)
+    leak_check.warn_of_leaks(items, split.grouping, task, job.config, ledger, source.fixer.moves)
+    splits = {str(item.split) for item in items}
+    if "train" not in splits and "train" in {
+        *split.division.splits.values(),
+        *split.division.fractions,
+    }:
+        ledger.warn(
+            "No picture is left in train: all were dropped as copies, fixed away, or held out with "
+            "their relatives. Add pictures, or try resplit=True with duplicates='keep'."
+        )
+    for name in sorted(splits - {i.split for i in items if i.objects}) if task.has_objects else ():
+        ledger.note(f"No picture in {name} has an object. Are its annotations missing?")
+    present = {name for item in items for name in item.classes}
+    if absent := [name for name in source.fixed.class_names or () if name not in present]:
+        ledger.note(f"These classes keep their ids but have no examples: {some(absent)}.")
+
+
+def _limit(job: Job, grouping: Grouping, items: list[Item], ledger: Ledger) -> list[Item]:
+    """Cuts a trial build short. That, or what was dropped before, may leave a fold to refill."""
     if job.most_per_split is not None:
         items = _capped(items, job.most_per_split, ledger)
-    if config.folds and items:
-        items = folds.with_no_fold_empty(items, grouping, config.folds, config.seed)
-    leak_check.warn_of_leaks(items, grouping, source.task, config, ledger, source.fixer.moves)
-    _note_gaps(items, source)
+    if job.config.folds and items:
+        items = with_no_fold_empty(items, grouping, job.config.folds, job.config.seed)
     return items
 
 
@@ -188,15 +209,6 @@ def _capped(items: list[Item], most: int, ledger: Ledger) -> list[Item]:
         else:
             ledger.ignore(item.name, "beyond max_examples_per_split")
     return kept
-
-
-def _note_gaps(items: Sequence[Item], source: Scanned) -> None:
-    present = {name for item in items for name in item.classes}
-    if source.task.has_objects:
-        for split in sorted({str(i.split) for i in items} - {i.split for i in items if i.objects}):
-            source.ledger.note(f"No picture in {split} has an object. Are its annotations missing?")
-    if absent := [name for name in source.fixed.class_names or () if name not in present]:
-        source.ledger.note(f"These classes keep their ids but have no examples: {some(absent)}.")
 
 
 def _file_digests(job: Job, source: Scanned, facts: Sequence[Facts]) -> dict[str, str]:

@@ -45,11 +45,15 @@ class Plan:
     scan: Scan
     sources: Sequence[str]
     """Their names, if there are several."""
+    predecessors: Mapping[str, str]
+    """See `Contents`."""
     encoder: Encoder
     division: Division
     has_folds: bool
     dropped_conflicts: Sequence[Sequence[str]]
     fixes: Sequence[AppliedFix]
+    respelled_fixes: Mapping[str, str]
+    """Targets as written, each with the full name that it was taken to mean."""
     ledger: Ledger
     digests: Mapping[str, str]
     """Of the source's files, from the very bytes that the build read."""
@@ -61,7 +65,10 @@ class Plan:
     @functools.cached_property
     def contents(self) -> Contents:
         return Contents(
-            list(map(_row, self.items)), list(self.encoder.spec.class_ids), self.sources
+            list(map(_row, self.items)),
+            list(self.encoder.spec.class_ids),
+            self.sources,
+            self.predecessors,
         )
 
     def manifest(

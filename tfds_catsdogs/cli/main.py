@@ -2,12 +2,18 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import logger, printable_lines
 from tfds_catsdogs.cli import commands
 from tfds_catsdogs.cli.arguments import parser
+
+
+def _show_warning(message: Warning | str, *place: object, **details: object) -> None:
+    """Without the line of code, which is not the user's."""
+    logger.warning("warning: %s", message)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -19,7 +25,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return commands.run(arguments)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return commands.run(arguments)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

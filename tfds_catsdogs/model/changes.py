@@ -2,10 +2,12 @@
 
 import collections
 import hashlib
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple, TypedDict
 
 from tfds_catsdogs.base.messages import counted, some
+from tfds_catsdogs.base.names import image_and_object
 
 ID_LENGTH = 16
 Answer = Sequence[str | float]
@@ -30,6 +32,8 @@ class Contents(NamedTuple):
     class_names: Sequence[str]
     sources: Sequence[str] = ()
     """The names with which the rows' names begin, if several sources were merged."""
+    predecessors: Mapping[str, str] = {}
+    """For an image that `based_on` knew under other bytes, the `picture` that it had there."""
 
 
 class Change(TypedDict):
@@ -90,23 +94,30 @@ def name_translation(old: Contents, new: Contents) -> Callable[[str], str]:
 
 
 def _pairs(
-    old: Sequence[Row], new: Sequence[Row], translated: Callable[[str], str]
+    old: Contents, new: Contents, translated: Callable[[str], str]
 ) -> tuple[list[tuple[Row, Row]], list[Row], list[Row]]:
     """Content goes before names, since renumbering gives files each other's names."""
-    keys: list[Callable[[str, Row], Hashable]] = [
-        lambda name, row: (name, row.picture),
-        lambda name, row: (row.picture, row.outline, row.split),
-        lambda name, row: row.picture,
-        lambda name, row: name,
+
+    def predecessor(row: Row) -> str | None:
+        return new.predecessors.get(image_and_object(row.name)[0])
+
+    Key = Callable[[Row], Hashable]
+    keys: list[tuple[Key, Key]] = [
+        (lambda row: (translated(row.name), row.picture), attrgetter("name", "picture")),
+        (attrgetter("picture", "outline", "split"), attrgetter("picture", "outline", "split")),
+        (attrgetter("picture"), attrgetter("picture")),
+        (attrgetter("picture", "split"), lambda row: (predecessor(row), row.split)),
+        (attrgetter("picture"), predecessor),
+        (lambda row: translated(row.name), attrgetter("name")),
     ]
-    pairs, before, after = [], sorted(old), sorted(new)
-    for key in keys:
+    pairs, before, after = [], sorted(old.rows), sorted(new.rows)
+    for old_key, new_key in keys:
         waiting = collections.defaultdict(list)
         for row in reversed(before):
-            waiting[key(translated(row.name), row)].append(row)
+            waiting[old_key(row)].append(row)
         unpaired = []
         for row in after:
-            if found := waiting.get(key(row.name, row)):
+            if found := waiting.get(new_key(row)):
                 pairs.append((found.pop(), row))
             else:
                 unpaired.append(row)
@@ -116,7 +127,7 @@ def _pairs(
 
 def compare(old: Contents, new: Contents) -> Changes:
     translated = name_translation(old, new)
-    pairs, removed, added = _pairs(old.rows, new.rows, translated)
+    pairs, removed, added = _pairs(old, new, translated)
     trained = {row.picture for row in old.rows if row.split == "train"}
     trained -= {row.picture for row in old.rows if row.split != "train"}
     left_train = {b.name for a, b in pairs if a.split == "train" and b.split != "train"}

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from tfds_catsdogs.base.files import File
+from tfds_catsdogs.base.names import image_and_object
 from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.samples import Box, Picture, RunLengths, Size
 
@@ -56,7 +57,7 @@ class Item:
     @property
     def image_name(self) -> str:
         """For a crop, that of the image that it is cut from."""
-        return self.name.rpartition("#object")[0] if self.crop else self.name
+        return image_and_object(self.name)[0] if self.crop else self.name
 
     @property
     def answer(self) -> frozenset[str] | tuple[float, ...]:

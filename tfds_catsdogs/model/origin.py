@@ -1,7 +1,7 @@
 """What a build was asked to be, and the source as it then was. It stays on this machine."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from tfds_catsdogs.model.samples import Source
@@ -34,6 +34,8 @@ class Origin:
     """Whether the user named the config."""
     config_format: str | None
     """The file format, if it was given to the builder and so is part of the config's name."""
+    leaks: Sequence[str] = ()
+    """The build's warnings of leaks, which opening it repeats."""
 
     def to_json(self) -> dict[str, object]:
         fields = dataclasses.asdict(self)

@@ -10,7 +10,7 @@ import yaml
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import printable
-from tfds_catsdogs.duplicates.keeper import preference
+from tfds_catsdogs.duplicates.keeper import labels_differ, preference
 from tfds_catsdogs.model.changes import Row
 from tfds_catsdogs.model.fixes import Action, Value
 from tfds_catsdogs.model.options import Path
@@ -101,8 +101,7 @@ def _lines(stored: StoredDataset, report: Report) -> Iterator[Line]:
     sizes = {example.name: example.size() for example in examples if example.name in copied}
     for group in report["duplicates"] + bridges:
         members = [rows[name] for name in group]
-        is_conflict = len({frozenset(row.answer) for row in members if row.answer}) > 1
-        if is_conflict:
+        if labels_differ(frozenset(row.answer) for row in members):
             yield from _conflict(stored, members)
         else:
             yield from _copies(stored, members, identical, sizes)
@@ -152,9 +151,9 @@ def _copies(
         is_same = identical.get(row.name, row.name) == identical.get(keeper.name)
         reason = f"{'identical to' if is_same else 'a near copy of'} {keeper.name}"
         if row.split != keeper.split:
-            yield Line(
-                "exclude", row.name, None, f"leak: {reason}, in {keeper.split}", is_sure=True
-            )
+            # A copy without a label gives no score here, so the only label may be worth keeping.
+            is_sure = bool(keeper.answer) or not stored.task.may_be_unlabelled
+            yield Line("exclude", row.name, None, f"leak: {reason}, in {keeper.split}", is_sure)
         else:
             is_sure = is_same and (row.answer, row.outline) == (keeper.answer, keeper.outline)
             yield Line("exclude", row.name, None, reason, is_sure)

@@ -26,13 +26,9 @@ _PREDECESSOR = "the build that one replaced"
 
 
 def to_json(contents: Contents) -> str:
-    return json.dumps(
-        {
-            "class_names": contents.class_names,
-            "sources": contents.sources,
-            "examples": contents.rows,
-        }
-    )
+    fields = contents._asdict()
+    fields["examples"] = fields.pop("rows")
+    return json.dumps(fields)
 
 
 def _from_json(stored: dict | None) -> Contents | None:
@@ -40,7 +36,9 @@ def _from_json(stored: dict | None) -> Contents | None:
         return None
     try:
         rows = [Row(*row) for row in stored["examples"]]
-        return Contents(rows, stored["class_names"], stored.get("sources", ()))
+        return Contents(
+            rows, stored["class_names"], stored.get("sources", ()), stored.get("predecessors", {})
+        )
     except (KeyError, TypeError):
         return None
 

@@ -10,11 +10,11 @@ from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import counted, some
+from tfds_catsdogs.base.names import image_and_object
 from tfds_catsdogs.build import classes
 from tfds_catsdogs.build.fixes.matching import (
     Names,
     Prefixes,
-    image_and_object,
     nearest,
     respellings,
 )
@@ -74,6 +74,7 @@ class Fixer:
         self._relabelled: dict[str, Fix] = {}
         self.moves: dict[str, Fix] = {}
         self.renamed: dict[str, str | None] = {}
+        self.respelled: dict[str, str] = {}
         self.applied: list[AppliedFix] = []
         self.scan = scan
         if fixes:
@@ -101,7 +102,12 @@ class Fixer:
                 entry["nearest"] = near
             self.applied.append(entry)
         idle = [in_words(entry) for entry in self.applied if not entry["matches"]]
-        self._ledger.note(f"Applied {counted(len(fixes) - len(idle), 'fix')}.")
+        if len(idle) < len(fixes):
+            self._ledger.note(f"Applied {counted(len(fixes) - len(idle), 'fix')}.")
+        if taken := [f"{written} as {meant}" for written, meant in self.respelled.items()]:
+            self._ledger.note(
+                f"The fixes were written for other sources, so this reads {some(taken, 3)}."
+            )
         if idle:
             self._ledger.warn(
                 f"Not applied: {some(idle)}. Correct or remove "
@@ -114,18 +120,31 @@ class Fixer:
         if fix.action == "rename":
             return self._with_merged_spelling(fix)
 
-        def matches(target: str) -> bool:
+        def matches(target: str) -> set[str]:
             image, _ = image_and_object(target)
-            return any(target in some_names or some_names.matching(image) for some_names in known)
+            return {
+                name for one in known for name in one.matching(target if target in one else image)
+            }
 
-        if matches(fix.target):
+        as_written = matches(fix.target)
+        if as_written and fix.target.startswith("**"):  # It reaches into every source alike.
             return fix
-        meant = list(dict.fromkeys(filter(matches, respellings(fix.target, self._prefixes))))
+        others = dict.fromkeys(respellings(fix.target, self._prefixes))
+        meant = [target for target in others if matches(target) - as_written]
+        if as_written and meant:
+            self._ledger.warn(
+                f"{fix.place}: {fix.action} {fix.target} was applied to "
+                f"{some(sorted(as_written), 2)}. If it was written for another source, change it "
+                f"to {' or '.join(meant)}."
+            )
+        if as_written or not meant:
+            return fix
         if len(meant) > 1:
             raise _mistake(
-                fix, f"several sources have this name. Write the one that you mean: {some(meant)}."
+                fix, f"several sources have this name. Write those that you mean: {some(meant)}."
             )
-        return dataclasses.replace(fix, target=meant[0]) if meant else fix
+        self.respelled[fix.target] = meant[0]
+        return dataclasses.replace(fix, target=meant[0])
 
     def _with_merged_spelling(self, fix: Fix) -> Fix:
         """Merging gives a class the letter case that it has in the first source."""
@@ -299,8 +318,7 @@ class Fixer:
             f"affects {some(affected)}."
         )
         origins = filter(None, (directory.origin() for directory in earlier))
-        newest = max((origin.revision for origin in origins), default=_COUNTS_ALL_OBJECTS_FROM)
-        if newest < _COUNTS_ALL_OBJECTS_FROM:
-            self._ledger.warn(f"{text} The last build did not count them, so check these fixes.")
-        else:
+        if any(origin.revision >= _COUNTS_ALL_OBJECTS_FROM for origin in origins):
             self._ledger.note(text)
+        else:
+            self._ledger.warn(f"{text} Earlier releases did not count them, so check these fixes.")

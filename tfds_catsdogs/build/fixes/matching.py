@@ -12,7 +12,6 @@ from tfds_catsdogs.source import several
 from tfds_catsdogs.source.listing import Listing
 
 _WILDCARD = re.compile(r"(\*\*/|\*\*|\*|\?)")
-_OBJECT = re.compile(r"(.+)#object(\d+)", re.S)
 _SHORTLIST = 50
 _END = "\0"
 
@@ -22,11 +21,6 @@ Prefixes = Mapping[str, Sequence[str]]
 
 def _plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
-
-
-def image_and_object(name: str) -> tuple[str, int | None]:
-    found = _OBJECT.fullmatch(name)
-    return (found[1], int(found[2])) if found else (name, None)
 
 
 def prefixes_of(listing: Listing) -> Prefixes:
@@ -76,6 +70,7 @@ class Names:
         self._exact = dict.fromkeys(names)
         self._by_plain: dict[str, list[str]] = {}
         self._folders: set[str] = set()
+        self.matching = functools.cache(self._matching)
         for name in self._exact:
             self._by_plain.setdefault(plain := _plain(name), []).append(name)
             while (plain := plain.rpartition("/")[0]) and plain not in self._folders:
@@ -84,7 +79,7 @@ class Names:
     def __contains__(self, target: str) -> bool:
         return target in self._exact or _plain(target) in self._by_plain
 
-    def matching(self, target: str) -> list[str]:
+    def _matching(self, target: str) -> list[str]:
         """A name as it is; else a folder, or a pattern. Brackets are letters, as in `a[1].jpg`."""
         if target in self._exact:
             return [target]

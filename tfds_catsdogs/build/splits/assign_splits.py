@@ -57,7 +57,7 @@ class Splitter:
 
         # An owner's held-out split takes in no image of that owner's train split.
         compared = items if baseline or self.scan.is_merged else free
-        members = [*map(Member.of, compared), *(member for member, _ in self.known.departed)]
+        members = [*map(Member.of, compared), *(one.member for one in self.known.departed)]
         # "drop_leaks" leaves the split as it would be without it, and takes the copies from train.
         near = bool(baseline) or config.duplicates != "drop_leaks"
         keys = self.grouping.keys(members, near=near, spare=self.spare)
@@ -66,15 +66,20 @@ class Splitter:
             self.ledger.note(note)
         group_of = {item.name: key for item, key in zip(compared, keys, strict=False)}
         placed, barred = self._beside_relatives(group_of, keys[len(compared) :], own)
+        if config.duplicates in ("drop", "drop_leaks"):
+            barred |= self._new_copies_of_held_out(items, own)
+            placed |= dict.fromkeys(barred, "train")
         result = {**own, **self._filled(free, group_of, placed, fractions), **placed}
         if baseline:
             self._note_kept(baseline, own, result, barred)
         used = {result[item.name] for item in free if item.name not in self.spare}
         empty = [split for split in fractions if used and split not in used]
         if empty and config.new_images == "split":
-            self.ledger.note(
-                f"There are too few pictures, or groups of them, to make {some(empty)}."
-            )
+            text = f"There are too few pictures, or groups of them, to make {some(empty)}."
+            if config.group_by:
+                self.ledger.warn(f"{text} Check what group_by captures in {free[0].name}.")
+            else:
+                self.ledger.note(text)
         shares = {split: share for split, share in fractions.items() if split in used}
         return Division(result, fractions if free else {}, self._origin(present, shares), barred)
 
@@ -86,12 +91,14 @@ class Splitter:
         A group follows its surest claim: what the baseline held, then a name that it held, then a
         source's own split. Among equal claims, train wins.
         """
-        known = self.known
+        known, only_train = self.known, self.config.new_images == "train"
+        if only_train:  # An unrelated image under an old name must not be scored on.
+            known = dataclasses.replace(known, by_name={})
         by_content, by_name, by_source = claims = [
             collections.defaultdict[str, set[str]](set) for _ in range(3)
         ]
-        for group, (_, split) in zip(departed_groups, known.departed, strict=True):
-            by_content[group].add(split)
+        for group, departed in zip(departed_groups, known.departed, strict=True):
+            by_content[group].add(departed.split)
         for claim, splits in zip(claims, (known.by_content, known.by_name, own), strict=True):
             for name in splits.keys() & group_of.keys():
                 claim[group_of[name]].add(splits[name])
@@ -104,7 +111,7 @@ class Splitter:
             claimed = published or by_source.get(group, set()) - {UNLABELLED}
             if given == UNLABELLED:
                 placed[name] = given
-            elif self.config.new_images == "train" and name not in known.by_name:
+            elif only_train:
                 placed[name] = "train"
                 if held_out := published - {"train"}:
                     barred[name] = names.in_split_order(held_out)[0]
@@ -113,6 +120,23 @@ class Splitter:
             elif claimed:
                 placed[name] = names.in_split_order(claimed)[0]
         return placed, barred
+
+    def _new_copies_of_held_out(
+        self, items: Sequence[Item], own: Mapping[str, str]
+    ) -> dict[str, str]:
+        """Where copies are dropped, they must neither swell a published split nor replace in it."""
+        known, found = self.known.by_content, {}
+        for group in self.grouping.copies(list(map(Member.of, items))) if known else ():
+            copies = [items[position].name for position in group]
+            if held_out := {known[name] for name in copies if name in known} - {
+                "train",
+                UNLABELLED,
+            }:
+                split = names.in_split_order(held_out)[0]
+                for name in (name for name in copies if name not in known):
+                    if self.config.duplicates == "drop" or own.get(name) != split:
+                        found[name] = split
+        return found
 
     def _own_splits(self, items: Sequence[Item]) -> tuple[dict[str, str], Mapping[str, float]]:
         """The splits that the source's images keep, and the default fractions for the others."""
@@ -179,10 +203,12 @@ class Splitter:
         result: Mapping[str, str],
         barred: Collection[str],
     ) -> None:
-        count = len(self.known.by_content) + len(self.known.by_name)
+        count = len(self.known.by_content)
+        if self.config.new_images == "split":
+            count += len(self.known.by_name)
         text = f"{count:,} of {counted(len(result), 'picture')} are known from {baseline.title}."
         if count:
-            self.ledger.note(text)
+            self.ledger.note(text + " resplit=True does not move those." * self.config.resplit)
         else:
             self.ledger.warn(f"{text} Is it the dataset that you meant for based_on?")
         overruled = [n for n, split in own.items() if result[n] != split and n not in barred]

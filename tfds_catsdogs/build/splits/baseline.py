@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import tensorflow_datasets as tfds
@@ -13,8 +13,8 @@ from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError, SourceNotFoundError
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import progress, some
+from tfds_catsdogs.base.names import image_and_object
 from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
-from tfds_catsdogs.build.fixes.matching import image_and_object
 from tfds_catsdogs.duplicates.groups import Grouping, Member
 from tfds_catsdogs.model.changes import ID_LENGTH, Contents, Row, name_translation
 from tfds_catsdogs.model.items import Item
@@ -30,6 +30,8 @@ class Departed(NamedTuple):
 
     member: Member
     split: str
+    picture: str
+    """See `Row.picture`."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Known:
     by_name: dict[str, str] = dataclasses.field(default_factory=dict)
     """Only the name of a departed image that nothing else stands for."""
     departed: Sequence[Departed] = ()
+    predecessors: dict[str, str] = dataclasses.field(default_factory=dict)
+    """See `Contents.predecessors`."""
 
 
 class Baseline:
@@ -113,7 +117,9 @@ class Baseline:
 
     def departed(self, items: Sequence[Item], memo: Memo) -> list[Departed]:
         present = {item.facts.digest[:ID_LENGTH] for item in items}
-        missing = {row.name for row in self._contents.rows if row.picture not in present}
+        missing = {
+            row.name: row.picture for row in self._contents.rows if row.picture not in present
+        }
         if not missing:
             return []
         found = fingerprinted(self.stored, memo, missing)
@@ -121,6 +127,7 @@ class Baseline:
             Departed(
                 Member(image_and_object(one.example.name)[0], one.digest, one.fingerprint),
                 one.split,
+                missing[one.example.name],
             )
             for one in progress(found, "Reading based_on", len(missing), "pictures")
         ]
@@ -143,31 +150,36 @@ class Baseline:
             now[row.picture].append(row.name)
         known: dict[str, str] = {}
         for picture in before.keys() & now.keys():
-            known |= _paired(before[picture], now[picture], ())
+            splits = before[picture]
+            for name, old in _paired(splits, now[picture]).items():
+                known[name] = splits[old] if old == name else _safest(splits.values())
 
-        places = [(translated(member.name), split) for member, split in departed]
-        vacant = dict(places)
-        members = [*map(Member.of, items), *(member for member, _ in departed)]
+        old_names = [translated(one.member.name) for one in departed]
+        vacant, predecessors = dict(zip(old_names, departed, strict=True)), {}
+        members = [*map(Member.of, items), *(one.member for one in departed)]
         for group in grouping.copies(members) if departed else ():
-            gone = dict(places[n - len(items)] for n in group if n >= len(items))
+            positions = [n - len(items) for n in group if n >= len(items)]
+            gone = {old_names[n]: departed[n] for n in positions}
             present = [items[n].name for n in group if n < len(items)]
-            unknown = [name for name in present if name not in known]
-            if gone and unknown:
-                known |= _paired(gone, unknown, [known[n] for n in present if n in known])
-                for name in gone:
-                    vacant.pop(name, None)
-        by_name = {
-            i.name: vacant[i.name] for i in items if i.name in vacant and i.name not in known
-        }
-        return Known(known, by_name, departed)
+            had = [
+                *(one.split for one in gone.values()),
+                *(known[n] for n in present if n in known),
+            ]
+            for name, old in _paired(gone, [n for n in present if n not in known]).items():
+                known[name] = gone[old].split if old == name else _safest(had)
+                predecessors[name] = gone[old].picture
+                vacant.pop(old, None)
+        unknown = (item.name for item in items if item.name not in known)
+        by_name = {name: vacant[name].split for name in unknown if name in vacant}
+        return Known(known, by_name, departed, predecessors)
 
 
-def _paired(before: Mapping[str, str], now: Sequence[str], others: Iterable[str]) -> dict[str, str]:
-    """Matches copies of one image, first by name, and gives the splits that they had.
+def _paired(before: Collection[str], now: Collection[str]) -> dict[str, str]:
+    """Matches copies of one image, by name where it can. Gives the old name of each new one."""
+    renamed = zip(sorted({*now} - {*before}), sorted({*before} - {*now}), strict=False)
+    return {name: name for name in now if name in before} | dict(renamed)
 
-    A renamed one cannot be told from the rest, so it gets train if any of them had that. `others`
-    has the splits of further copies.
-    """
-    paired = {name: before[name] for name in now if name in before}
-    renamed = sorted(name for name in now if name not in before)[: len(before) - len(paired)]
-    return paired | dict.fromkeys(renamed, names.in_split_order([*before.values(), *others])[0])
+
+def _safest(splits: Iterable[str]) -> str:
+    """A renamed copy cannot be told from the others, so it gets train if any of them had that."""
+    return names.in_split_order(splits)[0]

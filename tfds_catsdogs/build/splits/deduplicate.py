@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.duplicates.groups import Grouping, Member
-from tfds_catsdogs.duplicates.keeper import preference
+from tfds_catsdogs.duplicates.keeper import labels_differ, preference
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.store.memo import Memo
 
@@ -18,7 +18,7 @@ def _keeper(group: Sequence[Item]) -> Item:
 
 
 def _labels_differ(group: Sequence[Item]) -> bool:
-    return len({item.answer for item in group if item.answer}) > 1
+    return labels_differ(item.answer for item in group)
 
 
 def _copies(items: Sequence[Item], grouping: Grouping) -> Iterator[list[Item]]:

@@ -9,6 +9,7 @@ from collections.abc import Container, Sequence
 
 from tfds_catsdogs.base.errors import LeakWarning
 from tfds_catsdogs.base.ledger import Ledger
+from tfds_catsdogs.base.messages import counted
 from tfds_catsdogs.build.splits.assign_splits import UNLABELLED
 from tfds_catsdogs.duplicates.groups import Grouping, Member, Relation
 from tfds_catsdogs.model.config import BuildConfig
@@ -18,7 +19,7 @@ from tfds_catsdogs.model.tasks.task import Task
 _RELATIVES: dict[Relation, str] = {
     "identical": "an identical file",
     "near": "a near duplicate",
-    "twins": "an augmented twin, by the name before '.rf.',",
+    "twins": "what seems an augmented twin, by the name before '.rf.',",
     "group": "an image of the same group_by group",
 }
 
@@ -52,27 +53,26 @@ def warn_of_leaks(
     for relation, pairs in by_relation.items():
         item, relative = min(pairs, key=lambda pair: pair[0].name)
         is_moved = any(i.name in moved or i.image_name in moved for pair in pairs for i in pair)
-        count = (
-            "1 held-out picture has"
-            if len(pairs) == 1
-            else f"{len(pairs):,} held-out pictures have"
-        )
+        count = f"{counted(len(pairs), 'held-out picture')} {'has' if len(pairs) == 1 else 'have'}"
+        is_one_image = item.image_name == relative.image_name
+        what = "another crop of the same picture" if is_one_image else _RELATIVES[relation]
+        # Dropping compares whole images before a crop is moved.
+        can_drop = relation in ("identical", "near") and not is_one_image
         ledger.warn(
-            f"{count} {_RELATIVES[relation]} in train, which is a leak, so scores will be too "
-            f"good. For example, {item.name} is in {item.split}, and {relative.name} is in train. "
-            + _remedy(relation, config, is_moved),
+            f"{count} {what} in train. Such a leak makes scores too good. For example, {item.name} "
+            f"is in {item.split}, and {relative.name} is in train. "
+            + _remedy(config, is_moved=is_moved, can_drop=can_drop),
             LeakWarning,
         )
 
 
-def _remedy(relation: Relation, config: BuildConfig, is_moved: bool) -> str:
-    remedies = []
+def _remedy(config: BuildConfig, *, is_moved: bool, can_drop: bool) -> str:
     if is_moved:
-        remedies.append("move all of them together in fixes=")
-    elif not config.based_on:
-        remedies.append("split again with resplit=True")
-    if relation in ("identical", "near") and config.duplicates in ("keep", "group"):
-        remedies.append("take the copies out of train with duplicates='drop_leaks'")
-    elif config.based_on or is_moved:
-        remedies.append("exclude those in train with fixes=")
-    return f"You can {', or '.join(remedies)}."
+        remedy = "You can move all of them together in fixes="
+    else:
+        remedy = "You can split again with resplit=True" + " and no based_on" * bool(
+            config.based_on
+        )
+    if can_drop and config.duplicates in ("keep", "group"):
+        return f"{remedy}, or take the copies out of train with duplicates='drop_leaks'."
+    return f"{remedy}, or exclude those in train with fixes=."

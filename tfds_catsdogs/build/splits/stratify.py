@@ -7,6 +7,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 DEFAULT_FRACTIONS = {"train": 0.8, "test": 0.2}
+_SLACK = 1e-9
 
 
 def assign(
@@ -22,29 +23,46 @@ def assign(
     at most one place. Groups in `settled` have their split, and count towards its share. If items
     have several classes, the rarest class is cut first, while all of its items are still free.
     """
+    counts = collections.Counter(itertools.chain.from_iterable(classes))
+    overlap = any(len(names) > 1 for names in classes)
     sizes: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     for names, group in zip(classes, groups, strict=True):
-        for name in names or [""]:
+        # A tag on one item cannot be divided, and would only keep that item in the large split.
+        for name in [name for name in names if counts[name] > 1 or not overlap] or [""]:
             sizes[name][group] += 1
     order = sorted(sizes)
-    if overlap := any(len(names) > 1 for names in classes):
-        order.sort(key=lambda name: sizes[name].total())
+    if overlap:
+        order.sort(key=lambda name: (not name, sizes[name].total()))
     # Small splits choose first, while single items are still there to make up their count.
     fractions = dict(sorted(fractions.items(), key=lambda pair: pair[1]))
-    placed = dict(settled or {})
+    shares = list(itertools.accumulate(fractions.values()))
+    placed, group_sizes = dict(settled or {}), collections.Counter(groups)
+    totals = collections.Counter(placed[group] for group in groups if group in placed)
     for name in order:
         size = sizes[name]
-        cuts = _cuts(size.total(), list(fractions.values()))
-        # Neither side stays empty. For each of many rare tags, that would swell the small split.
-        if len(cuts) == 2 and size.total() >= 2 and (not overlap or name == order[-1]):
-            cuts[0] = max(cuts[0], 1)
         free = _ranked((group for group in size if group not in placed), seed)
+        # A group that spans classes was placed with an earlier one.
+        held = collections.Counter[str]()
+        for group in size.keys() - free:
+            held[placed[group]] += size[group]
+        cuts = [_rounded(share * size.total()) for share in shares]
+        if overlap:
+            # Many rare classes that all round down would leave a small split nothing. So each
+            # rounds in the direction that the whole dataset needs.
+            after = totals.total() + sum(group_sizes[group] for group in free)
+            elsewhere = itertools.accumulate(totals[split] - held[split] for split in fractions)
+            cuts = [
+                _next_to(share * size.total(), share * after - others)
+                for share, others in zip(shares, elsewhere, strict=True)
+            ]
+        if len(cuts) == 2 and size.total() >= 2 and (not overlap or name == order[-1]):
+            cuts[0] = max(cuts[0], 1)  # Still within one, and neither side is empty.
         filled = 0
         for split, cut in zip(fractions, cuts, strict=True):
-            # A group that spans classes was placed with an earlier one.
-            filled += sum(count for group, count in size.items() if placed.get(group) == split)
+            filled += held[split]
             taken = free if split == list(fractions)[-1] else _take(free, size, cut - filled)
             filled += sum(size[group] for group in taken)
+            totals[split] += sum(group_sizes[group] for group in taken)
             placed.update(dict.fromkeys(taken, split))
             free = [group for group in free if group not in placed]
     return [placed[group] for group in groups]
@@ -80,8 +98,14 @@ def _ranked(groups: Iterable[str], seed: int) -> list[str]:
     return sorted(groups, key=lambda group: rank_of(group, seed))
 
 
-def _cuts(count: int, fractions: list[float]) -> list[int]:
-    return [math.floor(share * count + 0.5 - 1e-9) for share in itertools.accumulate(fractions)]
+def _rounded(number: float) -> int:
+    """A half goes down."""
+    return math.floor(number + 0.5 - _SLACK)
+
+
+def _next_to(exact: float, wanted: float) -> int:
+    """`exact` rounded up or down, whichever is nearer to `wanted`."""
+    return min(max(_rounded(wanted), math.floor(exact + _SLACK)), math.ceil(exact - _SLACK))
 
 
 def _take(ranked: list[str], size: Mapping[str, int], room: int) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from tfds_catsdogs.base.messages import counted
 from tfds_catsdogs.base.names import upload_name
 from tfds_catsdogs.duplicates import alignment, fingerprints, landmarks
+from tfds_catsdogs.duplicates.keeper import labels_differ
 from tfds_catsdogs.model.manifest import Manifest
 from tfds_catsdogs.reporting.checks.check import Check, Gap
 from tfds_catsdogs.reporting.data import Groups
@@ -22,9 +23,7 @@ def _spans_splits(group: list[Measured]) -> bool:
 
 def _conflicts(evidence: Evidence) -> Groups:
     stored = _named(
-        group
-        for group in evidence.copies
-        if len({picture.answer for picture in group if picture.answer}) > 1
+        group for group in evidence.copies if labels_differ(picture.answer for picture in group)
     )
     dropped = [list(group) for group in evidence.stored.manifest.dropped_conflicts]
     return dropped + [g for g in stored if not any(set(g) <= set(whole) for whole in dropped)]

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Container, Sequence
 
 from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.messages import counted
 from tfds_catsdogs.build.splits import stratify
 from tfds_catsdogs.duplicates.groups import Grouping, Member
 from tfds_catsdogs.model.items import Item
@@ -41,8 +42,9 @@ def with_no_fold_empty(items: list[Item], grouping: Grouping, count: int, seed: 
     folds = assign_folds(items, train, grouping, count, seed)
     items = [dataclasses.replace(item, fold=fold) for item, fold in zip(items, folds, strict=True)]
     if (filled := len({item.fold for item in items if item.name in train})) < count:
+        remedy = "Ask for fewer folds." if filled > 1 else "Add pictures, or leave out folds."
         raise DatasetError(
-            f"folds={count} is more than the {filled} pictures, or groups of them, in train. Ask "
-            "for fewer folds."
+            f"folds={count} is more than the {counted(filled, 'separate picture')}, or groups of "
+            f"them, in train. {remedy}"
         )
     return items

@@ -13,7 +13,7 @@ from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import File, loaded, scheme
 from tfds_catsdogs.base.messages import progress
 from tfds_catsdogs.base.tfds_private import ExampleWriter, ReplaceableBuilder
-from tfds_catsdogs.build.job import Job
+from tfds_catsdogs.build.build_job import Job
 from tfds_catsdogs.build.plan import Plan
 from tfds_catsdogs.build.runners import LocalRunner
 from tfds_catsdogs.build.writing import reuse
