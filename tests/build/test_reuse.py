@@ -4,12 +4,13 @@ import pathlib
 import shutil
 import tempfile
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from tests.helpers import DUMMY, edit, encoded, manifest, picture, textured, write
+from tests.helpers import DUMMY, edit, encoded, manifest, oriented, picture, textured, write
 from tfds_catsdogs import DatasetError, prepare, report
 from tfds_catsdogs.base.tfds_private import Example
 from tfds_catsdogs.build import check
@@ -189,6 +190,7 @@ EDITS_OF_ANNOTATIONS = {
     "class": ("yolo", in_yolo(0, lambda label: str(1 - int(label)))),
     "crowd": ("coco-polygons", in_coco(lambda annotation: annotation.update(iscrowd=1))),
     "outline": ("coco-polygons", in_coco(without_a_corner)),
+    "corner": ("yolo-oriented", in_yolo(1, lambda x: "0.3")),
     "keypoint": ("yolo-pose", in_yolo(7, lambda visibility: "1")),
     "mask": ("mask", lambda source: mirrored(next(source.glob("train/both*_mask.png")))),
 }
@@ -205,12 +207,57 @@ def test_changed_annotations_are_not_reused(export, tmp_path, kind):
     assert after == whole(prepare(source, tmp_path / "new", image_size=(32, 32)))
 
 
-def test_masks_are_not_reused_under_other_ids(tmp_path):
-    source, fixes = DUMMY / "roboflow/mask", {"rename": {"cat": "dog"}}
-    prepare(source)
-    assert whole(prepare(source, fixes=fixes)) == whole(
-        prepare(source, tmp_path / "new", fixes=fixes)
+def with_masks(image):
+    values = np.repeat(np.arange(3, dtype=np.uint8), 8)[None].repeat(24, 0)
+    mask = encoded(Image.fromarray(values), "PNG")
+    files = {"classes.txt": "background\ncat\ndog"}
+    for n in range(3):
+        files |= {f"images/{n}.jpg": image(picture(n, (24, 24))), f"masks/{n}.png": mask}
+    return files
+
+
+def with_objects(*objects):
+    document = {
+        "images": [{"id": 0, "file_name": "0.jpg"}],
+        "categories": [{"id": 1, "name": "a"}],
+        "annotations": [
+            {"image_id": 0, "category_id": 1, "bbox": [0, 0, 9, 9], **one} for one in objects
+        ],
+    }
+    return {"train/0.jpg": None, "train/_annotations.coco.json": json.dumps(document)}
+
+
+def runs(*counts):
+    return {"segmentation": {"size": [24, 32], "counts": [*counts, 24 * 32 - sum(counts)]}}
+
+
+DEEP = {
+    f"{name}/0.png": encoded(Image.fromarray(np.arange(64, dtype="u2").reshape(8, 8) * step), "PNG")
+    for name, step in (("a", 500), ("b", 900))
+}
+CROPS = {"label_from": "object_crops", "image_size": (8, 8)}
+# The files and options of a build, and then of one that differs in a single part of a recipe.
+VARIATIONS = {
+    "mask ids": [(with_masks(encoded), {"fixes": {"rename": {"cat": to}}}) for to in (None, "dog")],
+    "mask turn": [
+        (with_masks(lambda image: oriented(image, 6)), {"annotation_frame": frame})
+        for frame in ("stored", "upright")
+    ],
+    "run lengths": [(with_objects(runs(0, count)), {}) for count in (5, 9)],
+    "flags": [(with_objects({"iscrowd": n}, {"iscrowd": 1 - n}), {}) for n in (0, 1)],
+    "crop": [(with_objects({"bbox": [x, 0, 9, 9]}), CROPS) for x in (0, 12)],
+    "value range": [(DEEP, {"value_range": (0, white)}) for white in (30_000, 60_000)],
+}
+
+
+@pytest.mark.parametrize("part", VARIATIONS)
+def test_every_part_of_a_recipe_counts(tmp_path, part):
+    before, after = (
+        whole(prepare(write(tmp_path / "s", files), **options))
+        for files, options in VARIATIONS[part]
     )
+    assert after[1] != before[1]
+    assert after == whole(prepare(tmp_path / "s", tmp_path / "new", **VARIATIONS[part][1][1]))
 
 
 def test_changed_numbers_are_not_reused(make_source, tmp_path):
