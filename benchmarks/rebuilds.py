@@ -11,6 +11,7 @@ import tempfile
 from unittest import mock
 
 import pictures
+from PIL import Image, ImageDraw
 from run import timed
 
 import tfds_catsdogs
@@ -46,6 +47,38 @@ def rebuilds(folder, data_dir, rounds, **options):
     return pairs
 
 
+def with_masks(folder, photos):
+    """2,400 photos, each with a mask of a disc."""
+    pictures.write(folder / "all", 2400, (480, 320), photos)
+    (folder / "images").mkdir(), (folder / "masks").mkdir()
+    for number, path in enumerate(sorted(folder.glob("all/*/*"))):
+        path.rename(folder / f"images/{number}.jpg")
+        mask = Image.new("L", (480, 320))
+        ImageDraw.Draw(mask).ellipse((number % 200, 40, number % 200 + 200, 240), 1)
+        mask.save(folder / f"masks/{number}.png")
+    shutil.rmtree(folder / "all")
+
+
+def copying_gain(title, folder, data_dir, rounds):
+    """What the second write path gains. Each rebuild follows a fix of one image."""
+    names = [path.relative_to(folder).as_posix() for path in sorted(folder.glob("*/*.jpg"))]
+    fixes = data_dir.parent / "fixes.yaml"
+
+    def rebuild():
+        fixes.write_text(f"exclude: [{names.pop()}]")
+        return timed(lambda: tfds_catsdogs.prepare(folder, data_dir, fixes=fixes))
+
+    shutil.rmtree(data_dir)
+    rebuild()
+    gains = []
+    for _ in range(rounds):
+        with mock.patch.object(reuse, "find", lambda *_: reuse.Reusable()):
+            without = rebuild()
+        gains.append(without / rebuild())
+    spread = f"{min(gains):.2f} to {max(gains):.2f}"
+    print(f"Copying records, {title}: {statistics.median(gains):.2f}x ({spread})", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--source", type=pathlib.Path, help="photos to crop; default: generated")
@@ -62,8 +95,10 @@ def main():
         pairs = rebuilds(large, data, arguments.rounds, image_size=(224, 224))
         show("One file added to 200 photos of 12 megapixels, built at 224 px", pairs)
         show("One file added to 25,000 small photos", rebuilds(small, data, arguments.rounds))
-        with mock.patch.object(reuse, "find", lambda *_: reuse.Reusable()):
-            show("The same, if no record is copied", rebuilds(small, data, arguments.rounds))
+        with_masks(masked := pathlib.Path(temporary, "masked"), photos)
+        copying_gain("2,400 photos with masks", masked, data, arguments.rounds)
+        copying_gain("25,000 small photos", small, data, arguments.rounds)
+        tfds_catsdogs.prepare(small, data)
         if not arguments.reports:
             return
         times = [timed(lambda: tfds_catsdogs.report(small, data_dir=data)) for _ in range(2)]

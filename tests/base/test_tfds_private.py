@@ -3,11 +3,15 @@
 import functools
 import inspect
 
+import pytest
 import tensorflow_datasets as tfds
+from PIL import Image
+from tensorflow_datasets.core import example_parser
 
-from tests.helpers import examples, manifest
+from tests.helpers import encoded, examples, manifest
 from tfds_catsdogs import prepare
 from tfds_catsdogs.base import tfds_private
+from tfds_catsdogs.store.dataset import StoredDataset
 
 BASE = tfds.core.GeneratorBasedBuilder
 
@@ -39,3 +43,13 @@ def test_stock_tfds_honours_the_build_id_in_shard_names(pets):
 def test_names_that_tfds_owns():
     assert tfds_private.is_tfds_dataset("mnist")
     assert not tfds_private.is_tfds_dataset("pets")
+
+
+@pytest.mark.parametrize("options", [{}, {"storage": "raw", "image_size": (4, 4)}], ids=str)
+def test_our_parser_of_plain_records_agrees_with_tfdss(make_source, options):
+    black = encoded(Image.new("RGB", (4, 4)), "PNG")  # Its raw bytes end in zeros.
+    source = make_source({"train/a/0.png": black, "train/b/é.jpg": None, "test/x.jpg": None})
+    stored = StoredDataset(prepare(source, **options))
+    theirs = example_parser.ExampleParserNp(stored.features.get_serialized_info()).parse_example
+    records = list(stored.serialized("train+test"))
+    assert list(map(stored.parse, records)) == list(map(theirs, records))

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.helpers import encoded, textured
 from tfds_catsdogs.loading import decoding
+from tfds_catsdogs.loading.batch import blank
 from tfds_catsdogs.loading.draws import Draws
 from tfds_catsdogs.loading.resizing import Resize
 from tfds_catsdogs.loading.sampler import Sampler
@@ -63,3 +64,15 @@ def test_a_streamed_order_goes_shard_by_shard_within_its_reach(lengths, key):
     assert np.count_nonzero(np.diff(shards)) == len(lengths) - 1
     for shard in range(len(lengths)):
         assert np.abs(order[shards == shard] - np.sort(order[shards == shard])).max() <= 8
+
+
+def test_a_batchs_memory_is_used_again_only_once_no_view_of_it_is_left():
+    first = blank((32, 128, 128, 3))
+    first[:] = 7
+    address, row = first.ctypes.data, first[3].transpose()
+    del first
+    for _ in range(8):
+        blank((32, 128, 128, 3))[:] = 9
+    assert (row == 7).all()
+    del row
+    assert blank((32, 128, 128, 3)).ctypes.data == address

@@ -182,7 +182,17 @@ def serialized(
 
 def array_parser(features: tfds.features.FeaturesDict) -> Callable[[bytes], Record]:
     """Parses a record without decoding its pictures; `deserialize_example_np` cannot skip that."""
-    return example_parser.ExampleParserNp(features.get_serialized_info()).parse_example
+    specs = features.get_serialized_info()
+    if all(
+        isinstance(spec, tfds.features.TensorInfo) and not spec.shape for spec in specs.values()
+    ):
+        return _scalars_in  # A classification set's, for which TFDS's parser would bound loading.
+    return example_parser.ExampleParserNp(specs).parse_example
+
+
+def _scalars_in(record: bytes) -> Record:
+    found = Example.FromString(record).features.feature
+    return {key: getattr(one, one.WhichOneof("kind")).value[0] for key, one in found.items()}
 
 
 @functools.cache

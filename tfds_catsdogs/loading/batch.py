@@ -1,7 +1,10 @@
 """The examples on their way from a row source, through the steps, to the arrays of a model."""
 
+import collections
 import dataclasses
+import functools
 import math
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +15,8 @@ from tfds_catsdogs.loading.objects import Objects
 from tfds_catsdogs.model.samples import Size
 
 ALIGNMENT = 64
+_RECYCLED_BYTES = range(1 << 20, 32 << 20)
+_RECYCLED_SIZES = _RECYCLED_OF_A_SIZE = 4
 
 
 @dataclasses.dataclass
@@ -57,6 +62,26 @@ def in_levels(values: np.ndarray) -> np.ndarray:
 def blank(shape: Sequence[int], dtype: Any = np.uint8, *, zeroed: bool = False) -> np.ndarray:
     """Aligned, so that TensorFlow takes it without a copy."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    spare = (np.zeros if zeroed else np.empty)(size + ALIGNMENT, np.uint8)
+    if zeroed or size not in _RECYCLED_BYTES:
+        spare = (np.zeros if zeroed else np.empty)(size + ALIGNMENT, np.uint8)
+    else:
+        spare = _recycled(size + ALIGNMENT)
     start = -spare.ctypes.data % ALIGNMENT
     return spare[start : start + size].view(dtype).reshape(shape)
+
+
+def _recycled(size: int) -> np.ndarray:
+    """The system clears new memory page by page, which takes longer than filling a batch."""
+    try:
+        memory = _unused(size).pop()
+    except IndexError:
+        memory = np.empty(size, np.uint8)
+    # Every view keeps this array alive, and not just the memory under it.
+    lent = np.frombuffer(memory.data, np.uint8)
+    weakref.finalize(lent, _unused(size).append, memory).atexit = False
+    return lent
+
+
+@functools.lru_cache(maxsize=_RECYCLED_SIZES)
+def _unused(size: int) -> collections.deque[np.ndarray]:
+    return collections.deque(maxlen=_RECYCLED_OF_A_SIZE)
