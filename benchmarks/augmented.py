@@ -60,7 +60,7 @@ def keras_augmented(folder):
         folder, image_size=SIZE, batch_size=None, verbose=False
     ).cache()
     batches = loaded.shuffle(peers.SHUFFLE_BUFFER).batch(BATCH)
-    return batches.map(augmented, peers.AUTOTUNE).prefetch(peers.AUTOTUNE)
+    return peers.prefetched(batches.map(augmented, peers.AUTOTUNE))
 
 
 def albumentations_steps(kind=None):
@@ -140,10 +140,13 @@ def compare(title, datasets, count, rounds, references):
 
 
 def epochs(folder, count, scratch, rounds):
+    import peers
+
     builder = built(folder, scratch)
     as_numpy = {"cache": "auto", "shuffle": True, "normalize": "unit"}
     datasets = {
         KERAS: keras_augmented(folder),
+        f"{KERAS}, tuner on": peers.with_tuner(keras_augmented(folder), True),
         ALBUMENTATIONS: Albumentations(builder),
         "ours, float32": ours(builder),
         "ours, uint8": ours(builder, normalize=None),

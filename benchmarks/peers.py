@@ -12,10 +12,21 @@ BATCH = 32
 SHUFFLE_BUFFER = 1000
 
 
+def with_tuner(dataset, is_on):
+    options = tf.data.Options()
+    options.autotune.enabled = is_on
+    return dataset.with_options(options)
+
+
+def prefetched(dataset):
+    """The tuner sleeps ever longer, and an epoch waits for it to wake, which would flatter us."""
+    return with_tuner(dataset.prefetch(AUTOTUNE), False)
+
+
 def _finish(pairs, side):
     """Resizes and scales decoded (image, label) pairs, then batches."""
     resized = pairs.map(lambda x, y: (tf.image.resize(x, (side, side)), y), AUTOTUNE)
-    return resized.batch(BATCH).map(lambda x, y: (x * (1 / 255), y), AUTOTUNE).prefetch(AUTOTUNE)
+    return prefetched(resized.batch(BATCH).map(lambda x, y: (x * (1 / 255), y), AUTOTUNE))
 
 
 def _decode(data, label):
@@ -26,18 +37,18 @@ def keras_loader(folder, side, batch_size=BATCH):
     dataset = keras.utils.image_dataset_from_directory(
         folder, image_size=(side, side), batch_size=batch_size, verbose=False
     )
-    return dataset.map(lambda x, y: (x * (1 / 255), y), AUTOTUNE).prefetch(AUTOTUNE)
+    return prefetched(dataset.map(lambda x, y: (x * (1 / 255), y), AUTOTUNE))
 
 
 def keras_cached(folder, side):
     """Caches pictures, so that every epoch has new batches, as ours does."""
     cached = keras_loader(folder, side, None).cache()
-    return cached.shuffle(len(cached)).batch(BATCH).prefetch(AUTOTUNE)
+    return prefetched(cached.shuffle(len(cached)).batch(BATCH))
 
 
 def keras_cached_batches(folder, side):
     """The tutorials' way: the same batches for ever, only in a new order. It copies nothing."""
-    return keras_loader(folder, side).cache().shuffle(SHUFFLE_BUFFER).prefetch(AUTOTUNE)
+    return prefetched(keras_loader(folder, side).cache().shuffle(SHUFFLE_BUFFER))
 
 
 def image_folder(folder, side, scratch):

@@ -97,6 +97,7 @@ def readers(folder, side, scratch):
 
     return {
         KERAS: lambda: peers.keras_loader(folder, side),
+        f"{KERAS}, tuner on": lambda: peers.with_tuner(peers.keras_loader(folder, side), True),
         CACHED: lambda: peers.keras_cached(folder, side),
         "Keras loader, .cache() of whole batches": lambda: peers.keras_cached_batches(folder, side),
         "tfds.ImageFolder": lambda: peers.image_folder(folder, side, scratch),
@@ -118,7 +119,8 @@ def read(folder, count, scratch, rounds):
             works = {name: functools.partial(epoch, make()) for name, make in makers.items()}
         # A first epoch includes making the pipeline, and with it filling the cache.
         works[FIRST] = lambda make=makers["ours, later epochs, float32"]: epoch(make())
-        works[f"{KERAS}, first epoch"] = lambda make=makers[KERAS]: epoch(make())
+        for peer in (KERAS, CACHED):
+            works[f"{peer}, first epoch"] = lambda make=makers[peer]: epoch(make())
         table(f"Reading at {side} px", interleaved(works, rounds), count, [KERAS, CACHED])
 
 
