@@ -12,7 +12,7 @@ import random
 import numpy as np
 from PIL import Image
 
-from tfds_catsdogs.formats.records import pixels, shapes
+from tfds_catsdogs.layouts.records import pixels, shapes
 
 SIZES = [
     (16, 16), (24, 32), (28, 28), (32, 32), (48, 48), (48, 64), (64, 48), (50, 50), (60, 80),

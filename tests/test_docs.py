@@ -14,7 +14,7 @@ from tests.helpers import DUMMY, PROGRAMS, ROOT, write
 from tfds_catsdogs.augment import keras_configs
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.export import FORMATS as EXPORT_FORMATS
-from tfds_roboflow.formats import FORMATS
+from tfds_roboflow.layouts import FORMATS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.M | re.S)

@@ -7,7 +7,7 @@ from typing import get_args
 from tfds_catsdogs.base.choices import choice
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.build.builder import LocalBuilder
-from tfds_catsdogs.formats import choosing
+from tfds_catsdogs.layouts import choosing
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.options import Labels
 from tfds_catsdogs.model.samples import Scan

@@ -2,10 +2,10 @@
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import some
+from tfds_catsdogs.layouts.annotations.common import Match
 from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow.credit import README_FILES
-from tfds_roboflow.formats import FORMATS
-from tfds_roboflow.formats.common import Match
+from tfds_roboflow.layouts import FORMATS
 
 
 def _matches(tree: Tree) -> dict[str, Match]:

@@ -5,14 +5,14 @@ import copy
 
 from tfds_catsdogs.base.errors import DatasetError, Fault
 from tfds_catsdogs.base.ledger import Ledger
-from tfds_catsdogs.formats.masks import pairing
-from tfds_catsdogs.formats.masks import reader as masks
+from tfds_catsdogs.layouts.masks import pairing
+from tfds_catsdogs.layouts.masks import reader as masks
 from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.model.tasks import TASKS
 from tfds_catsdogs.source.tree import Tree
 from tfds_roboflow import detection
 from tfds_roboflow.config import RoboflowConfig
-from tfds_roboflow.formats import FORMATS
+from tfds_roboflow.layouts import FORMATS
 
 # With masks for this many times as many pictures, the boxes are probably an extra.
 _MORE_MASKS = 1.3

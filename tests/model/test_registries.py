@@ -9,7 +9,7 @@ from tfds_catsdogs.model.options import AnnotationFormat
 from tfds_catsdogs.model.samples import TaskName
 from tfds_catsdogs.model.tasks import TASKS
 from tfds_catsdogs.reporting.data import Report
-from tfds_roboflow.formats import FORMATS
+from tfds_roboflow.layouts import FORMATS
 
 
 def test_tasks():

@@ -30,7 +30,8 @@ from tests.helpers import (
 from tfds_catsdogs import DatasetError, load_data, prepare, to_numpy
 from tfds_catsdogs.build import placement
 from tfds_catsdogs.imaging import masks
-from tfds_roboflow.formats import FORMATS, coco
+from tfds_catsdogs.layouts.annotations import coco
+from tfds_roboflow.layouts import FORMATS
 
 SIZE = [scene.WIDTH, scene.HEIGHT]
 WITH_BOXES = sorted(set(scene.WRITERS) - {"folder", "mask", "multiclass"})

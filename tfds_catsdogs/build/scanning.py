@@ -13,8 +13,8 @@ from tfds_catsdogs.build import classes, merging, placement
 from tfds_catsdogs.build.build_job import Job
 from tfds_catsdogs.build.fixes.fixer import Fixer, class_names_in, classes_to_read
 from tfds_catsdogs.build.fixes.matching import Names, prefixes_of, respellings
-from tfds_catsdogs.formats.split_lists import with_owners_splits
 from tfds_catsdogs.imaging import images
+from tfds_catsdogs.layouts.split_lists import with_owners_splits
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Sample, Scan, source_text
 from tfds_catsdogs.model.tasks.task import Task

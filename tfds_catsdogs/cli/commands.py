@@ -31,7 +31,7 @@ from tfds_catsdogs.cli.flags import build_options, source_of
 from tfds_catsdogs.comparing import diff
 from tfds_catsdogs.export import exporting
 from tfds_catsdogs.export.destination import clear_killed_exports
-from tfds_catsdogs.formats.records.options import RecordConfig
+from tfds_catsdogs.layouts.records.options import RecordConfig
 from tfds_catsdogs.model import changes
 from tfds_catsdogs.model.config import checked_source
 from tfds_catsdogs.model.options import BuildOptions, OpenOptions

@@ -8,9 +8,9 @@ import numpy as np
 from tfds_catsdogs.base.tfds_private import Example
 from tfds_catsdogs.export.file_names import safe
 from tfds_catsdogs.export.job import Job
-from tfds_catsdogs.formats.records import objects
-from tfds_catsdogs.formats.records.label_maps import label_map_text
 from tfds_catsdogs.imaging import images, masks
+from tfds_catsdogs.layouts.records import objects
+from tfds_catsdogs.layouts.records.label_maps import label_map_text
 from tfds_catsdogs.source import framing
 from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
 

@@ -1,9 +1,9 @@
 """`tfrecord_local`."""
 
 from tfds_catsdogs.build.builder import LocalBuilder
-from tfds_catsdogs.formats.records import reader
-from tfds_catsdogs.formats.records.options import RecordConfig
-from tfds_catsdogs.formats.records.streams import record_paths
+from tfds_catsdogs.layouts.records import reader
+from tfds_catsdogs.layouts.records.options import RecordConfig
+from tfds_catsdogs.layouts.records.streams import record_paths
 from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.source.tree import Tree
 

@@ -8,10 +8,10 @@ from tfds_catsdogs.base.errors import DatasetError, Fault
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.base.messages import counted, some
-from tfds_catsdogs.formats.records import reader
-from tfds_catsdogs.formats.records.options import RecordConfig
-from tfds_catsdogs.formats.records.survey import survey
 from tfds_catsdogs.imaging.decoding import decode
+from tfds_catsdogs.layouts.records import reader
+from tfds_catsdogs.layouts.records.options import RecordConfig
+from tfds_catsdogs.layouts.records.survey import survey
 from tfds_catsdogs.model.samples import Sample, Scan
 from tfds_catsdogs.reporting import drawing
 from tfds_catsdogs.source.listing import list_source

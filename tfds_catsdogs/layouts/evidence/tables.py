@@ -1,0 +1,139 @@
+"""Weighs the tables that lie beside class folders."""
+
+import collections
+import dataclasses
+import posixpath
+from collections.abc import Mapping, Sequence
+
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.messages import counted, some
+from tfds_catsdogs.layouts.evidence.files import MANY
+from tfds_catsdogs.layouts.folders.layout import PIECE, Part
+from tfds_catsdogs.layouts.tables import columns
+from tfds_catsdogs.layouts.tables.finding import Table
+from tfds_catsdogs.layouts.tables.reader import near_folder
+from tfds_catsdogs.source.picture_index import PictureIndex
+
+
+@dataclasses.dataclass(frozen=True)
+class Verdict:
+    tables_label: bool
+    """The folders only hold the pictures, and the tables label them."""
+    listed: dict[str, str]
+    """The class folder of pictures that lie in none, as in Tiny ImageNet's validation split."""
+    paths: list[str]
+
+
+def weigh(tables: Sequence[Table], parts: Sequence[Part], index: PictureIndex) -> Verdict:
+    folder_of = {
+        path: name
+        for p in parts
+        for name, child in p.folder.children.items()
+        for path in child.pictures()
+    }
+    loose = {path for part in parts if not part.has_classes for path in part.folder.loose}
+    classes = set(folder_of.values())
+    are_pieces = all(map(PIECE.fullmatch, classes))
+    # How each table's values, such as class ids, correspond to the folders.
+    meanings: dict[str, str] = {_key(name): name for name in classes}
+    about_loose = []
+    for table in tables:
+        near = near_folder(table, parts)
+        pictures = [index.get(cell, near) for cell in table.cells(table.file_column)]
+        named = [path for path in set(pictures) if path in folder_of]
+        if columns.telling_columns(table) and loose.intersection(pictures):
+            about_loose.append((table, pictures))
+        lies_in_a_class = len({folder_of[path] for path in named}) == 1 and any(
+            part in classes for part in posixpath.dirname(table.path).split("/")
+        )
+        share = MANY if not table.split else MANY / 5
+        if len(named) < max(2, share * len(folder_of)) or lies_in_a_class:
+            continue
+        if not columns.telling_columns(table):
+            continue
+        agreed = _agreement(table, [folder_of.get(path or "") for path in pictures])
+        if are_pieces or (
+            agreed is None and _are_ids(classes) and columns.titled_label(table) is not None
+        ):
+            return Verdict(True, {}, [])
+        if agreed is None or (columns.holds_boxes(table) and _has_several_rows(pictures)):
+            raise _refusal(table, pictures, folder_of)
+        meanings = agreed | meanings
+    listed: dict[str, str] = {}
+    for table, pictures in about_loose:
+        listed |= _loose_classes(table, pictures, loose, meanings)
+    return Verdict(False, listed, [table.path for table, _ in about_loose if listed])
+
+
+def _key(value: str) -> str:
+    return str(int(value)) if value.isascii() and value.isdecimal() else names.fold(value)
+
+
+def _are_ids(folders: set[str]) -> bool:
+    """Folders of patients, cameras or days."""
+    return all(any(map(str.isdecimal, name)) for name in folders)
+
+
+def _has_several_rows(pictures: list[str | None]) -> bool:
+    found = list(filter(None, pictures))
+    return len(set(found)) < len(found)
+
+
+def _candidates(table: Table) -> list[list[str]]:
+    """The cells of each column that may hold the classes; also of all together, for one-hot."""
+    label = columns.titled_label(table)
+    telling = columns.telling_columns(table)
+    found = [table.cells(n) for n in ([label] if label is not None else telling)]
+    return found + ([list(map(" ".join, zip(*found, strict=True)))] if len(found) > 1 else [])
+
+
+def _agreement(table: Table, folders: list[str | None]) -> dict[str, str] | None:
+    """Each value's folder, from a column that gives each folder one value of its own."""
+    for cells in _candidates(table):
+        pairs = {(_key(c), f) for c, f in zip(cells, folders, strict=True) if c and f is not None}
+        by_name = {_key(folder): folder for _, folder in pairs}
+        is_crossed = any(by_name.get(value, folder) != folder for value, folder in pairs)
+        is_one_to_one = pairs and len(pairs) == len(dict(pairs)) == len(by_name)
+        if is_one_to_one and (not is_crossed or all(value.isdecimal() for value, _ in pairs)):
+            return dict(pairs)
+    return None
+
+
+def _refusal(
+    table: Table, pictures: list[str | None], folder_of: Mapping[str, str]
+) -> DatasetError:
+    count = counted(len(set(pictures) & folder_of.keys()), "picture")
+    titles = some(table.header[n] for n in columns.telling_columns(table))
+    rows = [
+        (p, c) for p, c in zip(pictures, _candidates(table)[0], strict=True) if p and p in folder_of
+    ]
+    usual = collections.defaultdict[str, collections.Counter[str]](collections.Counter)
+    for path, cell in rows:
+        usual[folder_of[path]][cell] += 1
+    odd = next(
+        (row for row in rows if row[1] != usual[folder_of[row[0]]].most_common(1)[0][0]), rows[0]
+    )
+    kind = "boxes" if columns.holds_boxes(table) else "other labels than the folders'"
+    return DatasetError(
+        f"{table.path} names {count} and seems to give them {kind} ({titles}): {odd[0]} has "
+        f"{odd[1][:60]!r}. Pass labels='csv' to use it, or labels='folders' to use the folders."
+    )
+
+
+def _loose_classes(
+    table: Table, pictures: list[str | None], loose: set[str], meanings: Mapping[str, str]
+) -> dict[str, str]:
+    for cells in _candidates(table):
+        found = {p: _key(c) for p, c in zip(pictures, cells, strict=True) if p and p in loose and c}
+        if found and meanings.keys() >= set(found.values()):
+            return {path: meanings[value] for path, value in found.items()}
+    if columns.titled_label(table) is None and table.is_titled:
+        return {}  # Other facts about unlabelled pictures.
+    if not any(cell for cells in _candidates(table) for cell in cells):
+        return {}
+    raise DatasetError(
+        f"{table.path} labels the pictures that lie in no class folder, but not by the folders' "
+        f"names ({some(sorted(set(meanings.values())), 3)}). Use those names in it, or pass "
+        "labels='folders' to leave these pictures unlabelled."
+    )

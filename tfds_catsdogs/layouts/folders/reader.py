@@ -1,0 +1,104 @@
+"""Makes samples of pictures that are labelled by their folders, or by their names."""
+
+import collections
+from collections.abc import Mapping, Sequence, Set
+
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.layouts.folders import file_names
+from tfds_catsdogs.layouts.folders.layout import Part
+from tfds_catsdogs.model.samples import Sample, Scan
+from tfds_catsdogs.source.tree import Tree
+
+_NO_LABEL = ("unlabeled", "unlabelled")
+
+
+def _sample(tree: Tree, path: str, split: str | None, labels: tuple[str, ...]) -> Sample:
+    return Sample(path, tree.files[path], split, labels)
+
+
+def class_folders(parts: Sequence[Part], wanted: Sequence[str] | None) -> set[str]:
+    """The names of those that are classes, which `Unlabeled` is not unless it is asked for."""
+    kept = {names.fold(name) for name in wanted or ()}
+    found = {name for part in parts for name in (*part.folder.children, *part.folder.empty)}
+    return {name for name in found if names.fold(name) not in set(_NO_LABEL) - kept}
+
+
+def from_folders(
+    tree: Tree, parts: list[Part], classes: Set[str] | None, listed: Mapping[str, str]
+) -> Scan:
+    """`classes` leaves other folders unlabelled. `listed` gives loose pictures a class."""
+    spelling = _spellings(tree, parts)
+    spelling = {name: spelling[name] for name in spelling if classes is None or name in classes}
+    samples = []
+    for part in parts:
+        for name, folder in part.folder.children.items():
+            labels = (spelling[name],) if name in spelling else ()
+            if not labels:
+                tree.ledger.note(f"The pictures in {name} have no class, so their labels are -1.")
+            samples += [_sample(tree, path, part.split, labels) for path in folder.pictures()]
+        if not part.has_classes and listed.keys() & set(part.folder.loose):
+            for path in part.folder.loose:
+                own = (spelling[listed[path]],) if path in listed else ()
+                samples.append(_sample(tree, path, part.split, own))
+        elif not part.has_classes:
+            if part.split == "train" and spelling:
+                raise DatasetError(
+                    f"The folder {part.folder.name} has no class folders, though other splits do. "
+                    "Sort its pictures into class folders, or add a CSV and pass labels='csv'."
+                )
+            samples += [_sample(tree, path, part.split, ()) for path in part.folder.loose]
+            where = f"The {part.split} split" if part.split else "The source"
+            tree.ledger.note(f"{where} has no class folders, so its labels are -1.")
+    return Scan(
+        samples,
+        "classification",
+        "class folders",
+        names.sorted_classes(spelling.values()),
+        unclaimed="not inside a class folder" + (" of a split" if parts[0].split else ""),
+        labels_from="the folders' names",
+    )
+
+
+def _spellings(tree: Tree, parts: list[Part]) -> dict[str, str]:
+    """Each folder name's class. `Cat` in one split is `cat` in another, but not beside it."""
+    lists = [
+        [*part.folder.children, *part.folder.empty]
+        for part in sorted(parts, key=lambda part: part.split != "train")
+        if part.has_classes
+    ]
+    case_matters: set[str] = set()
+    for folders in lists:
+        keys = collections.Counter(map(names.fold, set(map(names.class_name, folders))))
+        case_matters.update(key for key, count in keys.items() if count > 1)
+    first: dict[str, str] = {}
+    spelling = {}
+    for folder in (folder for folders in lists for folder in folders):
+        name = names.class_name(folder) or repr(folder)
+        key = names.fold(name)
+        spelling[folder] = name if key in case_matters else first.setdefault(key, name)
+        if spelling[folder] != name:
+            tree.ledger.note(f"The folder {name!r} was read as the class {spelling[folder]!r}.")
+    return spelling
+
+
+def from_names(tree: Tree, parts: list[Part], named: list[Part]) -> Scan:
+    samples = []
+    paths = [path for part in named for path in part.folder.pictures()]
+    label_in = file_names.label_in
+    if not file_names.are_labelled(paths) and all(map(file_names.leading_number, paths)):
+        label_in = file_names.leading_number
+    found = set(map(label_in, paths))
+    spelling = {names.fold(label): label for label in sorted(filter(None, found))}
+    for part in parts:
+        labels = {path: label_in(path) or "" for path in part.folder.pictures()}
+        known = {path: spelling.get(names.fold(label)) for path, label in labels.items()}
+        is_labelled = any(known.values())
+        if not is_labelled:
+            tree.ledger.note(f"The names in {part.folder.name} hold no class, so labels are -1.")
+        for path, label in known.items():
+            if is_labelled and not label:
+                tree.ledger.lose_picture(path, "its name holds no label, unlike the others")
+            else:
+                samples.append(_sample(tree, path, part.split, (label,) if label else ()))
+    return Scan(samples, "classification", "labels in file names", labels_from="the files' names")

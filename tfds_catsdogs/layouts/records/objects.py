@@ -1,0 +1,74 @@
+"""Boxes in records of the Object Detection API."""
+
+import math
+
+from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.base.ledger import Ledger
+from tfds_catsdogs.base.names import class_name
+from tfds_catsdogs.layouts.records import values
+from tfds_catsdogs.layouts.records.label_maps import LabelMap
+from tfds_catsdogs.layouts.records.labels import raw_labels
+from tfds_catsdogs.layouts.records.streams import Features, RecordRef
+from tfds_catsdogs.layouts.records.survey import Survey
+from tfds_catsdogs.model.samples import Annotation, Place
+
+BOX_KEYS = [f"image/object/bbox/{side}" for side in ("xmin", "ymin", "xmax", "ymax")]
+ID_KEY = "image/object/class/label"
+TEXT_KEY = "image/object/class/text"
+FLAG_KEYS = {"image/object/is_crowd": "is_crowd", "image/object/difficult": "is_difficult"}
+KEYS = (*BOX_KEYS, ID_KEY, TEXT_KEY, *FLAG_KEYS)
+
+
+def holds_objects(survey: Survey) -> bool:
+    """ImageNet's records have boxes too, but their labels belong to the whole picture."""
+    has_boxes = all(key in survey.keys for key in BOX_KEYS)
+    return has_boxes and (ID_KEY in survey.keys or TEXT_KEY in survey.keys)
+
+
+def objects_of(
+    features: Features, ref: RecordRef, label_map: LabelMap, texts: dict[int, str], ledger: Ledger
+) -> list[tuple[int | str, Annotation]]:
+    """Each object with its id, or its text when it has no id. `texts` collects the ids' names."""
+    sides = [list(values.listed(features, key)) for key in BOX_KEYS]
+    ids, words = raw_labels(features, ID_KEY), _words(features)
+    if ids and not any(words):
+        words = []
+    count = len(sides[0])
+    if {len(part) for part in (*sides, ids or words)} != {count} or len(words) not in (0, count):
+        raise Fault("its lists of box sides and classes differ in length")
+    marks = {flag: list(values.listed(features, key)) for key, flag in FLAG_KEYS.items()}
+    found = []
+    for number, box in enumerate(zip(*sides, strict=True)):
+        place = Place(ref.path, item=f"record {ref.number}, object {number + 1}")
+        with ledger.guard(ref.path, losing="object", about=place.item):
+            if not all(isinstance(side, int | float) and math.isfinite(side) for side in box):
+                raise Fault("its box is not four numbers")
+            label = ids[number] if ids else words[number]
+            if isinstance(label, int):
+                _check_class(label, words[number] if words else "", label_map, texts)
+            elif not label:
+                raise Fault("its class is empty")
+            elif label_map.names and not label_map.ids_called(label):
+                raise Fault(f"the class {label!r} is unknown to the label map")
+            flags = frozenset(f for f in marks if len(marks[f]) == count and marks[f][number] == 1)
+            in_pixels = isinstance(box[0], int)
+            found.append((label, Annotation("", place, box, relative=not in_pixels, flags=flags)))
+    return found
+
+
+def _words(features: Features) -> list[str]:
+    """One for each object, so an empty one keeps its place."""
+    return [
+        class_name(item.decode(errors="replace") if isinstance(item, bytes) else str(item))
+        for item in values.listed(features, TEXT_KEY)
+    ]
+
+
+def _check_class(number: int, word: str, label_map: LabelMap, texts: dict[int, str]) -> None:
+    if number < 0 or (label_map.names and number not in label_map.names):
+        raise Fault(f"the class id {number} is unknown to the label map")
+    if not word:
+        return
+    expected = label_map.names.get(number) or texts.setdefault(number, word)
+    if label_map.contradicts(number, word) if label_map.names else word != expected:
+        raise Fault(f"the class id {number} means {expected!r}, but its text is {word!r}")

@@ -1,0 +1,260 @@
+"""Keeps the splits that a source's owner wrote down: in lists, columns, settings or names."""
+
+import collections
+import dataclasses
+import posixpath
+import re
+from collections.abc import Iterator
+
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.errors import Fault
+from tfds_catsdogs.base.messages import counted, some
+from tfds_catsdogs.layouts.tables import columns, finding, headers
+from tfds_catsdogs.model.samples import Sample, Scan
+from tfds_catsdogs.source import documents, text
+from tfds_catsdogs.source.picture_index import PictureIndex
+from tfds_catsdogs.source.tree import Tree
+
+_FILLER = re.compile(r"\b(lists?|sets?|images?|imgs?|files?|data|ids?|splits?|labels?|names?)\b")
+_SPLIT_KEY = re.compile(r"""(^|[{,])\s*["']?(train|val|valid|validation|test)\w*["']?\s*:""", re.M)
+# A held-out list that repeats this much of train was never meant as a split.
+_NO_SPLIT_FROM = 0.9
+_HELD_OUT_FIRST = ("test", "validation", "train")
+
+
+@dataclasses.dataclass
+class _Lists:
+    """One owner's division of the pictures."""
+
+    paths: list[str] = dataclasses.field(default_factory=list)
+    members: dict[str, set[str]] = dataclasses.field(
+        default_factory=lambda: collections.defaultdict(set)
+    )
+    """By split; `trainval` is all that is not test."""
+
+    def splits_of(self) -> dict[str, set[str]]:
+        found = collections.defaultdict(set)
+        for split in _HELD_OUT_FIRST:
+            for picture in self.members.get(split, ()):
+                found[picture].add(split)
+        for picture in self.members.get("trainval", ()):
+            if "validation" not in found[picture]:
+                found[picture].add("train")
+        return found
+
+
+def with_owners_splits(tree: Tree, scan: Scan) -> Scan:
+    scan = _with_sibling_folders(scan)
+    index = PictureIndex(sample.name for sample in scan.samples)
+    lists = _merged(
+        tree,
+        [
+            *_from_settings(tree, index),
+            *_from_darknet(tree, index),
+            *_from_flags(tree, index),
+            *_from_tables(tree, scan, index),
+        ],
+    )
+    _drop_repeats_of_train(tree, lists)
+    listed = lists.splits_of()
+    divides = any(splits - {"train"} for splits in listed.values())
+    # A list of training pictures alone divides nothing, but in VOC it still selects.
+    if not divides and not any("imagesets/" in path.lower() for path in lists.paths):
+        return scan
+    by_folder = {sample.split for sample in scan.samples} - {None}
+    has_train_list = any("train" in splits for splits in listed.values())
+    samples, twice, unlisted = [], [], 0
+    for sample in scan.samples:
+        splits = listed.get(sample.name, set())
+        split = _split_for(sample, splits, by_folder)
+        if split is None and has_train_list:
+            tree.ledger.ignore(sample.name, f"it is in none of {some(lists.paths, 3)}")
+            unlisted += 1
+            continue
+        if len(splits | ({sample.split} - {None, "train"})) > 1 and splits != {split}:
+            both = " and ".join(names.in_split_order(filter(None, {*splits, sample.split})))
+            tree.ledger.repair(sample.name, f"it is listed in {both}, and was kept in {split}")
+            twice.append(sample.name)
+        samples.append(dataclasses.replace(sample, split=split or "train") if divides else sample)
+    if twice:
+        tree.ledger.note(f"Listed in two splits, and kept in one: {some(twice, 3)}.")
+    if unlisted:
+        tree.ledger.note(f"Left out {counted(unlisted, 'picture')} that no split's list names.")
+    if samples == list(scan.samples):
+        return scan
+    origin = some(lists.paths, 3) if divides else scan.splits_from
+    return dataclasses.replace(scan, samples=samples, splits_from=origin)
+
+
+def _split_for(sample: Sample, listed: set[str], by_folder: set[str | None]) -> str | None:
+    """Lists go stale, so they take a picture from its folder's split only into a new one."""
+    if sample.split is not None:
+        is_confirmed = sample.split in listed and sample.split != "train"
+        listed = set() if is_confirmed else listed - by_folder - {"train"}
+    return next((split for split in _HELD_OUT_FIRST if split in listed), sample.split)
+
+
+def _with_sibling_folders(scan: Scan) -> Scan:
+    if any(sample.split for sample in scan.samples):
+        return scan
+    folders = {sample.name.rpartition("/")[0] for sample in scan.samples}
+    splits = names.sibling_splits({name for folder in folders for name in folder.split("/")})
+    if not splits or scan.layout == "class folders":
+        return scan
+    by_folder = {f: next(filter(None, map(splits.get, f.split("/"))), None) for f in folders}
+    samples = [
+        dataclasses.replace(sample, split=by_folder[sample.name.rpartition("/")[0]])
+        for sample in scan.samples
+    ]
+    return dataclasses.replace(
+        scan, samples=samples, splits_from=f"the folders {some(sorted(splits))}"
+    )
+
+
+def _drop_repeats_of_train(tree: Tree, lists: _Lists) -> None:
+    train = lists.members.get("train") or lists.members.get("trainval", set())
+    for split in ("validation", "test"):
+        if train and len(train & lists.members.get(split, set())) >= _NO_SPLIT_FROM * len(train):
+            del lists.members[split]
+            tree.ledger.note(
+                f"In {some(lists.paths, 3)}, {split} lists the training pictures again, so that "
+                "list was not used."
+            )
+
+
+def _merged(tree: Tree, families: list[_Lists]) -> _Lists:
+    """Lists of other pictures add up. Of lists that disagree, such as folds, the first counts."""
+    merged, passed_over = _Lists(), []
+    known: dict[str, set[str]] = {}
+    for family in families:
+        listed = family.splits_of()
+        if any(known.get(picture, splits) != splits for picture, splits in listed.items()):
+            passed_over += family.paths
+        elif listed.keys() - known.keys():
+            known |= listed
+            merged.paths += family.paths
+            for split, pictures in family.members.items():
+                merged.members[split] |= pictures
+    if passed_over:
+        tree.ledger.note(
+            f"The splits follow {some(merged.paths, 3)}. These divide the pictures otherwise, and "
+            f"were not used: {some(passed_over, 3)}."
+        )
+    return merged
+
+
+def _split_and_family(path: str) -> tuple[str | None, str]:
+    stem = names.stem(path)
+    split, rest = names.split_and_rest(stem)
+    is_union = re.search(r"train[\W_]*val", stem, re.I)
+    return "trainval" if is_union else split, _FILLER.sub("", rest).strip()
+
+
+def _from_tables(tree: Tree, scan: Scan, index: PictureIndex) -> list[_Lists]:
+    paths = finding.table_paths(tree)
+    own_folder = "imagesets/segmentation/" if scan.mask_values else "imagesets/main/"
+    # VOC has a list for each class and each challenge beside the plain ones.
+    plain = [p for p in paths if "imagesets/" in p.lower() and not _split_and_family(p)[1]]
+    paths = [p for p in plain if own_folder in p.lower()] or plain or paths
+    paths = [path for path in paths if _split_and_family(path)[0] or _may_have_column(tree, path)]
+    families: dict[tuple[bool, int, str, str], _Lists] = collections.defaultdict(_Lists)
+    for path in paths:
+        for table in finding.read_tables(tree, [path], index):
+            split, rest = _split_and_family(path)
+            by_row = columns.splits_by_row(table)
+            if by_row is None and "split" in table.keys:
+                found = some(sorted(set(table.cells(table.keys.index("split")))), 4)
+                tree.ledger.note(
+                    f"The split column of {path} was not used: it holds {found}, not train, "
+                    "validation and test."
+                )
+            near = posixpath.dirname(path)
+            # Plain names first; then in natural order, so that fold 2 precedes fold 10.
+            family = families[(bool(rest), len(rest), rest, path if by_row and not split else near)]
+            family.paths.append(path)
+            cells = table.cells(table.file_column)
+            for cell, own in zip(cells, by_row or [split] * len(cells), strict=True):
+                if own and (picture := index.get(cell, near)):
+                    family.members[own].add(picture)
+    return [families[key] for key in sorted(families)]
+
+
+def _may_have_column(tree: Tree, path: str) -> bool:
+    start = text.glance(tree, path, 4096)
+    titles = set(map(text.column_key, re.split(r'[,;\t|"\n]', start)))
+    has_words = re.search(r"(?<![\w/\\-])(train|training|val|valid|test)(?![\w/\\.-])", start, re.I)
+    return bool(has_words or titles & headers.SPLITS or "partition" in path.lower())
+
+
+def _from_settings(tree: Tree, index: PictureIndex) -> Iterator[_Lists]:
+    """YOLO's `data.yaml`, and any other mapping from splits to folders, lists or pictures."""
+    paths = [p for p in tree.with_suffix(".yaml", ".yml", ".json") if p not in tree.sidecars]
+    for path in sorted(paths, key=lambda path: (names.stem(path) != "data", path.count("/"), path)):
+        if not _SPLIT_KEY.search(text.glance(tree, path)):
+            continue
+        try:
+            is_json = names.suffix(path) == ".json"
+            settings = (documents.read_json if is_json else documents.read_yaml)(tree, path)
+        except Fault as fault:
+            tree.ledger.note(f"No splits were read from {path}: {fault.cause}.")
+            continue
+        lists, numbered = _Lists([path]), _by_number(index)
+        for key, value in settings.items() if isinstance(settings, dict) else ():
+            if split := names.split_named(key):
+                for entry in value if isinstance(value, list) else [value]:
+                    if isinstance(entry, str | int):
+                        found = _resolved(tree, path, str(entry), index)
+                        lists.members[split].update(found or numbered.get(str(entry), ()))
+        yield lists
+
+
+def _from_darknet(tree: Tree, index: PictureIndex) -> Iterator[_Lists]:
+    """`obj.data` says which list is which, whatever the lists are called."""
+    for path in tree.with_suffix(".data"):
+        lists = _Lists([path])
+        for key, entry in re.findall(r"^(\w+) *= *(\S+\.txt)", text.glance(tree, path), re.M):
+            if split := names.split_named(key):
+                lists.members[split].update(_resolved(tree, path, entry, index))
+        yield lists
+
+
+def _by_number(index: PictureIndex) -> dict[str, list[str]]:
+    """Pictures by the one number in their names, if no two have the same."""
+    numbers = {path: re.findall("[0-9]{1,18}", names.stem(path)) for path in index.paths}
+    found = {str(int(own[0])): [path] for path, own in numbers.items() if len(own) == 1}
+    return found if len(found) == len(numbers) else {}
+
+
+def _from_flags(tree: Tree, index: PictureIndex) -> Iterator[_Lists]:
+    """As in CUB: `images.txt` gives each picture an id, and 1 beside an id means train."""
+    for path in tree.with_name("train_test_split.txt"):
+        listing = posixpath.join(posixpath.dirname(path), "images.txt")
+        for table in finding.read_tables(tree, {listing} & tree.files.keys(), index):
+            pictures = dict(zip(table.cells(0), table.cells(table.file_column), strict=True))
+            lists = _Lists([path])
+            for _, line in text.lines(text.read_text(tree, path)):
+                key, flag = line.split()[0], line.split()[-1]
+                if flag in ("0", "1") and (picture := index.get(pictures.get(key, ""))):
+                    lists.members["train" if flag == "1" else "test"].add(picture)
+            yield lists
+
+
+def _resolved(tree: Tree, settings: str, entry: str, index: PictureIndex) -> list[str]:
+    """Such paths often begin on another machine, so the longest ending that exists is taken."""
+    near = posixpath.dirname(settings)
+    parts = [part for part in re.split(r"[\\/]", entry) if part not in ("", ".", "..")]
+    if names.suffix(entry) in (".txt", ".csv"):
+        files = PictureIndex(tree.with_suffix(".txt", ".csv"))
+        tables = finding.read_tables(tree, filter(None, [files.get(entry, near)]), index)
+        cells = (cell for table in tables for cell in table.cells(table.file_column))
+        return list(filter(None, (index.get(cell, near) for cell in cells)))
+    if picture := index.get(entry, near):
+        return [picture]
+    for start in range(len(parts)):
+        ending = "/".join(parts[start:])
+        for folder in (posixpath.join(near, ending), ending):
+            if inside := [path for path in index.paths if path.startswith(folder + "/")]:
+                # `test/images` must not shrink to `images`, which holds every split.
+                lost = parts[:start]
+                return [] if any(names.split_and_rest(part)[0] for part in lost[-1:]) else inside
+    return []

@@ -1,0 +1,34 @@
+"""One module for each format, behind the `Format` protocol."""
+
+from tfds_catsdogs.layouts.annotations import (
+    coco,
+    createml,
+    cvat,
+    darknet,
+    jsonl,
+    labelme,
+    retinanet,
+    tfcsv,
+    voc,
+    yolo,
+)
+from tfds_catsdogs.layouts.annotations.common import Format
+from tfds_roboflow.layouts import folder, keras_text, mask, multiclass, tfrecord
+
+FORMATS: dict[str, Format] = {
+    "coco": coco,
+    "createml": createml,
+    "darknet": darknet,
+    "folder": folder,
+    "keras": keras_text,
+    "mask": mask,
+    "multiclass": multiclass,
+    "retinanet": retinanet,
+    "tfcsv": tfcsv,
+    "tfrecord": tfrecord,
+    "voc": voc,
+    "yolo": yolo,
+    "cvat": cvat,
+    "jsonl": jsonl,
+    "labelme": labelme,
+}
