@@ -18,6 +18,7 @@ from PIL import Image
 
 from tfds_catsdogs.build import pipeline
 from tfds_catsdogs.build.build_job import Job
+from tfds_catsdogs.build.registry import layout_sets
 from tfds_catsdogs.build.runners import LocalRunner
 from tfds_catsdogs.preparing import builder_classes
 from tfds_catsdogs.source.listing import list_source
@@ -159,8 +160,8 @@ def planned(source, builder="roboflow_local", **options):
         job = Job(
             config=reader.builder_config,
             listing=list_source(str(source)),
-            read=reader._read,
-            reader_for=reader._reader_for,
+            layouts=reader._LAYOUTS,
+            all_layouts=layout_sets(),
             runner=LocalRunner("", tfds.download.DownloadConfig()),
             memo=Memo(scratch),
             scratch=scratch,

@@ -6,6 +6,7 @@ import inspect
 import re
 import shlex
 import shutil
+import typing
 
 import pytest
 
@@ -14,7 +15,7 @@ from tests.helpers import DUMMY, PROGRAMS, ROOT, write
 from tfds_catsdogs.augment import keras_configs
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.export import FORMATS as EXPORT_FORMATS
-from tfds_roboflow.layouts import FORMATS
+from tfds_catsdogs.model.options import AnnotationFormat
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.M | re.S)
@@ -87,7 +88,7 @@ def test_every_public_name_is_documented(sample):
         parameters = inspect.signature(function).parameters.values()
         names = [p.name for p in parameters if p.kind == p.KEYWORD_ONLY]
         assert not undocumented(names, "options.md", "roboflow.md", "tfrecords.md")
-    assert not undocumented(FORMATS, "roboflow.md")
+    assert not undocumented(typing.get_args(AnnotationFormat), "roboflow.md")
     assert not undocumented(EXPORT_FORMATS, "export.md")
     assert not undocumented(keras_configs.READERS, "augmentation.md")
     assert not undocumented([field.name for field in dataclasses.fields(Limits)], "folders.md")

@@ -14,6 +14,7 @@ from tfds_catsdogs.adapter.random_access import data_source
 from tfds_catsdogs.adapter.weights import class_weights
 from tfds_catsdogs.augment.numpy_function import per_example
 from tfds_catsdogs.base.errors import DatasetError, LeakWarning
+from tfds_catsdogs.build.rows_builder import Builder
 from tfds_catsdogs.catalog.publishing import publish, register_catalog
 from tfds_catsdogs.comparing import diff
 from tfds_catsdogs.export.exporting import export
@@ -22,6 +23,7 @@ from tfds_catsdogs.reporting.findings import report
 from tfds_catsdogs.reporting.showing import show
 
 __all__ = [
+    "Builder",
     "DatasetError",
     "LeakWarning",
     "class_weights",

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TypeAlias, Unpack, cast
 
 import tensorflow_datasets as tfds
@@ -14,10 +14,13 @@ from tfds_catsdogs.base.manual import defaults_of, spelled_out
 from tfds_catsdogs.build.builder import LocalBuilder
 from tfds_catsdogs.build.registry import installed_builders
 from tfds_catsdogs.build.runners import pipeline_options
+from tfds_catsdogs.layouts import resolver
+from tfds_catsdogs.layouts.evidence import Evidence
 from tfds_catsdogs.model.config import checked_source
-from tfds_catsdogs.model.options import BuildOptions, OpenOptions, Path
+from tfds_catsdogs.model.options import BuildOptions, OpenOptions, Path, Rows
 from tfds_catsdogs.records.records_dataset_builder import TfrecordLocal
 from tfds_catsdogs.source.listing import Listing, list_source
+from tfds_catsdogs.source.stating import with_rows_written
 from tfds_catsdogs.source.tree import Tree
 from tfds_catsdogs.store import finding
 from tfds_catsdogs.store.dataset import StoredDataset
@@ -25,7 +28,7 @@ from tfds_catsdogs.store.directory import Directory
 from tfds_catsdogs.store.locations import data_root
 from tfds_catsdogs.tfds_catsdogs_dataset_builder import CatsdogsLocal
 
-Sources = Path | Sequence[Path]
+Sources = Path | Rows
 Dataset: TypeAlias = tfds.core.DatasetBuilder | Sources | None
 """A builder, a source, the name of a built dataset, or its version folder."""
 
@@ -44,8 +47,10 @@ def prepare(
     """Returns a prepared TFDS builder for `source`, building it if it is new or has changed.
 
     Args:
-      source: A folder, an archive or TFRecord files; or a list or glob of any of them, which become
-        one dataset. None acts as a bare `tfds.load` would.
+      source: A folder, an archive or TFRecord files. Or the data itself: a DataFrame, an iterable
+        of rows such as {"file": "1.jpg", "label": "cat"}, a dict from path to label, or (images,
+        labels) arrays. A list or glob of any of them becomes one dataset. None acts as a bare
+        `tfds.load` would.
       data_dir: Where datasets are stored. Default: TFDS's own directory.
       **options
 
@@ -59,7 +64,7 @@ def prepare(
     """
     config = _download_config(options)
     builders = candidates(source, data_dir, options)
-    listing = _listing_for(builders[0]) if builders[1:] else None
+    listing = listing_for(builders[0]) if builders[1:] else None
     # Recognising an archive means reading it, so an existing build goes first.
     built = [builder for builder in builders if builder._directory.manifest()]
     if builders[1:] and (len(built) == 1 or not listing):
@@ -100,7 +105,8 @@ def candidates(
     given = {k: v for k, v in _without_defaults(options).items() if k not in _NOT_FOR_THE_CONFIG}
     kinds: list[type[LocalBuilder]] = [CatsdogsLocal]
     if source is not None:
-        given["source"] = checked_source(source)
+        given = with_rows_written({**given, "source": source}, data_root(data_dir))
+        given["source"] = checked_source(given["source"])
         unknown = {
             kind: given.keys() - set(kind.builder_config_cls.option_names())
             for kind in builder_classes().values()
@@ -112,7 +118,7 @@ def candidates(
     return [kind(**given) for kind in kinds]  # type: ignore[arg-type]  # Configs validate them.
 
 
-def _listing_for(builder: LocalBuilder) -> Listing | None:
+def listing_for(builder: LocalBuilder) -> Listing | None:
     try:
         return list_source(builder.builder_config.source, builder._root)
     except SourceNotFoundError:
@@ -127,8 +133,9 @@ def surest(builders: list[LocalBuilder], listing: Listing | None = None) -> Loca
     listing = listing or list_source(config.source, builders[0]._root)
     if listing.parts:  # Each is then read by the builder that suits it.
         return builders[0]
-    tree = Tree(listing, Limits.of(config.limits), Ledger())
-    return max(builders, key=lambda builder: builder._recognise(tree))
+    tree = Tree(listing, Limits.of(config.limits), Ledger(), encoding=config.encoding)
+    sets = [builder._LAYOUTS for builder in builders]
+    return builders[sets.index(resolver.suitable_set(Evidence(tree, config), sets))]
 
 
 def open_dataset(dataset: Dataset, options: OpenOptions) -> StoredDataset:

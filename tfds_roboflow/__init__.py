@@ -1,6 +1,7 @@
 """Roboflow exports as TFDS datasets. Importing this package registers `roboflow_local`."""
 
 from tfds_catsdogs import (
+    Builder,
     DatasetError,
     LeakWarning,
     class_weights,
@@ -22,6 +23,7 @@ from tfds_catsdogs import (
 from tfds_roboflow import tfds_roboflow_dataset_builder as _builder  # noqa: F401
 
 __all__ = [
+    "Builder",
     "DatasetError",
     "LeakWarning",
     "class_weights",

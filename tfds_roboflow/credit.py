@@ -1,17 +1,27 @@
 """The title, address, version and licence that an export carries."""
 
 import contextlib
+import dataclasses
 import re
 
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.model.credit import Credit
+from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.source import documents, text
 from tfds_catsdogs.source.tree import Tree
 
 README_FILES = ("readme.dataset.txt", "readme.roboflow.txt")
 
 
-def read(tree: Tree) -> Credit:
+def has_readme(tree: Tree) -> bool:
+    return bool(tree.with_name(*README_FILES))
+
+
+def credited(tree: Tree, scan: Scan) -> Scan:
+    return dataclasses.replace(scan, credit=_read(tree))
+
+
+def _read(tree: Tree) -> Credit:
     about, export = (_text(tree, name) for name in README_FILES)
     block = _yaml_block(tree)
 

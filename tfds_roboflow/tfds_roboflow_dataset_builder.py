@@ -1,12 +1,14 @@
 """`roboflow_local`. This file's name is what lets `tfds build tfds_roboflow` find it."""
 
-import dataclasses
-
 from tfds_catsdogs.build.builder import LocalBuilder
-from tfds_catsdogs.model.samples import Scan
-from tfds_catsdogs.source.tree import Tree
-from tfds_roboflow import credit, detection, reading
-from tfds_roboflow.config import RoboflowConfig
+from tfds_catsdogs.layouts.protocol import LayoutSet
+from tfds_catsdogs.model.config import BuildConfig
+from tfds_roboflow import credit
+from tfds_roboflow.layouts import LAYOUTS
+
+
+class RoboflowConfig(BuildConfig):
+    TAKES = ("format", "salvage")
 
 
 class RoboflowLocal(LocalBuilder):
@@ -14,11 +16,4 @@ class RoboflowLocal(LocalBuilder):
 
     BUILDER_CONFIGS = [RoboflowConfig()]
     MANUAL_DOWNLOAD_INSTRUCTIONS = "manual_dir holds an unpacked Roboflow export."
-
-    def _recognise(self, tree: Tree) -> int:
-        return detection.confidence(tree)
-
-    def _read(self, tree: Tree, config: RoboflowConfig) -> Scan:
-        tree.refuse_lone_text()
-        scan = reading.read(tree, config)
-        return dataclasses.replace(scan, credit=credit.read(tree))
+    _LAYOUTS = LayoutSet(LAYOUTS, RoboflowConfig, credit.has_readme, credit.credited)

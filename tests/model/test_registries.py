@@ -9,7 +9,7 @@ from tfds_catsdogs.model.options import AnnotationFormat
 from tfds_catsdogs.model.samples import TaskName
 from tfds_catsdogs.model.tasks import TASKS
 from tfds_catsdogs.reporting.data import Report
-from tfds_roboflow.layouts import FORMATS
+from tfds_roboflow.layouts import LAYOUTS
 
 
 def test_tasks():
@@ -17,7 +17,8 @@ def test_tasks():
 
 
 def test_formats():
-    assert typing.get_args(AnnotationFormat) == tuple(FORMATS)
+    named = {layout.name for layout in LAYOUTS if "format" in layout.option} | {"folder"}
+    assert set(typing.get_args(AnnotationFormat)) == named
 
 
 def test_report_keys(sample):

@@ -3,6 +3,7 @@
 import collections
 import json
 import shutil
+import typing
 
 import numpy as np
 import pytest
@@ -31,7 +32,7 @@ from tfds_catsdogs import DatasetError, load_data, prepare, to_numpy
 from tfds_catsdogs.build import placement
 from tfds_catsdogs.imaging import masks
 from tfds_catsdogs.layouts.annotations import coco
-from tfds_roboflow.layouts import FORMATS
+from tfds_catsdogs.model.options import AnnotationFormat
 
 SIZE = [scene.WIDTH, scene.HEIGHT]
 WITH_BOXES = sorted(set(scene.WRITERS) - {"folder", "mask", "multiclass"})
@@ -57,7 +58,9 @@ def assert_scene_boxes(builder):
 
 
 def test_every_format_has_a_fixture():
-    assert {name.partition("-")[0] for name in scene.WRITERS} == set(FORMATS)
+    assert {name.partition("-")[0] for name in scene.WRITERS} == set(
+        typing.get_args(AnnotationFormat)
+    )
 
 
 @pytest.mark.parametrize("name", WITH_BOXES)

@@ -1,5 +1,7 @@
 """The errors and warnings that a user's input can cause."""
 
+from collections.abc import Iterable, Mapping
+
 from tfds_catsdogs.base.messages import printable, printable_lines
 
 
@@ -8,6 +10,15 @@ class DatasetError(ValueError):
 
     def __str__(self) -> str:
         return printable_lines(super().__str__())
+
+
+class LayoutError(DatasetError):
+    """It is not clear how a source should be read. The build adds the remedies to the message."""
+
+    def __init__(self, cause: str, options: Iterable[Mapping[str, object]] = ()) -> None:
+        super().__init__(cause)
+        self.options = list(options)
+        """Sets of options that may settle it. Each is tried before it is suggested."""
 
 
 class SourceNotFoundError(DatasetError, FileNotFoundError):

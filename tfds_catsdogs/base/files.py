@@ -216,3 +216,9 @@ def write_errors(what: str, remedy: str) -> Iterator[None]:
         if not failures:
             raise
         raise DatasetError(f"{what}: {failure_text(failures[-1])}. {remedy}") from error
+
+
+def user_cache_folder() -> str:
+    """For the caches of catalog entries and of read-only data directories."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.path.join(home, "tfds-catsdogs")

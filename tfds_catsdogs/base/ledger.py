@@ -95,8 +95,9 @@ class Ledger:
             self.notes.append(text)
 
     def warn(self, text: str, category: type[Warning] = UserWarning) -> None:
+        if text not in self.notes:
+            self.warnings.append((text, category))
         self.note(text)
-        self.warnings.append((text, category))
 
     def raise_warnings(self) -> None:
         for text, category in self.warnings:

@@ -5,6 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from tfds_catsdogs.base import vocabulary
+
 STANDARD_SPLITS = ("train", "validation", "test")
 TEXT_SUFFIXES = (
     ".csv", ".tsv", ".txt", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".pbtxt", ".md", ".py",
@@ -13,15 +15,13 @@ TEXT_SUFFIXES = (
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".rar", ".7z")
 
-_SPLIT_WORDS = {
-    **dict.fromkeys(["train", "training", "trn", "trainval"], "train"),
-    **dict.fromkeys(
-        ["val", "valid", "validation", "validate", "dev", "eval", "evaluation"], "validation"
-    ),
-    **dict.fromkeys(["test", "testing", "tst"], "test"),
-}
-_FILLER = "(?:dataset|data|sets?|images?|imgs?|seg|split|dir|files|pics|photos)"
-_SPLIT_FOLDER = re.compile(f"{_FILLER}*({'|'.join(_SPLIT_WORDS)}){_FILLER}*")
+_FILLER = f"(?:{'|'.join(sorted(vocabulary.SPLIT_FILLER))})"
+_SPLIT_FOLDER = re.compile(f"{_FILLER}*({'|'.join(sorted(vocabulary.SPLITS))}){_FILLER}*")
+_WORD_BREAK = re.compile(
+    # A capital; or the step into a script that has no spaces, and out of it.
+    r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=[A-Za-z])(?=[\u3040-\ud7a3])|"
+    r"(?<=[\u3040-\ud7a3])(?=[A-Za-z])"
+)
 
 _OBJECT = re.compile(r"(.+)#object(\d+)", re.S)
 _OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
@@ -84,8 +84,8 @@ def image_and_object(name: str) -> tuple[str, int | None]:
 
 def split_named(folder: str) -> str | None:
     """The split that a whole folder name means: `seg_train` does, `train station` does not."""
-    found = _SPLIT_FOLDER.fullmatch(re.sub(r"[\W\d_]", "", folder.lower()))
-    return _SPLIT_WORDS[found[1]] if found else None
+    found = _SPLIT_FOLDER.fullmatch(re.sub(r"[\W\d_]", "", fold(folder)))
+    return vocabulary.SPLITS[found[1]] if found else None
 
 
 def split_of_folder(path: str) -> str | None:
@@ -95,14 +95,17 @@ def split_of_folder(path: str) -> str | None:
 
 def split_in_file_name(path: str) -> str | None:
     """The one split that a word of a record or annotation file's name gives."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", posixpath.basename(path))
-    splits = set(filter(None, map(split_named, re.findall("[A-Za-z]+", spaced))))
-    return splits.pop() if len(splits) == 1 else None
+    return split_and_rest(posixpath.basename(path))[0]
+
+
+def is_split_name(name: str) -> bool:
+    """Whether TFDS can store a split under it."""
+    return bool(re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII)) and name.lower() != "all"
 
 
 def standard_split(name: str) -> str:
     """Respells `valid` and the like; any other name stays."""
-    return _SPLIT_WORDS.get(name.lower(), name)
+    return vocabulary.ENGLISH_SPLITS.get(name.lower(), name)
 
 
 def in_split_order(splits: Iterable[str]) -> list[str]:
@@ -156,8 +159,7 @@ def mirrored_order(keypoint_names: Sequence[str]) -> list[int]:
 
 def words(name: str) -> list[str]:
     """The words and numbers of a name, in lower case: `PETS_trainA2` has four."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    return re.findall(r"[^\W\d_]+|\d+", spaced.lower())
+    return re.findall(r"[^\W\d_]+|\d+", fold(_WORD_BREAK.sub(" ", name)))
 
 
 def split_and_rest(name: str) -> tuple[str | None, str]:

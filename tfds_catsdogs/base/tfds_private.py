@@ -13,6 +13,7 @@ from etils import epath
 from google.protobuf import json_format
 from tensorflow_datasets.core import (
     dataset_info,
+    dataset_metadata,
     example_parser,
     example_serializer,
     naming,
@@ -34,6 +35,7 @@ Example = tf_example_pb2.Example
 
 Feature: TypeAlias = tf_feature_pb2.Feature
 ExampleWriter: TypeAlias = writer.ExampleWriter
+DatasetMetadata: TypeAlias = dataset_metadata.DatasetMetadata
 FileInstruction = shard_utils.FileInstruction
 
 DAMAGED_INFO = (

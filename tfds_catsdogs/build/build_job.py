@@ -1,29 +1,27 @@
 """All that one build is given."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.build.runners import Runner
 from tfds_catsdogs.build.splits.baseline import Baseline
+from tfds_catsdogs.layouts.protocol import LayoutSet
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.fixes import Fix
-from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.source.listing import Listing
-from tfds_catsdogs.source.tree import Tree
 from tfds_catsdogs.store.directory import Directory
 from tfds_catsdogs.store.memo import Memo
-
-Reader = Callable[[Tree, BuildConfig], Scan]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Job:
     config: BuildConfig
     listing: Listing
-    read: Reader
-    reader_for: Callable[[Tree, BuildConfig], tuple[Reader, BuildConfig]]
-    """Chooses among the builders, for one source of several."""
+    layouts: LayoutSet
+    """The builder's own."""
+    all_layouts: Sequence[LayoutSet]
+    """Of every builder, for each of several sources and for remedies."""
     runner: Runner
     memo: Memo
     scratch: str

@@ -1,12 +1,11 @@
 """The base of every builder: TFDS's three methods, and the build that they are part of."""
 
-import abc
 import contextlib
 import dataclasses
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import tensorflow_datasets as tfds
 from etils import epath
@@ -21,22 +20,19 @@ from tfds_catsdogs.base.tfds_private import (
     LocalInfo,
 )
 from tfds_catsdogs.build import change_notice, input_digests, pipeline
-from tfds_catsdogs.build.build_job import Job, Reader
+from tfds_catsdogs.build.build_job import Job
 from tfds_catsdogs.build.fresh_builder import DownloadConfig, FreshBuilder
 from tfds_catsdogs.build.plan import Plan
-from tfds_catsdogs.build.registry import installed_builders
+from tfds_catsdogs.build.registry import layout_sets
 from tfds_catsdogs.build.runners import LocalRunner, Runner, choose_runner
 from tfds_catsdogs.build.splits.baseline import Baseline
 from tfds_catsdogs.build.writing.encoding import by_picture, in_source_order, weight
 from tfds_catsdogs.build.writing.side_files import write_side_files
 from tfds_catsdogs.build.writing.write_shards import Splits, TfRecordWriter, write_shards
-from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.origin import Origin, Request
-from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.source.fixes_file import read_fixes
 from tfds_catsdogs.source.listing import Listing
-from tfds_catsdogs.source.tree import Tree
 from tfds_catsdogs.store import freshness, summary
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import VERSION
@@ -54,7 +50,7 @@ class _Writing:
 
 
 class LocalBuilder(FreshBuilder):
-    """A subclass declares its options, and how to recognise and read a source."""
+    """A subclass declares its options and its layouts."""
 
     VERSION = tfds.core.Version(VERSION)
     RELEASE_NOTES: ClassVar = {"1.0.0": "Initial release."}
@@ -100,24 +96,6 @@ class LocalBuilder(FreshBuilder):
             return TfRecordWriter(self.info.file_format)
         return super()._example_writer()
 
-    @abc.abstractmethod
-    def _read(self, tree: Tree, config: Any) -> Scan:
-        """Finds the samples, without decoding them. `config` is of the builder's own class."""
-
-    def _reader_for(self, tree: Tree, config: BuildConfig) -> tuple[Reader, BuildConfig]:
-        """For one source of several: the builder that suits it, with the options that it takes."""
-        options = {**config.options(), "based_on": None, "new_images": "split"}
-        builders = []
-        for kind in dict.fromkeys([type(self), *installed_builders()]):
-            taken = {
-                k: v for k, v in options.items() if k in kind.builder_config_cls.option_names()
-            }
-            builders.append(kind(data_dir=self._root, config=kind.builder_config_cls.of(taken)))
-        sureness = [builder._recognise(tree) for builder in builders]
-        is_meant = sureness[0] and options.keys() - set(BuildConfig.option_names())
-        builder = builders[0 if is_meant else sureness.index(max(sureness))]
-        return builder._read, builder.builder_config
-
     def _rebuild(
         self, request: Request, listing: Listing, config: DownloadConfig, mode: int | None
     ) -> None:
@@ -128,14 +106,14 @@ class LocalBuilder(FreshBuilder):
         request = dataclasses.replace(
             request,
             file_format=request.file_format or (last.request.file_format if last else "tfrecord"),
-            inputs=input_digests.of_used(fixes, baseline, directory),
+            inputs={**request.inputs, **input_digests.of_used(fixes, baseline, directory)},
         )
         with directory.staging() as (build_id, staged), _scratch(staged) as (local, shared):
             job = Job(
                 config=options,
                 listing=listing,
-                read=self._read,
-                reader_for=self._reader_for,
+                layouts=self._LAYOUTS,
+                all_layouts=layout_sets(),
                 runner=choose_runner(request.source, config, shared),
                 memo=Memo(self._root, recalls=not config.download_mode.overwrite_dataset),
                 scratch=local,
@@ -147,7 +125,7 @@ class LocalBuilder(FreshBuilder):
             if job.most_per_split == 0:  # TFDS's flag for checking a source without writing.
                 pipeline.build(job, write=lambda plan: None).ledger.raise_warnings()
                 return
-            folder = staged / VERSION
+            folder = staged / directory.current.name
             plan = pipeline.build(
                 job, lambda plan: self._write(plan, job, folder, build_id, request.file_format)
             )

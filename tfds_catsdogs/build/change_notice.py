@@ -16,6 +16,7 @@ from tfds_catsdogs.model import changes
 from tfds_catsdogs.model.changes import Changes
 from tfds_catsdogs.model.origin import Request
 from tfds_catsdogs.model.samples import Source
+from tfds_catsdogs.source.rows_file import is_rows_file
 from tfds_catsdogs.source.several import paths_in
 from tfds_catsdogs.store import contents
 from tfds_catsdogs.store.dataset import StoredDataset
@@ -98,7 +99,9 @@ def _predecessor(own: Directory, request: Request, builds: Sequence[Directory]) 
         blank = dict.fromkeys(ignored)
         return {**other.options, **blank} == {**request.options, **blank}
 
-    for ignored in (["fixes"], ["fixes", "source"]):
+    # Stated rows are an option whose value changes with every edit.
+    rows = ["labels"] if is_rows_file(str(request.options.get("labels"))) else []
+    for ignored in (["fixes", *rows], ["fixes", "source", *rows]):
         for directory, other in requests.items():
             if other.options != request.options and agree(other, *ignored):
                 return directory

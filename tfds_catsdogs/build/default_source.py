@@ -11,7 +11,7 @@ def last_manual_source(directory: Directory) -> Source | None:
     """What `manual_dir` last gave this config or, for other options, the default one."""
     places = [directory]
     if directory.folder.name.startswith(DEFAULT_CONFIG):
-        places.append(Directory(directory.folder.parent / DEFAULT_CONFIG))
+        places.append(directory.beside(DEFAULT_CONFIG))
     for place in places:
         if (origin := place.origin()) and not origin.request.is_sample:
             return origin.request.source

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, TypeAlias, TypeVar, get_args
 
 import tensorflow_datasets as tfds
@@ -22,12 +22,16 @@ from tfds_catsdogs.base.threads import without_full_collections
 from tfds_catsdogs.build import input_digests
 from tfds_catsdogs.build.check import needing_memory
 from tfds_catsdogs.build.default_source import last_manual_source, sample_or_refusal
+from tfds_catsdogs.layouts import resolver
+from tfds_catsdogs.layouts.evidence import Evidence
+from tfds_catsdogs.layouts.protocol import LayoutSet
 from tfds_catsdogs.model.config import DEFAULT_CONFIG, BuildConfig, checked_source
 from tfds_catsdogs.model.manifest import MANIFEST_KEY
 from tfds_catsdogs.model.options import FileFormat, Path
 from tfds_catsdogs.model.origin import Request
 from tfds_catsdogs.model.samples import Source, source_text
 from tfds_catsdogs.source.listing import Listing, list_source
+from tfds_catsdogs.source.stating import with_rows_written
 from tfds_catsdogs.source.tree import Tree
 from tfds_catsdogs.store import finding, freshness, leaks
 from tfds_catsdogs.store.dataset import Split, StoredDataset
@@ -42,7 +46,9 @@ DownloadConfig: TypeAlias = tfds.download.DownloadConfig
 class FreshBuilder(ReplaceableBuilder):
     """Names a build by its options, and checks its source before anything is read."""
 
-    _SAMPLE: ClassVar[str | None] = None
+    _LAYOUTS: ClassVar[LayoutSet]
+    _SAMPLES: ClassVar[Mapping[str, str]] = {}
+    """By the name of the builder, so that a subclass never serves one as its own data."""
 
     def __init__(
         self,
@@ -59,11 +65,7 @@ class FreshBuilder(ReplaceableBuilder):
         config = self._make_config(config, options)
         super().__init__(data_dir=self._root, config=config, version=version)
         self._remember_for_pickling(file_format=self._file_format)
-        self._directory = Directory(self.data_path.parent)
-
-    @abc.abstractmethod
-    def _recognise(self, tree: Tree) -> int:
-        """How surely this builder should read the source: 0 for not at all, up to 3."""
+        self._directory = Directory(self.data_path.parent, self.data_path.name)
 
     @abc.abstractmethod
     def _rebuild(
@@ -82,11 +84,12 @@ class FreshBuilder(ReplaceableBuilder):
             options = {**config.options(), **options}
             config = config.name if is_named else None
         elif config not in (None, DEFAULT_CONFIG) and not options:
-            origin = Directory(os.path.join(self._root, self.name, str(config))).origin()
+            folder = os.path.join(self._root, self.name, str(config))
+            origin = Directory(folder, str(self.VERSION)).origin()
             options = dict(origin.request.options) if origin else {}
         if options.get("based_on") is not None:
             options = {**options, "based_on": finding.folder_of(options["based_on"], self._root)}
-        made = self.builder_config_cls.of(options)
+        made = self.builder_config_cls.of(with_rows_written(options, self._root))
         name = (
             made.derived_name(self._file_format)
             if config in (None, DEFAULT_CONFIG)
@@ -174,7 +177,7 @@ class FreshBuilder(ReplaceableBuilder):
         source = source or self._manual_source(download_dir, config)
         is_usual_size = config.max_shard_size == DownloadConfig().max_shard_size
         return Request(
-            source=source or sample_or_refusal(self.name, self._root, self._SAMPLE),
+            source=source or sample_or_refusal(self.name, self._root, self._SAMPLES.get(self.name)),
             options=self.builder_config.options(),
             file_format=file_format or self._file_format,
             max_examples_per_split=config.max_examples_per_split,
@@ -186,14 +189,23 @@ class FreshBuilder(ReplaceableBuilder):
     def _manual_source(self, download_dir: Path | None, config: DownloadConfig) -> Source | None:
         """TFDS's standard manual directory, which may hold other datasets' downloads instead."""
         folder = self._standard_manual_dir(download_dir, config)
-        if folder and self._recognise(Tree(list_source(folder), Limits(), Ledger())):
-            return checked_source(folder)
-        return None
+        if not folder:
+            return None
+        evidence = Evidence(Tree(list_source(folder), Limits(), Ledger()), self.builder_config)
+        return checked_source(folder) if resolver.weigh_all(evidence, [self._LAYOUTS]) else None
+
+    def _list(self, source: Source) -> Listing:
+        return list_source(source, self._root)
 
     def _open_unless_outdated(
         self, request: Request, *, overwrite: bool = False, listing: Listing | None = None
     ) -> Verdict:
-        verdict = freshness.judge(self._directory, request, overwrite=overwrite, listing=listing)
+        verdict = freshness.judge(
+            self._directory,
+            request,
+            lambda: listing or self._list(request.source),
+            overwrite=overwrite,
+        )
         if verdict.state == State.ORPHANED:
             origin = self._directory.origin()
             cap = origin and origin.request.max_examples_per_split

@@ -1,11 +1,15 @@
-"""Digests of what a build reads beside its source: the fixes, and the baseline."""
+"""Digests of what a build reads beside its source: the fixes, labels and baseline."""
 
+import hashlib
+import io
 import os
 from collections.abc import Sequence
+from typing import cast
 
 from etils import epath
 
 from tfds_catsdogs.base.errors import SourceNotFoundError
+from tfds_catsdogs.base.files import open_location
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.base.messages import notice
 from tfds_catsdogs.build.splits.baseline import Baseline
@@ -13,6 +17,7 @@ from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.fixes import Fix, digest_of
 from tfds_catsdogs.model.manifest import Manifest
 from tfds_catsdogs.model.origin import Request
+from tfds_catsdogs.source import rows_file
 from tfds_catsdogs.source.fixes_file import read_fixes
 from tfds_catsdogs.store.directory import Directory, read_manifest
 
@@ -24,10 +29,22 @@ def current(config: BuildConfig, own: Directory) -> dict[str, str | None]:
             found["fixes"] = digest_of(read_fixes(config.fixes, Limits.of(config.limits)))
         except SourceNotFoundError:
             found["fixes"] = None
+    if config.labels_file:
+        found["labels"] = _digest_of_labels(config.labels_file)
     if config.based_on:
         manifest = read_manifest(folder := epath.Path(config.based_on))
         found["based_on"] = _identity(manifest, folder, own) if manifest else None
     return found
+
+
+def _digest_of_labels(location: str) -> str | None:
+    if rows_file.is_rows_file(location):
+        return rows_file.digest_of(location)
+    try:
+        with open_location(location) as file:
+            return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
+    except OSError:
+        return None
 
 
 def of_used(fixes: Sequence[Fix], baseline: Baseline | None, own: Directory) -> dict[str, str]:

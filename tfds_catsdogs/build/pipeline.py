@@ -83,7 +83,8 @@ def _split(job: Job, source: Scanned, items: list[Item]) -> tuple[list[Item], _S
     config, baseline = job.config, job.baseline
     departed = baseline.departed(items, job.memo) if baseline else []
     members = [*map(Member.of, items), *(one.member for one in departed)]
-    grouping, known = Grouping(members, config.group_by, job.memo), Known()
+    stated = {sample.name: sample.group for sample in source.unfixed.samples if sample.group}
+    grouping, known = Grouping(members, config.group_by, job.memo, stated), Known()
     if baseline:
         known = baseline.recognise(items, list(job.listing.parts), departed, grouping)
 

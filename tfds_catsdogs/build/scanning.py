@@ -6,14 +6,16 @@ import tempfile
 from typing import NamedTuple
 
 from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.errors import DatasetError, LayoutError
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import some
-from tfds_catsdogs.build import classes, merging, placement
+from tfds_catsdogs.build import classes, merging, placement, refusals
 from tfds_catsdogs.build.build_job import Job
 from tfds_catsdogs.build.fixes.fixer import Fixer, class_names_in, classes_to_read
 from tfds_catsdogs.build.fixes.matching import Names, prefixes_of, respellings
 from tfds_catsdogs.imaging import images
+from tfds_catsdogs.layouts import resolver
+from tfds_catsdogs.layouts.evidence import Evidence
 from tfds_catsdogs.layouts.split_lists import with_owners_splits
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Sample, Scan, source_text
@@ -64,6 +66,11 @@ def scan(job: Job) -> Scanned:
 
 
 def _read_all(job: Job) -> _Reading:
+    if job.config.labels_file:
+        raise DatasetError(
+            "labels= states the labels of one source. For several, list the rows with their whole "
+            "paths beside the other sources: prepare([rows, 'more/'])."
+        )
     ledger, scans, digests = _new_ledger(job), {}, {}
     for name, part in job.listing.parts.items():
         try:
@@ -108,21 +115,31 @@ def _read_one(job: Job, listing: Listing, prefix: str) -> _Reading:
 def _tree(job: Job, listing: Listing) -> Tree:
     scratch = tempfile.mkdtemp(dir=job.scratch)
     os.chmod(scratch, os.stat(job.scratch).st_mode)  # Beam's workers may be other users.
-    return Tree(listing, job.limits, _new_ledger(job), scratch)
+    return Tree(listing, job.limits, _new_ledger(job), scratch, job.config.encoding)
+
+
+def evidence_in(tree: Tree, config: BuildConfig) -> tuple[Evidence, cards.Card | None]:
+    """With the card of an export, which may settle how it is read."""
+    card = cards.take_from(tree)
+    config = config.changed(_as_exported(config, card, tree) if card else {})
+    return Evidence(tree, config), card
 
 
 def _read_tree(job: Job, tree: Tree, listing: Listing) -> _Reading:
     wanted = classes_to_read(job.config.class_names, job.fixes)
-    read, config = job.read, dataclasses.replace(job.config, class_names=wanted)
-    card = cards.take_from(tree)
+    evidence, card = evidence_in(tree, dataclasses.replace(job.config, class_names=wanted))
+    layouts = job.layouts
     if job.listing.parts:
-        read, config = job.reader_for(tree, config)
+        evidence, layouts = resolver.for_one_of_several(evidence, job.all_layouts)
+    try:
+        found = resolver.read(evidence, layouts)
+    except LayoutError as error:
+        raise refusals.with_remedies(error, evidence, job.all_layouts) from None
     if card:
-        found = card.applied_to(read(tree, _as_exported(config, card, tree)))
-    else:
-        found = read(tree, config)
-    if config.finds_split_lists:
+        found = card.applied_to(found)
+    if found.may_have_split_lists and evidence.config.labels != "folders":
         found = with_owners_splits(tree, found)
+    refusals.warn_of_guessed_encodings(tree, found)
     _account_for_the_rest(tree, found)
     files = dict.fromkeys(o.place.path for sample in found.samples for o in sample.objects)
     found = dataclasses.replace(
@@ -145,20 +162,17 @@ def _numbered(sample: Sample) -> Sample:
     return dataclasses.replace(sample, objects=tuple(objects))
 
 
-def _as_exported(config: BuildConfig, card: cards.Card, tree: Tree) -> BuildConfig:
+def _as_exported(config: BuildConfig, card: cards.Card, tree: Tree) -> dict[str, object]:
     """A table does not show whether its numbers are classes, tags or amounts. The card does."""
     if not tree.with_name("labels.csv") or config.options().keys() & {
         "labels",
         "label_column",
         "task",
     }:
-        return config
+        return {}
     columns = card.targets or (card.classes if card.task == "multi_label" else ["label"])
     written = ",".join(card.written_as.get(name, name) for name in columns)
-    chosen = {"task": card.task, "labels": "csv", "label_column": written}
-    return (
-        config.of({**config.options(), **chosen}) if "labels" in config.option_names() else config
-    )
+    return {"task": card.task, "labels": "csv", "label_column": written}
 
 
 def _account_for_the_rest(tree: Tree, scan: Scan) -> None:

@@ -27,8 +27,8 @@ from tfds_catsdogs.model.options import OpenOptions, Path
 from tfds_catsdogs.preparing import Dataset, open_dataset
 from tfds_catsdogs.store import contents
 from tfds_catsdogs.store.dataset import StoredDataset
-from tfds_catsdogs.store.directory import EXAMPLES_FILE, LEDGER_FILE, read_manifest
-from tfds_catsdogs.store.finding import VERSION_PATTERN, versions_of
+from tfds_catsdogs.store.directory import EXAMPLES_FILE, LEDGER_FILE, VERSION_PATTERN, read_manifest
+from tfds_catsdogs.store.finding import versions_of
 from tfds_catsdogs.store.staging import put_in_place, staging_folder
 from tfds_catsdogs.store.summary import load_function, what_it_holds
 

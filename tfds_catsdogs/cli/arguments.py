@@ -47,13 +47,14 @@ BUILD_FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("fast-decode", "decode large JPEGs at a smaller scale when resizing", _EITHER),
         ("value-range", "black and white, such as -1 1; or per_image", {**_MANY, "metavar": "V"}),
         ("limits", "such as max_pixels=5e8", {**_MANY, "metavar": "NAME=VALUE"}),
+        ("encoding", "of text and file names that are not Unicode, such as gbk", {}),
         ("file-format", "tfrecord, array_record or parquet", {}),
         ("num-shards", "files for each split", {"type": int}),
         ("overwrite", "rebuild even if nothing has changed", _SWITCH),
         ("beam-options", "build with Beam: runner=...,name=value", {"metavar": "OPTIONS"}),
     ],
     "class folders": [
-        ("labels", "where they are: folders, names or csv", {}),
+        ("labels", "where they are: folders, names, csv, or the path of a table", {}),
         ("label-column", "a table's column of labels, or the folder of masks", {}),
     ],
     "annotated sources": [

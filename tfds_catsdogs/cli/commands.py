@@ -15,7 +15,7 @@ from PIL import PngImagePlugin
 from tfds_catsdogs import preparing
 from tfds_catsdogs.base import heartbeat
 from tfds_catsdogs.base.choices import choice
-from tfds_catsdogs.base.errors import DatasetError, SourceNotFoundError
+from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import writable
 from tfds_catsdogs.base.messages import (
     counted,
@@ -25,30 +25,32 @@ from tfds_catsdogs.base.messages import (
     size_text,
     summary_logger,
 )
+from tfds_catsdogs.build.builder import LocalBuilder
 from tfds_catsdogs.catalog.publishing import publish
 from tfds_catsdogs.cli import outputs, verifying
 from tfds_catsdogs.cli.flags import build_options, source_of
 from tfds_catsdogs.comparing import diff
 from tfds_catsdogs.export import exporting
 from tfds_catsdogs.export.destination import clear_killed_exports
-from tfds_catsdogs.layouts.records.options import RecordConfig
 from tfds_catsdogs.model import changes
-from tfds_catsdogs.model.config import checked_source
+from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.options import BuildOptions, OpenOptions
 from tfds_catsdogs.model.samples import source_text
+from tfds_catsdogs.records.records_dataset_builder import RecordConfig
 from tfds_catsdogs.reporting import drawing, terminal
 from tfds_catsdogs.reporting.checks import CHECKS
 from tfds_catsdogs.reporting.drafting import write_draft
 from tfds_catsdogs.reporting.findings import findings
 from tfds_catsdogs.reporting.models.embedders import embedder_of
 from tfds_catsdogs.reporting.page import report_page
+from tfds_catsdogs.reporting.readings import readings_of
 from tfds_catsdogs.reporting.record_inspection import inspect_records
 from tfds_catsdogs.reporting.showing import Choice, stored_tiles
 from tfds_catsdogs.source import several
 from tfds_catsdogs.source.own_output import GRID_MARK, starts_with_page_mark
 from tfds_catsdogs.store import cleaning, summary
 from tfds_catsdogs.store.dataset import StoredDataset
-from tfds_catsdogs.store.directory import LEDGER_FILE, directories_in
+from tfds_catsdogs.store.directory import directories_in
 from tfds_catsdogs.store.locations import data_root
 
 
@@ -93,10 +95,13 @@ def _inspect(arguments: argparse.Namespace) -> None:
     source, options = source_of(arguments.source), build_options(arguments)
     chosen = Choice(arguments.classes, arguments.files, max(1, arguments.count))
     is_filtered = arguments.split or chosen != Choice([], [])
-    if not is_filtered and (config := _record_config(source, options)):
-        inspection = inspect_records(config)
+    builder = _builder_for(source, options)
+    if builder:
+        _say(*readings_of(builder))
+    if builder and not is_filtered and _reads_plain_records(builder.builder_config):
+        inspection = inspect_records(builder.builder_config)
         _say(*inspection.lines)
-        name, tiles = config.name, inspection.tiles
+        name, tiles = builder.builder_config.name, inspection.tiles
     else:
         stored = _open(arguments)
         print(summary.build_summary(stored))
@@ -112,21 +117,20 @@ def _inspect(arguments: argparse.Namespace) -> None:
         _say(f"Picture grid: {path}")
 
 
-def _record_config(source: str | list[str] | None, options: OpenOptions) -> RecordConfig | None:
-    """The options for reading the source, if it is record files."""
-    if not source or (isinstance(source, str) and os.path.isfile(f"{source}/{LEDGER_FILE}")):
+def _builder_for(source: str | list[str] | None, options: OpenOptions) -> LocalBuilder | None:
+    """None for a built dataset, and for a source that is gone."""
+    if not source or preparing.is_built(source, options["data_dir"]):
         return None
     building = {name: value for name, value in options.items() if name != "data_dir"}
-    if building.keys() - set(RecordConfig.option_names()):
-        return None
     builders = preparing.candidates(source, options["data_dir"], cast(BuildOptions, building))
-    if building.keys() & {"fixes", "based_on"} or several.named_parts(checked_source(source)):
-        return None
-    try:
-        config = preparing.surest(builders).builder_config
-    except SourceNotFoundError:
-        return None  # It may be the name of a built dataset.
-    return config if isinstance(config, RecordConfig) else None
+    listing = preparing.listing_for(builders[0])
+    return preparing.surest(builders, listing) if listing else None
+
+
+def _reads_plain_records(config: BuildConfig) -> bool:
+    """Then they can be described without a build, even if no layout fits."""
+    is_changed = config.fixes or config.based_on or several.named_parts(config.source or "")
+    return isinstance(config, RecordConfig) and not is_changed
 
 
 def _export(arguments: argparse.Namespace) -> None:

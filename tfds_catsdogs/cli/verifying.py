@@ -11,7 +11,8 @@ from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
 from tfds_catsdogs.catalog import checksums
 from tfds_catsdogs.store import cleaning, integrity
 from tfds_catsdogs.store.dataset import StoredDataset
-from tfds_catsdogs.store.directory import VERSION, Directory, directories_in
+from tfds_catsdogs.store.directory import VERSION_PATTERN, Directory, directories_in
+from tfds_catsdogs.store.finding import versions_of
 
 
 def problems_by_name(target: str | None, root: str) -> tuple[dict[str, list[str]], str]:
@@ -33,9 +34,9 @@ def _builds(target: str | None, root: str) -> list[Directory]:
     if target is None:
         return directories_in(root)
     path = pathlib.Path(os.path.abspath(target))
-    for folder in (path, path.parent) if path.name == VERSION else (path,):
-        if (folder / VERSION / "dataset_info.json").exists():
-            return [Directory(folder)]
+    for folder in (path, *(path / version for version in reversed(versions_of(path)))):
+        if VERSION_PATTERN.fullmatch(folder.name) and (folder / "dataset_info.json").exists():
+            return [Directory(folder.parent, folder.name)]
     return directories_in(path) or cleaning.builds_matching(target, root)
 
 

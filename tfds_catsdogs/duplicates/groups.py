@@ -4,7 +4,7 @@ import collections
 import functools
 import posixpath
 import re
-from collections.abc import Container, Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from tfds_catsdogs.base.errors import DatasetError
@@ -14,7 +14,7 @@ from tfds_catsdogs.duplicates.disjoint_sets import DisjointSets
 from tfds_catsdogs.duplicates.search import Memory, find_copies
 from tfds_catsdogs.model.items import Item
 
-Relation = Literal["identical", "near", "twins", "group"]
+Relation = Literal["identical", "near", "twins", "group", "stated"]
 Group = list[int]
 """Two or more positions in the members that were asked about."""
 
@@ -39,11 +39,19 @@ class Member(NamedTuple):
 class Grouping:
     """Relates all of a build's images once. Each stage then asks about those that it still has."""
 
-    def __init__(self, members: Sequence[Member], group_by: str | None, memory: Memory) -> None:
+    def __init__(
+        self,
+        members: Sequence[Member],
+        group_by: str | None,
+        memory: Memory,
+        stated: Mapping[str, str] | None = None,
+    ) -> None:
+        """`stated` has the group that its row gives an image, by the image's name."""
         # In the report's order, since the search is approximate and the two must agree.
         self._members = sorted(set(members))
         self._rows = {member: row for row, member in enumerate(self._members)}
         self._group_by, self._memory = group_by, memory
+        self._stated = [(stated or {}).get(member.name) for member in self._members]
 
     def has_only(self, members: Sequence[Member]) -> bool:
         return set(members) == self._rows.keys()
@@ -75,6 +83,8 @@ class Grouping:
             yield "twins", group
         for group in self._sharing(self._captures, members):
             yield "group", group
+        for group in self._sharing(self._stated, members):
+            yield "stated", group
 
     def keys(
         self, members: Sequence[Member], *, near: bool = True, spare: Container[str] = ()

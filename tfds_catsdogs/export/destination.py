@@ -11,9 +11,8 @@ import filelock
 from etils import epath
 
 from tfds_catsdogs.base.errors import DatasetError
-from tfds_catsdogs.base.files import write_errors
+from tfds_catsdogs.base.files import user_cache_folder, write_errors
 from tfds_catsdogs.source.own_output import EXPORT_MARK
-from tfds_catsdogs.store.caches import user_cache_folder
 from tfds_catsdogs.store.staging import discard, put_in_place, staging_folder
 
 _STAGING = re.compile(r"\.exporting-[0-9a-f]{8}")

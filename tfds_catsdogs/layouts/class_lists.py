@@ -83,10 +83,13 @@ def with_named_ids(tree: Tree, scan: Scan, taken: frozenset[str] = frozenset()) 
     if not labels or not all(re.fullmatch("[0-9]{1,9}", label) for label in labels):
         return scan
     listed = find(tree, taken)
-    by_id = listed and listed.by_id(set(map(int, labels)))
-    if listed and not by_id:
+    return with_ids_named_by(listed, tree, scan) if listed else scan
+
+
+def with_ids_named_by(listed: ClassList, tree: Tree, scan: Scan) -> Scan:
+    by_id = listed.by_id({int(label) for sample in scan.samples for label in sample.classes})
+    if not by_id:
         tree.ledger.note(f"{listed.path} does not name every class id, so the ids are the names.")
-    if not listed or not by_id:
         return scan
     samples = [
         dataclasses.replace(

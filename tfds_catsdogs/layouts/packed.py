@@ -1,14 +1,11 @@
 """MNIST's idx files and CIFAR's binary batches. Nothing is unpickled."""
 
-import dataclasses
 import gzip
 import math
 import os
 import posixpath
 import re
 import tempfile
-
-import numpy as np
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError, Fault
@@ -17,6 +14,7 @@ from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.layouts import class_lists
 from tfds_catsdogs.model.samples import Sample, Scan
 from tfds_catsdogs.source import text
+from tfds_catsdogs.source.raw_pixels import RawPixels
 from tfds_catsdogs.source.tree import Tree
 
 _IDX_IMAGES = re.compile(r"(.*)images[.-]idx3[.-]ubyte(\.gz)?", re.I)
@@ -24,26 +22,6 @@ _CIFAR = re.compile(r"(.*/)?(data_batch_\d+|test_batch|train|test)\.bin", re.I)
 _PICKLED = re.compile(r"(.*/)?(data_batch_\d+|test_batch|batches\.meta|meta)")
 _CIFAR_SHAPE = (3, 32, 32)
 _BLOCK = 1 << 20
-
-
-@dataclasses.dataclass(frozen=True, slots=True)
-class _Pixels:
-    file: File
-    shape: tuple[int, int, int]
-    axes: tuple[int, int, int]
-    """The order that makes `shape` height, width and channels."""
-
-    @property
-    def size(self) -> int:
-        return self.file.size
-
-    def load(self) -> np.ndarray:
-        data = self.file.load()
-        if len(data) != self.size:
-            raise Fault("its file was cut short")
-        return np.ascontiguousarray(
-            np.frombuffer(data, np.uint8).reshape(self.shape).transpose(self.axes)
-        )
 
 
 def _idx_files(tree: Tree) -> list[str]:
@@ -73,6 +51,10 @@ def is_packed(tree: Tree) -> bool:
     """Not where the pictures have also been written out as files, which then take more room."""
     packed = sum(tree.files[path].size for path in _idx_files(tree) + _cifar_files(tree))
     return bool(packed) and len(tree.pictures) < max(1, min(1000, packed / 3000))
+
+
+def files_of(tree: Tree) -> list[str]:
+    return _idx_files(tree) + _cifar_files(tree) if is_packed(tree) else []
 
 
 def refuse_pickles(tree: Tree) -> None:
@@ -154,7 +136,7 @@ def _idx_shape(file: File, path: str, dimensions: int) -> list[int]:
     return shape
 
 
-def _idx(tree: Tree, path: str) -> list[tuple[_Pixels, int | None]]:
+def _idx(tree: Tree, path: str) -> list[tuple[RawPixels, int | None]]:
     file = _plain(tree, path)
     count, height, width = _idx_shape(file, path, 3)
     start = re.escape(posixpath.basename(path).lower().partition("images")[0])
@@ -169,15 +151,15 @@ def _idx(tree: Tree, path: str) -> list[tuple[_Pixels, int | None]]:
     axes = (1, 0, 2) if "emnist" in posixpath.basename(path).lower() else (0, 1, 2)
     size = height * width
     return [
-        (_Pixels(_stretch(file, 16 + n * size, size), (height, width, 1), axes), label)
+        (RawPixels(_stretch(file, 16 + n * size, size), (height, width, 1), axes), label)
         for n, label in enumerate(labels)
     ]
 
 
-def _cifar(tree: Tree, path: str) -> list[tuple[_Pixels, int | None]]:
+def _cifar(tree: Tree, path: str) -> list[tuple[RawPixels, int | None]]:
     file, skip, size = _plain(tree, path), _label_bytes(tree, path), math.prod(_CIFAR_SHAPE)
     labels = file.load()[skip - 1 :: size + skip]
     return [
-        (_Pixels(_stretch(file, n * (size + skip) + skip, size), _CIFAR_SHAPE, (1, 2, 0)), label)
+        (RawPixels(_stretch(file, n * (size + skip) + skip, size), _CIFAR_SHAPE, (1, 2, 0)), label)
         for n, label in enumerate(labels)
     ]

@@ -1,29 +1,33 @@
-"""Keeps the splits that a source's owner wrote down: in lists, columns, settings or names."""
+"""Keeps the splits that a source's owner wrote down: in lists, columns, settings or names.
+
+Each kind of file gives its divisions of the pictures, and `weigh` ranks them. One that lacks
+something is not used, and a note says so.
+"""
 
 import collections
 import dataclasses
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
-from tfds_catsdogs.base import names
+from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.base.messages import counted, some
-from tfds_catsdogs.layouts.tables import columns, finding, headers
+from tfds_catsdogs.layouts.tables import columns, finding
 from tfds_catsdogs.model.samples import Sample, Scan
 from tfds_catsdogs.source import documents, text
 from tfds_catsdogs.source.picture_index import PictureIndex
 from tfds_catsdogs.source.tree import Tree
 
-_FILLER = re.compile(r"\b(lists?|sets?|images?|imgs?|files?|data|ids?|splits?|labels?|names?)\b")
 _SPLIT_KEY = re.compile(r"""(^|[{,])\s*["']?(train|val|valid|validation|test)\w*["']?\s*:""", re.M)
 # A held-out list that repeats this much of train was never meant as a split.
 _NO_SPLIT_FROM = 0.9
+_GLUED_SPLIT = re.compile("|".join(sorted(vocabulary.ENGLISH_SPLITS, key=len, reverse=True)), re.I)
 _HELD_OUT_FIRST = ("test", "validation", "train")
 
 
 @dataclasses.dataclass
-class _Lists:
+class Division:
     """One owner's division of the pictures."""
 
     paths: list[str] = dataclasses.field(default_factory=list)
@@ -31,6 +35,23 @@ class _Lists:
         default_factory=lambda: collections.defaultdict(set)
     )
     """By split; `trainval` is all that is not test."""
+    lacks: str = ""
+
+    def __str__(self) -> str:
+        sizes = ", ".join(f"{split} {len(found):,}" for split, found in self.members.items())
+        return f"{some(self.paths, 3)}: {sizes}" + (f"; {self.lacks}" if self.lacks else "")
+
+    def repeats_of_train(self) -> list[str]:
+        train = self.members.get("train") or self.members.get("trainval", set())
+        return [
+            split
+            for split in ("validation", "test")
+            if train and len(train & self.members.get(split, set())) >= _NO_SPLIT_FROM * len(train)
+        ]
+
+    def holds_out(self) -> bool:
+        held_out = {split for split in ("validation", "test") if self.members.get(split)}
+        return bool(held_out.difference(self.repeats_of_train()))
 
     def splits_of(self) -> dict[str, set[str]]:
         found = collections.defaultdict(set)
@@ -43,23 +64,33 @@ class _Lists:
         return found
 
 
+def weigh(tree: Tree, index: PictureIndex, *, has_masks: bool) -> list[Division]:
+    """The best first: those that hold pictures out, and then by the kind of file."""
+    found = [
+        *_from_settings(tree, index),
+        *_from_darknet(tree, index),
+        *_from_flags(tree, index),
+        *_from_tables(tree, index, has_masks),
+    ]
+    filled = (division for division in found if any(division.members.values()))
+    return sorted(filled, key=lambda division: not division.holds_out())
+
+
 def with_owners_splits(tree: Tree, scan: Scan) -> Scan:
     scan = _with_sibling_folders(scan)
     index = PictureIndex(sample.name for sample in scan.samples)
-    lists = _merged(
-        tree,
-        [
-            *_from_settings(tree, index),
-            *_from_darknet(tree, index),
-            *_from_flags(tree, index),
-            *_from_tables(tree, scan, index),
-        ],
-    )
+    lists = _merged(tree, weigh(tree, index, has_masks=bool(scan.mask_values)))
     _drop_repeats_of_train(tree, lists)
     listed = lists.splits_of()
     divides = any(splits - {"train"} for splits in listed.values())
     # A list of training pictures alone divides nothing, but in VOC it still selects.
     if not divides and not any("imagesets/" in path.lower() for path in lists.paths):
+        if listed and (rest := sum(s.name not in listed and not s.split for s in scan.samples)):
+            tree.ledger.warn(
+                f"{some(lists.paths, 3)} lists {counted(len(listed), 'training picture')}, and "
+                f"nothing lists the other {rest:,}, so all were split anew. To hold those out, "
+                "list them in a test.txt."
+            )
         return scan
     by_folder = {sample.split for sample in scan.samples} - {None}
     has_train_list = any("train" in splits for splits in listed.values())
@@ -79,7 +110,8 @@ def with_owners_splits(tree: Tree, scan: Scan) -> Scan:
     if twice:
         tree.ledger.note(f"Listed in two splits, and kept in one: {some(twice, 3)}.")
     if unlisted:
-        tree.ledger.note(f"Left out {counted(unlisted, 'picture')} that no split's list names.")
+        tell = tree.ledger.warn if unlisted > len(samples) else tree.ledger.note
+        tell(f"Left out {counted(unlisted, 'picture')} that no split's list names.")
     if samples == list(scan.samples):
         return scan
     origin = some(lists.paths, 3) if divides else scan.splits_from
@@ -111,24 +143,24 @@ def _with_sibling_folders(scan: Scan) -> Scan:
     )
 
 
-def _drop_repeats_of_train(tree: Tree, lists: _Lists) -> None:
-    train = lists.members.get("train") or lists.members.get("trainval", set())
-    for split in ("validation", "test"):
-        if train and len(train & lists.members.get(split, set())) >= _NO_SPLIT_FROM * len(train):
-            del lists.members[split]
-            tree.ledger.note(
-                f"In {some(lists.paths, 3)}, {split} lists the training pictures again, so that "
-                "list was not used."
-            )
+def _drop_repeats_of_train(tree: Tree, lists: Division) -> None:
+    for split in lists.repeats_of_train():
+        del lists.members[split]
+        tree.ledger.note(
+            f"In {some(lists.paths, 3)}, {split} lists the training pictures again, so that list "
+            "was not used."
+        )
 
 
-def _merged(tree: Tree, families: list[_Lists]) -> _Lists:
+def _merged(tree: Tree, families: list[Division]) -> Division:
     """Lists of other pictures add up. Of lists that disagree, such as folds, the first counts."""
-    merged, passed_over = _Lists(), []
+    merged, passed_over = Division(), []
     known: dict[str, set[str]] = {}
     for family in families:
         listed = family.splits_of()
-        if any(known.get(picture, splits) != splits for picture, splits in listed.items()):
+        if family.lacks:
+            tree.ledger.note(f"No splits were read from {some(family.paths, 3)}: {family.lacks}.")
+        elif any(known.get(picture, splits) != splits for picture, splits in listed.items()):
             passed_over += family.paths
         elif listed.keys() - known.keys():
             known |= listed
@@ -143,24 +175,41 @@ def _merged(tree: Tree, families: list[_Lists]) -> _Lists:
     return merged
 
 
-def _split_and_family(path: str) -> tuple[str | None, str]:
+def _split_and_family(path: str, glued: Container[str] = ()) -> tuple[str | None, str]:
     stem = names.stem(path)
+    if path in glued:
+        stem = _GLUED_SPLIT.sub(r" \g<0> ", stem)
     split, rest = names.split_and_rest(stem)
     is_union = re.search(r"train[\W_]*val", stem, re.I)
-    return "trainval" if is_union else split, _FILLER.sub("", rest).strip()
+    return "trainval" if is_union else split, vocabulary.SPLIT_LIST_FILLER.sub("", rest).strip()
 
 
-def _from_tables(tree: Tree, scan: Scan, index: PictureIndex) -> list[_Lists]:
+def _glued_lists(paths: list[str]) -> set[str]:
+    """Such as `xtrain.txt` beside `xval.txt`. Alone, `strain.txt` would prove nothing."""
+    siblings = collections.defaultdict(list)
+    for path in paths:
+        folder, name = posixpath.split(path)
+        if _GLUED_SPLIT.search(name) and not _split_and_family(path)[0]:
+            siblings[folder, _GLUED_SPLIT.sub("*", name)].append(path)
+    return {path for group in siblings.values() if len(group) > 1 for path in group}
+
+
+def _from_tables(tree: Tree, index: PictureIndex, has_masks: bool) -> list[Division]:
     paths = finding.table_paths(tree)
-    own_folder = "imagesets/segmentation/" if scan.mask_values else "imagesets/main/"
+    paths += [path for path in finding.paperwork_tables(tree) if path in tree.ledger.read]
+    own_folder = "imagesets/segmentation/" if has_masks else "imagesets/main/"
     # VOC has a list for each class and each challenge beside the plain ones.
     plain = [p for p in paths if "imagesets/" in p.lower() and not _split_and_family(p)[1]]
     paths = [p for p in plain if own_folder in p.lower()] or plain or paths
-    paths = [path for path in paths if _split_and_family(path)[0] or _may_have_column(tree, path)]
-    families: dict[tuple[bool, int, str, str], _Lists] = collections.defaultdict(_Lists)
+    glued = _glued_lists(paths)
+    paths = [
+        path for path in paths if _split_and_family(path, glued)[0] or _may_have_column(tree, path)
+    ]
+    families: dict[tuple[bool, int, str, str], Division] = collections.defaultdict(Division)
     for path in paths:
         for table in finding.read_tables(tree, [path], index):
-            split, rest = _split_and_family(path)
+            split, rest = _split_and_family(table.path, glued)
+            split = split or _split_and_family(path, glued)[0]
             by_row = columns.splits_by_row(table)
             if by_row is None and "split" in table.keys:
                 found = some(sorted(set(table.cells(table.keys.index("split")))), 4)
@@ -180,13 +229,15 @@ def _from_tables(tree: Tree, scan: Scan, index: PictureIndex) -> list[_Lists]:
 
 
 def _may_have_column(tree: Tree, path: str) -> bool:
+    if names.suffix(path) == ".xlsx":
+        return True  # No glance shows what it holds.
     start = text.glance(tree, path, 4096)
     titles = set(map(text.column_key, re.split(r'[,;\t|"\n]', start)))
     has_words = re.search(r"(?<![\w/\\-])(train|training|val|valid|test)(?![\w/\\.-])", start, re.I)
-    return bool(has_words or titles & headers.SPLITS or "partition" in path.lower())
+    return bool(has_words or titles & vocabulary.SPLIT_COLUMNS or "partition" in path.lower())
 
 
-def _from_settings(tree: Tree, index: PictureIndex) -> Iterator[_Lists]:
+def _from_settings(tree: Tree, index: PictureIndex) -> Iterator[Division]:
     """YOLO's `data.yaml`, and any other mapping from splits to folders, lists or pictures."""
     paths = [p for p in tree.with_suffix(".yaml", ".yml", ".json") if p not in tree.sidecars]
     for path in sorted(paths, key=lambda path: (names.stem(path) != "data", path.count("/"), path)):
@@ -198,20 +249,23 @@ def _from_settings(tree: Tree, index: PictureIndex) -> Iterator[_Lists]:
         except Fault as fault:
             tree.ledger.note(f"No splits were read from {path}: {fault.cause}.")
             continue
-        lists, numbered = _Lists([path]), _by_number(index)
+        lists, numbered, has_numbers = Division([path]), _by_number(index), False
         for key, value in settings.items() if isinstance(settings, dict) else ():
             if split := names.split_named(key):
                 for entry in value if isinstance(value, list) else [value]:
                     if isinstance(entry, str | int):
                         found = _resolved(tree, path, str(entry), index)
                         lists.members[split].update(found or numbered.get(str(entry), ()))
+                        has_numbers |= str(entry).isdecimal()
+        if has_numbers and 2 * len(lists.splits_of()) <= len(index.paths):
+            lists.lacks = "its numbers name too few of the pictures, so they seem to be counts"
         yield lists
 
 
-def _from_darknet(tree: Tree, index: PictureIndex) -> Iterator[_Lists]:
+def _from_darknet(tree: Tree, index: PictureIndex) -> Iterator[Division]:
     """`obj.data` says which list is which, whatever the lists are called."""
     for path in tree.with_suffix(".data"):
-        lists = _Lists([path])
+        lists = Division([path])
         for key, entry in re.findall(r"^(\w+) *= *(\S+\.txt)", text.glance(tree, path), re.M):
             if split := names.split_named(key):
                 lists.members[split].update(_resolved(tree, path, entry, index))
@@ -225,13 +279,13 @@ def _by_number(index: PictureIndex) -> dict[str, list[str]]:
     return found if len(found) == len(numbers) else {}
 
 
-def _from_flags(tree: Tree, index: PictureIndex) -> Iterator[_Lists]:
+def _from_flags(tree: Tree, index: PictureIndex) -> Iterator[Division]:
     """As in CUB: `images.txt` gives each picture an id, and 1 beside an id means train."""
     for path in tree.with_name("train_test_split.txt"):
         listing = posixpath.join(posixpath.dirname(path), "images.txt")
         for table in finding.read_tables(tree, {listing} & tree.files.keys(), index):
             pictures = dict(zip(table.cells(0), table.cells(table.file_column), strict=True))
-            lists = _Lists([path])
+            lists = Division([path])
             for _, line in text.lines(text.read_text(tree, path)):
                 key, flag = line.split()[0], line.split()[-1]
                 if flag in ("0", "1") and (picture := index.get(pictures.get(key, ""))):

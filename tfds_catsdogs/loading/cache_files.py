@@ -9,10 +9,10 @@ import shutil
 import filelock
 import google_crc32c
 
-from tfds_catsdogs.base.files import scheme
+from tfds_catsdogs.base.files import scheme, user_cache_folder
 from tfds_catsdogs.base.messages import notice, size_text
 from tfds_catsdogs.base.shared_file import SharedFile, read_at, write_at
-from tfds_catsdogs.store.caches import CACHE_FOLDER, user_cache_folder
+from tfds_catsdogs.store.caches import CACHE_FOLDER
 from tfds_catsdogs.store.dataset import Split, StoredDataset
 
 _LAYOUT_VERSION = 4

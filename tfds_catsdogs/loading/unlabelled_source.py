@@ -19,17 +19,19 @@ from tfds_catsdogs.build import placement, value_ranges
 from tfds_catsdogs.build.check import Checker, ImageFiles
 from tfds_catsdogs.build.writing.encoding import Encoder
 from tfds_catsdogs.imaging import images
+from tfds_catsdogs.imaging.in_memory import HeldImage, is_image, is_one_image
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.options import OpenOptions
 from tfds_catsdogs.model.samples import Sample, Scan
 from tfds_catsdogs.model.tasks import TASKS
 from tfds_catsdogs.model.tasks.task import TargetSpec
+from tfds_catsdogs.source import stating
 from tfds_catsdogs.source.listing import list_source
 from tfds_catsdogs.source.tree import Tree
 from tfds_catsdogs.store.dataset import Split, StoredDataset
 
-_OPTIONS = ("limits", "on_error", "value_range")
+_OPTIONS = ("limits", "on_error", "value_range", "encoding")
 _WITHOUT_EFFECT = ("labels", "data_dir", "seed")
 _MOST_NAMED = 20
 
@@ -51,9 +53,14 @@ class UnlabelledSource:
         limits, ledger = Limits.of(config.limits), Ledger(strict=config.on_error == "raise")
         self.model = model
         self._scratch: object = (scratch := tempfile.TemporaryDirectory())
-        paths = _paths(source)
-        self.name = some(paths, 2)
-        samples = [s for path in paths for s in _samples(path, limits, ledger, scratch.name)]
+        given_images = _images_in(source)
+        self.name = some((one for one in given_images if isinstance(one, str)), 2) or "The data"
+        samples = []
+        for number, one in enumerate(given_images):
+            if isinstance(one, str):
+                samples += _samples(one, config, ledger, scratch.name)
+            else:
+                samples.append(Sample(f"row{number}", one))
         scan = placement.with_distinct_names(Scan(samples, "classification", ""))
         facts = _facts(samples, limits, config, model, ledger)
         self._items = list(placement.placed_items(scan, facts, config, ledger, {}))
@@ -108,29 +115,38 @@ def _decoded_fast(model: StoredDataset | None) -> bool:
     return bool(origin.request.options.get("fast_decode", True)) if origin else True
 
 
-def _paths(source: object) -> list[str]:
-    """A list keeps its order."""
-    is_one = isinstance(source, str | os.PathLike) or not isinstance(source, Iterable)
-    given: list[Any] = [source] if is_one else list(source)  # type: ignore[call-overload]
-    if not given or not all(isinstance(path, str | os.PathLike) for path in given):
+def _images_in(source: Any) -> list[str | HeldImage]:
+    """Paths, and images in memory. A list keeps its order."""
+    if isinstance(source, str | os.PathLike) or is_one_image(source):
+        source = [source]
+    found: list[str | HeldImage] = []
+    for row in stating.rows_in(source) if isinstance(source, Iterable) else [None]:
+        given = stating.image_in(row) if isinstance(row, Mapping) else row
+        if isinstance(given, str | os.PathLike):
+            path = os.path.expanduser(os.fspath(given))
+            is_pattern = not (scheme(path) or os.path.lexists(path))
+            matches = glob.glob(path, recursive=True) if is_pattern else []
+            found += sorted(matches, key=names.natural_order) or [path]
+        elif is_image(given) or isinstance(given, bytes):
+            found.append(HeldImage(given))
+        else:
+            found = []
+            break
+    if not found:
         raise DatasetError(
-            "labels=None takes a folder, an archive, a picture's path or a list of them. For a "
-            "built dataset's pictures alone, pass label_mode=None."
+            "labels=None takes a folder, an archive, or images as paths, arrays, Pillow images or "
+            "rows. For a built dataset's pictures alone, pass label_mode=None."
         )
-    paths = []
-    for path in (os.path.expanduser(os.fspath(path)) for path in given):
-        is_pattern = not (scheme(path) or os.path.lexists(path))
-        matches = glob.glob(path, recursive=True) if is_pattern else []
-        paths += sorted(matches, key=names.natural_order) or [path]
-    return paths
+    return found
 
 
-def _samples(path: str, limits: Limits, ledger: Ledger, scratch: str) -> list[Sample]:
+def _samples(path: str, config: BuildConfig, ledger: Ledger, scratch: str) -> list[Sample]:
     """Named by paths that open, as in Keras."""
     if os.path.isfile(path) and not names.has_archive_suffix(path):
         return [Sample(names.as_text(path), File(os.path.abspath(path), os.path.getsize(path)))]
     listing = list_source(path if scheme(path) else os.path.abspath(path))
-    tree = Tree(listing, limits, own := Ledger(strict=ledger.strict), tempfile.mkdtemp(dir=scratch))
+    own, limits = Ledger(strict=ledger.strict), Limits.of(config.limits)
+    tree = Tree(listing, limits, own, tempfile.mkdtemp(dir=scratch), config.encoding)
     for other in tree.files.keys() - set(tree.pictures):
         if names.suffix(other) in images.RAW_SUFFIXES:
             own.skip(other, images.RAW_CAUSE)

@@ -1,5 +1,6 @@
 """Build options as one TFDS `BuilderConfig`, checked when it is made."""
 
+import codecs
 import dataclasses
 import hashlib
 import json
@@ -8,8 +9,9 @@ import operator
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence, Set
-from typing import Self, get_args
+from typing import ClassVar, Self, get_args
 
+import numpy as np
 import tensorflow_datasets as tfds
 
 from tfds_catsdogs.base import names
@@ -18,10 +20,14 @@ from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import scheme
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.model.options import (
+    AnnotationFormat,
     AnnotationFrame,
+    ChannelOrder,
     ColorMode,
+    Dtype,
     Duplicates,
     LabelFrom,
+    LabelPlace,
     NewImages,
     OnError,
     Storage,
@@ -31,6 +37,15 @@ from tfds_catsdogs.model.tasks import TASKS
 
 DEFAULT_CONFIG = "default"
 _TFDS_FIELDS = {field.name for field in dataclasses.fields(tfds.core.BuilderConfig)}
+TABLE_OPTIONS = ("labels", "label_column")
+RECORD_OPTIONS = ("image_key", "label_key", "shape", "dtype", "channels_first", "channel_order")
+LAYOUT_OPTIONS = (*TABLE_OPTIONS, *RECORD_OPTIONS, "salvage", "format")
+_OTHER_FORMAT_NAMES = {
+    "folders": "folder", "masks": "mask", "pngmasksemantic": "mask", "pascalvoc": "voc",
+    "multilabel": "multiclass", "multilabelcsv": "multiclass", "tensorflow": "tfcsv",
+    "tensorflowcsv": "tfcsv", "retinanetcsv": "retinanet", "kerastext": "keras",
+    "cocosegmentation": "coco", "tfrecords": "tfrecord",
+}  # fmt: skip
 
 
 def checked_size(value: str | Iterable[int]) -> Size:
@@ -65,6 +80,9 @@ def checked_source(source: object) -> Source:
 class BuildConfig(tfds.core.BuilderConfig):
     """The options of every builder; `model.options` explains each."""
 
+    TAKES: ClassVar[tuple[str, ...]] = LAYOUT_OPTIONS
+    """A builder's own config takes only the options of that builder's layouts."""
+
     name: str = ""
     source: Source | None = None
     class_names: Sequence[str] | None = None
@@ -88,6 +106,19 @@ class BuildConfig(tfds.core.BuilderConfig):
     new_images: NewImages = "split"
     resplit: bool = False
     folds: int | None = None
+    encoding: str | None = None
+    labels: str = "auto"
+    """A `LabelPlace`, or the path of a table or of stated rows."""
+    label_column: str | None = None
+    format: AnnotationFormat | None = None
+    image_key: str | None = None
+    label_key: str | None = None
+    """The empty string means that there are no labels."""
+    shape: tuple[int, ...] | None = None
+    dtype: Dtype | None = None
+    channels_first: bool | None = None
+    channel_order: ChannelOrder = "rgb"
+    salvage: bool = False
 
     def __post_init__(self) -> None:
         self.check()
@@ -135,6 +166,37 @@ class BuildConfig(tfds.core.BuilderConfig):
         self.limits = dict(sorted(self.limits.items())) if self.limits else None
         self._check_task()
         self._check_changes()
+        self._check_layout()
+        self._check_records()
+        self._refuse_unknown(self.options())
+
+    def _check_layout(self) -> None:
+        if self.encoding is not None:
+            self.encoding = _checked_encoding(self.encoding)
+        self.labels = _checked_labels(self.labels)
+        if isinstance(self.label_column, list | tuple):
+            self.label_column = ",".join(map(str, self.label_column))
+        elif self.label_column is not None:
+            self.label_column = str(self.label_column)
+        if self.format is not None:
+            key = re.sub(r"[\W_]", "", str(self.format).lower())
+            key = "yolo" if re.fullmatch(r"yolov?\d+\w*", key) else key
+            key = _OTHER_FORMAT_NAMES.get(key, key)
+            self.format = choice("format", key, get_args(AnnotationFormat))
+
+    def _check_records(self) -> None:
+        if self.shape is not None:
+            self.shape = whole_numbers("shape", self.shape, [2, 3], "(height, width, channels)")
+        if self.dtype is not None:
+            try:
+                name = np.dtype(getattr(self.dtype, "as_numpy_dtype", self.dtype)).name
+            except TypeError:
+                name = str(self.dtype)
+            self.dtype = choice("dtype", name, get_args(Dtype))
+        choice("channels_first", self.channels_first, [None, True, False])
+        choice("salvage", self.salvage, [True, False])
+        order = str(self.channel_order).lower()
+        self.channel_order = choice("channel_order", order, get_args(ChannelOrder))
 
     def _check_changes(self) -> None:
         self.fixes = _checked_fixes(self.fixes)
@@ -161,20 +223,29 @@ class BuildConfig(tfds.core.BuilderConfig):
             raise DatasetError(f"label_from gives a classification set. Drop task={self.task!r}.")
 
     @property
-    def finds_split_lists(self) -> bool:
-        return True
+    def labels_file(self) -> str | None:
+        return None if self.labels in get_args(LabelPlace) else self.labels
 
     @classmethod
     def option_names(cls) -> list[str]:
-        return [field.name for field in dataclasses.fields(cls) if field.name not in _TFDS_FIELDS]
+        others = {*_TFDS_FIELDS, *LAYOUT_OPTIONS} - {*cls.TAKES}
+        return [field.name for field in dataclasses.fields(cls) if field.name not in others]
+
+    @classmethod
+    def _refuse_unknown(cls, options: Iterable[str]) -> None:
+        known = cls.option_names()
+        for option in set(options) - {*known, "name"}:
+            hint = nearest_hint(option, known)
+            raise DatasetError(f"There is no option {option!r} for this source. {hint}")
 
     @classmethod
     def of(cls, options: Mapping[str, object]) -> Self:
-        known = cls.option_names()
-        for option in options.keys() - {*known, "name"}:
-            hint = nearest_hint(option, known)
-            raise DatasetError(f"There is no option {option!r} for this source. {hint}")
+        cls._refuse_unknown(options)
         return cls(**options)  # type: ignore[arg-type]  # `check` validates them.
+
+    def changed(self, options: Mapping[str, object]) -> "BuildConfig":
+        """With these options too, whichever builder takes them."""
+        return BuildConfig.of({**self.options(), **options})
 
     def options(self) -> dict[str, object]:
         """The options that differ from the defaults, as JSON data.
@@ -200,6 +271,34 @@ class BuildConfig(tfds.core.BuilderConfig):
         return f"{'_'.join(words)[:32] or 'source'}-{digest}"
 
 
+def _checked_encoding(value: object) -> str:
+    try:
+        "a".encode(str(value))  # Refuses codecs that are not for text, such as "hex".
+        return codecs.lookup(str(value)).name
+    except (LookupError, ValueError):
+        raise DatasetError(
+            f"encoding={value!r} is not known. Give one of Python's codecs, such as 'gbk', "
+            "'cp932', 'cp949', 'cp1251' or 'cp1252'."
+        ) from None
+
+
+def _checked_labels(value: object) -> str:
+    if value is None:
+        raise DatasetError(
+            "labels=None stores nothing. To predict, call keras_dataset(source, labels=None)."
+        )
+    if value == "inferred":  # Keras's word.
+        return "auto"
+    if value in get_args(LabelPlace):
+        return str(value)
+    if isinstance(value, str) and not re.search(r"[./\\]", value):
+        raise DatasetError(
+            f"labels={value!r} is not known. Choose from 'auto', 'folders', 'names' and 'csv', or "
+            "give a table's path, a DataFrame or rows. A column's name goes in label_column=."
+        )
+    return _location("labels", value, "a table's path, a DataFrame or rows")
+
+
 def _checked_class_names(value: object) -> list[str]:
     if isinstance(value, str | set | Mapping) or not isinstance(value, Iterable):
         raise DatasetError(f"class_names={value!r} is not valid. Give a list: ['cat', 'dog'].")
@@ -217,8 +316,7 @@ def _checked_fractions(value: Mapping[str, float]) -> dict[str, float]:
     if (
         not math.isclose(sum(fractions.values()), 1, abs_tol=1e-6)
         or min(fractions.values()) < 0
-        or not all(re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) for name in fractions)
-        or "all" in map(str.lower, fractions)
+        or not all(map(names.is_split_name, fractions))
     ):
         raise DatasetError(
             f"splits={value!r} is not valid. Give split names with fractions that add up to 1, "

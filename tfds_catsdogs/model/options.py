@@ -1,8 +1,8 @@
 """The keywords of the public functions: each with its type, default and meaning, written once."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Literal, TypedDict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any, Literal, TypedDict
 
 import tensorflow_datasets as tfds
 
@@ -17,7 +17,9 @@ OnError = Literal["skip", "raise"]
 Duplicates = Literal["keep", "group", "drop", "drop_leaks"]
 NewImages = Literal["split", "train"]
 FileFormat = Literal["tfrecord", "array_record", "parquet"]
-Labels = Literal["auto", "folders", "names", "csv"]
+LabelPlace = Literal["auto", "folders", "names", "csv"]
+Rows = Iterable[Any]
+"""A DataFrame, dicts with `file` or `image`, {path: label}, or (images, labels)."""
 LabelFrom = Literal["largest_object", "object_crops"]
 AnnotationFrame = Literal["auto", "upright", "stored"]
 AnnotationFormat = Literal[
@@ -116,11 +118,12 @@ class _Stored(TypedDict, total=False):
         Option("auto", "Which way up the annotations of EXIF-rotated pictures were drawn."),
     ]
     labels: Annotated[
-        Labels | None,
+        LabelPlace | Path | Rows | None,
         Option(
             "auto",
             'Where the labels are. "csv" means any table or list. "folders" takes the folders as '
-            "classes, whatever else the source holds. None, when reading, gives pictures to "
+            "classes, whatever else the source holds. A table's path, a DataFrame, rows or a dict "
+            "state them, for files relative to the source. None, when reading, gives pictures to "
             "predict on.",
         ),
     ]
@@ -128,9 +131,13 @@ class _Stored(TypedDict, total=False):
         str | None,
         Option(
             None,
-            "A table's column of labels, or several with commas between them; or which folder of "
-            "masks, where there are several.",
+            "The column of labels in a table or DataFrame, or several with commas between them; "
+            "or which folder of masks, where there are several.",
         ),
+    ]
+    encoding: Annotated[
+        str | None,
+        Option(None, 'Of text files and file names that are not Unicode, such as "gbk".'),
     ]
     image_key: Annotated[
         str | None, Option(None, "Records: the key of the pictures. Default: inferred.")

@@ -97,6 +97,8 @@ class Sample:
     """Whether the format's tools ignore EXIF orientation."""
     numbers: tuple[float, ...] = ()
     """The target of a regression."""
+    group: str = ""
+    """Samples of one group stay in one split."""
 
     @property
     def classes(self) -> list[str]:
@@ -126,6 +128,8 @@ class Scan:
     splits_from: str = "the names of its folders or files"
     is_merged: bool = False
     """Whether it joins several sources, of which only some may have splits."""
+    may_have_split_lists: bool = True
+    """False where the user has stated the samples or their splits, which no list may overrule."""
 
 
 def source_text(source: Source) -> str:

@@ -10,8 +10,8 @@ from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.imaging.decoding import decode
 from tfds_catsdogs.layouts.records import reader
-from tfds_catsdogs.layouts.records.options import RecordConfig
 from tfds_catsdogs.layouts.records.survey import survey
+from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Sample, Scan
 from tfds_catsdogs.reporting import drawing
 from tfds_catsdogs.source.listing import list_source
@@ -28,10 +28,12 @@ class Inspection:
     tiles: list[drawing.Tile]
 
 
-def inspect_records(config: RecordConfig) -> Inspection:
+def inspect_records(config: BuildConfig) -> Inspection:
     assert config.source is not None
     with tempfile.TemporaryDirectory() as scratch:
-        tree = Tree(list_source(config.source), Limits.of(config.limits), Ledger(), scratch)
+        tree = Tree(
+            list_source(config.source), Limits.of(config.limits), Ledger(), scratch, config.encoding
+        )
         found = survey(tree, salvage=config.salvage)
         lines = [f"{some(found.paths, 3)}: {counted(len(found.records), 'record')}", "Keys:"]
         lines += found.describe_keys().split("\n")

@@ -36,10 +36,13 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 _LARGEST_BLOCK = 1 << 20  # bzip2 gives nothing until it has a whole one.
 _HEAD_BYTES = 1 << 16
 _ALL_HEADS_BYTES = 256 << 20
+_WINDOWS = 0
 _LINK = "a link or device inside an archive, which is not followed"
 
 
-def list_archive(listing: Listing, limits: Limits, scratch: str | None) -> Listing | None:
+def list_archive(
+    listing: Listing, limits: Limits, scratch: str | None, encoding: str | None
+) -> Listing | None:
     """The members, when the source is one archive. A compressed tar is unpacked into `scratch`."""
     if len(listing.named) != 1:
         return None
@@ -50,9 +53,9 @@ def list_archive(listing: Listing, limits: Limits, scratch: str | None) -> Listi
         with file.open() as stream:
             head = stream.read(512)
         if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            _list_zip(members, name, file, listing.stamps[name], limits)
+            _list_zip(members, name, file, listing.stamps[name], limits, encoding)
         elif _holds_tar(file, head):
-            _list_tar(members, name, file, head, limits, scratch)
+            _list_tar(members, name, file, head, limits, scratch, encoding)
         elif names.has_archive_suffix(name):
             cause = LFS_CAUSE if is_lfs_pointer(head) else "it is not a zip or tar archive"
             raise DatasetError(f"{name}: {cause}. Download it again, or unpack it yourself.")
@@ -105,31 +108,43 @@ def _check_count(name: str, count: int, limits: Limits) -> None:
         raise DatasetError(f"{name}: its file count is {limits.exceeded('max_archive_files')}.")
 
 
-def _list_zip(members: Listing, name: str, file: File, stamp: str, limits: Limits) -> None:
+def _list_zip(
+    members: Listing, name: str, file: File, stamp: str, limits: Limits, encoding: str | None
+) -> None:
     entries = open_zip(file.location, stamp, os.getpid()).infolist()
     _check_count(name, len(entries), limits)
     limits.check_expansion(name, file.size, sum(entry.file_size for entry in entries))
     for entry in entries:
         if entry.flag_bits & 1:
             raise DatasetError(f"{name}: the archive has a password. Unpack it yourself.")
-        is_folder = entry.filename.endswith(("/", "\\"))
-        path = _admit(members, _zip_name(entry), is_folder=is_folder)
+        spelled = _zip_name(members, entry, encoding)
+        path = _admit(members, spelled, is_folder=spelled.endswith(("/", "\\")))
         if path and stat.S_ISLNK(entry.external_attr >> 16):
             members.ignored[path] = _LINK
         elif path:
             members.files[path] = File(file.location, entry.file_size, None, entry.filename, stamp)
 
 
-def _zip_name(entry: zipfile.ZipInfo) -> str:
-    """macOS and many tools write UTF-8 names without setting the flag that says so."""
-    if not entry.flag_bits & 0x800:
-        with contextlib.suppress(UnicodeError):
-            return entry.filename.encode("cp437").decode("utf-8")
-    return entry.filename
+def _zip_name(members: Listing, entry: zipfile.ZipInfo, encoding: str | None) -> str:
+    """Windows writes names in its code page, and macOS in UTF-8, both without a word of it."""
+    has_unicode_field = entry.filename != entry.orig_filename.replace(os.sep, "/")
+    if entry.flag_bits & 0x800 or has_unicode_field or entry.filename.isascii():
+        return entry.filename
+    name = members.name_of(entry.orig_filename.encode("cp437"), encoding, "cp437")
+    # Some short names in a code page are valid UTF-8 too, though never of a wide script.
+    if entry.create_system == _WINDOWS and not encoding and max(name) < "\u0800":
+        members.guessed_names.setdefault(name, "utf-8")
+    return name
 
 
 def _list_tar(
-    members: Listing, name: str, file: File, head: bytes, limits: Limits, scratch: str | None
+    members: Listing,
+    name: str,
+    file: File,
+    head: bytes,
+    limits: Limits,
+    scratch: str | None,
+    encoding: str | None,
 ) -> None:
     opener = _decompressor(head)
     with contextlib.ExitStack() as stack:
@@ -147,7 +162,10 @@ def _list_tar(
             unpacked += entry.size + tarfile.BLOCKSIZE
             _check_count(name, count, limits)
             limits.check_expansion(name, file.size, unpacked)
-            path = _admit(members, entry.name, is_folder=entry.isdir())
+            raw = entry.name.encode(archive.encoding, "surrogateescape")
+            path = _admit(
+                members, members.name_of(raw, encoding, "windows-1252"), is_folder=entry.isdir()
+            )
             if not path:
                 continue
             if entry.islnk() and entry.linkname in by_name:

@@ -38,7 +38,7 @@ def read_fixes(given: object, limits: Limits) -> list[Fix]:
                     f"{limits.exceeded('max_annotation_bytes')}."
                 )
             file.seek(0)
-            content = text.decoded(file.read())
+            content = text.unicode_text(file.read())
     except FileNotFoundError:
         raise SourceNotFoundError(
             f"The fixes file {path} does not exist. "

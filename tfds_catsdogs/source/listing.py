@@ -1,5 +1,6 @@
 """Lists a source without reading it, which is all that an unchanged source costs."""
 
+import contextlib
 import dataclasses
 import glob
 import hashlib
@@ -20,7 +21,7 @@ from tfds_catsdogs.base.files import (
     scheme,
 )
 from tfds_catsdogs.model.samples import Source, source_text
-from tfds_catsdogs.source import several
+from tfds_catsdogs.source import decoding, rows_file, several
 from tfds_catsdogs.source.own_output import (
     OWN_OUTPUT,
     holds_builds,
@@ -56,6 +57,21 @@ class Listing:
     """The files that the user named; empty when the source is a folder."""
     parts: dict[str, "Listing"] = dataclasses.field(default_factory=dict)
     """Several sources, each by the folder name under which its paths are listed."""
+    guessed_names: dict[str, str] = dataclasses.field(default_factory=dict)
+    """Names that are not Unicode, each as it was read, with the encoding that was guessed."""
+    rows: str = ""
+    """The location of the stated rows that name these files. It changes with their content."""
+
+    def name_of(self, raw: bytes, encoding: str | None, usual: str) -> str:
+        if raw.isascii():
+            return raw.decode()
+        try:
+            name, guess = decoding.decode(raw, encoding, usual)
+        except UnicodeError:
+            name, guess = decoding.decode(raw, None, usual)
+        if guess:
+            self.guessed_names[name] = guess
+        return name
 
     def stamp_digest(self) -> str:
         """Changes with any file's name, size or times."""
@@ -85,6 +101,7 @@ class Listing:
 
     def _digest(self, lines: Iterable[str]) -> str:
         parts = [*sorted(lines), "", *sorted(self.folders), "", *sorted(self.unreadable)]
+        parts += [rows_file.digest_of(one.rows) for one in (self, *self.parts.values()) if one.rows]
         return hashlib.sha256("\0\0".join(parts).encode()).hexdigest()
 
     def add_local(self, path: str, location: str, status: os.stat_result) -> None:
@@ -126,6 +143,8 @@ def is_class_list(path: str) -> bool:
 
 def list_source(source: Source, data_dir: str | None = None) -> Listing:
     """Lists a folder, file or glob, or several. What we wrote inside it is no part of it."""
+    if isinstance(source, str) and rows_file.is_rows_file(source):
+        return _list_rows(source)
     source = several.sole_match(source)
     listing = Listing(source)
     if parts := several.named_parts(source):
@@ -150,6 +169,26 @@ def list_source(source: Source, data_dir: str | None = None) -> Listing:
         raise DatasetError(
             f"{source_text(source)} cannot be listed: {failure_text(error)}. Check your access."
         ) from error
+    return listing
+
+
+def _list_rows(location: str) -> Listing:
+    """Just the files that the rows name. Their reader reports those that are missing."""
+    if not os.path.exists(location):
+        raise SourceNotFoundError(
+            "These stated rows were cleaned away. Give them to prepare again."
+        )
+    root, files = rows_file.root_of(location), rows_file.files_of(location)
+    listing = Listing(location, rows=location)
+    for file in files:
+        with contextlib.suppress(OSError, ValueError):
+            if stat.S_ISREG((status := os.stat(file)).st_mode):
+                listing.add_local(rows_file.name_under(root, file), file, status)
+    if files and not listing.files:
+        raise SourceNotFoundError(
+            f"None of the files that the rows name exists, such as {files[0]}. Give their whole "
+            "paths, or their folder: prepare(folder, labels=rows)."
+        )
     return listing
 
 

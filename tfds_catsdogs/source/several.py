@@ -10,6 +10,7 @@ from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import remote_filesystem, scheme
 from tfds_catsdogs.model.samples import Source
+from tfds_catsdogs.source import rows_file
 
 _RECORDS = "records"
 
@@ -33,9 +34,10 @@ def _expanded(pattern: str) -> list[str]:
 
 
 def paths_in(source: Source) -> set[str]:
-    """As given, and all that its globs match here and now."""
+    """As given, and all that its globs match here and now. Stated rows go by their folder."""
     patterns = [source] if isinstance(source, str) else source
-    return {*patterns, *(path for pattern in patterns for path in _expanded(pattern))}
+    roots = {f"rows in {root}" for root in map(rows_file.root_of, patterns) if root}
+    return {*patterns, *roots, *(path for pattern in patterns for path in _expanded(pattern))}
 
 
 def _is_one_path(source: Source) -> bool:
@@ -65,7 +67,7 @@ def named_parts(source: Source) -> dict[str, Source]:
 
 
 def _is_whole(path: str) -> bool:
-    if names.has_archive_suffix(path):
+    if names.has_archive_suffix(path) or rows_file.is_rows_file(path):
         return True
     if not scheme(path):
         return os.path.isdir(path)

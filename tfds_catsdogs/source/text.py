@@ -1,27 +1,22 @@
 """Text and tables as Windows, Excel and people save them."""
 
-import codecs
 import csv
 import io
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.base.errors import DatasetError, Fault
 from tfds_catsdogs.base.files import LFS_CAUSE, is_lfs_pointer
 from tfds_catsdogs.base.messages import printable
+from tfds_catsdogs.source import decoding
 from tfds_catsdogs.source.tree import Tree
 
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
 _DELIMITERS = ",;\t|"
 _GLANCE_BYTES = 1 << 16
-FLAG_WORDS = {"true": True, "yes": True, "false": False, "no": False, "": False}
+_HIGH_BYTES = bytes(range(128, 256))
 
 
 class Row(NamedTuple):
@@ -29,57 +24,51 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    head = data[:400]
-    if head.count(0) > len(head) // 4:
-        return "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    return "utf-8"
-
-
 def _tidy(text: str) -> str:
     return text.lstrip("\ufeff").rstrip("\x1a\0").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def decoded(data: bytes) -> str:
+def unicode_text(data: bytes) -> str:
     """Raises `UnicodeError` for text that is not Unicode."""
-    return _tidy(data.decode(_encoding(data)))
+    return _tidy(decoding.decode(data, "utf-8").text)
 
 
 def glance(tree: Tree, path: str, count: int = _GLANCE_BYTES) -> str:
     """The start of a file, for recognising it. Never fails."""
     data = tree.head(path, count)
-    return _tidy(data.decode(_encoding(data), "replace"))
+    if len(data) == count and b"\0" not in data:
+        data = data.rstrip(_HIGH_BYTES)  # The last character may be cut in two.
+    try:
+        text, guess = decoding.decode(data, tree.encoding)
+    except UnicodeError:
+        return _tidy(data.decode("latin-1"))
+    if guess and names.suffix(path) in names.TEXT_SUFFIXES:
+        tree.guessed_text[path] = guess
+    return _tidy(text)
+
+
+def check_size(tree: Tree, path: str, size: int) -> None:
+    if size > tree.limits.max_annotation_bytes:
+        raise DatasetError(
+            f"{printable(path)}: its {size:,} bytes are "
+            f"{tree.limits.exceeded('max_annotation_bytes')}."
+        )
 
 
 def read_text(tree: Tree, path: str) -> str:
-    file = tree.files[path]
-    if file.size > tree.limits.max_annotation_bytes:
-        raise DatasetError(
-            f"{printable(path)}: its {file.size:,} bytes are "
-            f"{tree.limits.exceeded('max_annotation_bytes')}."
-        )
+    check_size(tree, path, tree.files[path].size)
     data = tree.load(path)
     if is_lfs_pointer(data):
         raise Fault(LFS_CAUSE, path)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise Fault("it is a spreadsheet or archive, not text (save it as CSV)", path)
-    encoding = _encoding(data)
     try:
-        return decoded(data)
-    except UnicodeDecodeError as error:
-        if encoding != "utf-8":
-            raise Fault(f"it is damaged {encoding} text (save it as UTF-8)", path) from error
-    declared = re.match(rb"""<\?xml[^>]*encoding=["']([\w-]+)""", data)
-    encoding = declared[1].decode() if declared else "Windows-1252"
-    try:
-        text = data.decode(encoding)
-    except (UnicodeError, LookupError) as error:
-        raise Fault("its text encoding is unknown (save it as UTF-8)", path) from error
-    if not declared:
-        tree.ledger.repair(path, "not UTF-8, so read as Windows-1252; check the accented names")
+        text, guess = decoding.decode(data, tree.encoding)
+    except UnicodeError as error:
+        raise Fault(f"{error} (save it as UTF-8, or check encoding=)", path) from error
+    if guess:
+        tree.guessed_text[path] = guess
+        tree.ledger.repair(path, f"not Unicode, so read as {guess}")
     return _tidy(text)
 
 
@@ -125,8 +114,8 @@ def is_number(value: object) -> bool:
 def flag(cell: str) -> bool:
     """A cell of a column that marks one class."""
     word = cell.lower()
-    if word in FLAG_WORDS:
-        return FLAG_WORDS[word]
+    if word in vocabulary.FLAG_CELLS:
+        return vocabulary.FLAG_CELLS[word]
     if not is_number(cell) or number(cell) not in (0, 1):
         raise Fault(f"{brief(cell)} is neither 0 nor 1")
     return bool(number(cell))
@@ -140,7 +129,7 @@ def brief(value: object) -> str:
 
 def column_key(cell: str) -> str:
     """A header without case, spacing or punctuation: `File Name` is `filename`."""
-    return re.sub(r"[\W_]", "", cell.lower())
+    return re.sub(r"[\W_]", "", names.fold(cell))
 
 
 def table(
@@ -159,18 +148,23 @@ def table(
     return _rows(text, ",", path, whole=False), -1
 
 
+def row_of(line: int, cells: Iterable[str]) -> Row:
+    """With its cells stripped, and without the empty ones at its end."""
+    kept = [cell.strip() for cell in cells]
+    while kept and not kept[-1]:
+        kept.pop()
+    return Row(line, kept)
+
+
 def _rows(text: str, delimiter: str, path: str, *, whole: bool) -> list[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     rows = []
     line = 1
     try:
         for cells in reader:
-            cells = [cell.strip() for cell in cells]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                rows.append(Row(line, cells))
-            if whole and any(cell.count("\n") and delimiter in cell for cell in cells):
+            if (row := row_of(line, cells)).cells:
+                rows.append(row)
+            if whole and any(cell.count("\n") and delimiter in cell for cell in row.cells):
                 raise Fault("a quote is never closed, and swallows the rows after it", path, line)
             line = reader.line_num + 1
     except csv.Error as error:

@@ -2,12 +2,14 @@
 
 import collections
 import contextlib
+import copy
 import dataclasses
 import functools
 import hashlib
 import os
 import posixpath
 from collections.abc import Collection
+from typing import Any
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError, Fault
@@ -18,6 +20,7 @@ from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.imaging import images
 from tfds_catsdogs.model.samples import source_text
 from tfds_catsdogs.source.archives import list_archive
+from tfds_catsdogs.source.decoding import name_bytes
 from tfds_catsdogs.source.listing import Listing
 from tfds_catsdogs.source.own_output import OWN_OUTPUT, is_grid
 
@@ -32,9 +35,18 @@ class Tree:
         limits: Limits,
         ledger: Ledger,
         scratch: str | None = None,
+        encoding: str | None = None,
     ) -> None:
-        content = list_archive(listing, limits, scratch) or _without_grids(listing)
+        content = list_archive(listing, limits, scratch, encoding)
+        content = content or _with_decoded_names(_without_grids(listing), encoding)
         self.title = source_text(listing.source)
+        self.rows = listing.rows
+        self.encoding = encoding
+        self.guessed_names = content.guessed_names
+        self.guessed_text: dict[str, str] = {}
+        """Files that are not Unicode, each with the encoding that was guessed."""
+        self.workbooks: dict[str, Any] = {}
+        """The sheets of each that was opened, since that is slow."""
         self.files = dict(sorted(content.files.items()))
         self.folders = content.folders
         self.named = content.named
@@ -49,6 +61,13 @@ class Tree:
             ledger.ignore(path, reason)
         for path, reason in content.unreadable.items():
             ledger.fault(path, reason)
+
+    def for_trial(self) -> "Tree":
+        """The same files, for a reading that must leave no trace."""
+        self.pictures  # noqa: B018 - found once, for both
+        trial = copy.copy(self)
+        trial.ledger, trial.digests, trial.files = Ledger(), {}, dict(self.files)
+        return trial
 
     def hide(self, paths: Collection[str]) -> None:
         """Call it before any reader has looked."""
@@ -124,6 +143,23 @@ class Tree:
         found = some(f"{count} x {kind}" for kind, count in kinds.most_common())
         largest = sorted(self.files, key=lambda path: -self.files[path].size)[:2]
         return f"{found}, such as {' and '.join(largest)}" if found else "no files"
+
+
+def _with_decoded_names(listing: Listing, encoding: str | None) -> Listing:
+    """Unpacking a Windows zip on Linux leaves its names in the code page."""
+    if not encoding:
+        odd = (p for p in listing.files if "\\x" in p and name_bytes(p) != p.encode())
+        return dataclasses.replace(listing, guessed_names=dict.fromkeys(odd, "escaped bytes"))
+    renamed = dataclasses.replace(listing, guessed_names={})
+
+    def decoded(path: str) -> str:
+        steps = (name_bytes(step) for step in path.split("/"))
+        return "/".join(renamed.name_of(step, encoding, "windows-1252") for step in steps)
+
+    if not listing.rows and any(name_bytes(path) != path.encode() for path in listing.files):
+        renamed.files = {decoded(path): file for path, file in listing.files.items()}
+        renamed.folders = set(map(decoded, listing.folders))
+    return renamed
 
 
 def _without_grids(listing: Listing) -> Listing:

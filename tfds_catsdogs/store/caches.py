@@ -10,12 +10,6 @@ from etils import epath
 CACHE_FOLDER = ".pixel-cache"
 
 
-def user_cache_folder() -> str:
-    """For the caches of catalog entries and of read-only data directories."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return os.path.join(home, "tfds-catsdogs")
-
-
 def remove_caches(folder: epath.PathLike) -> int:
     """Deletes the adapter's cache files in a folder, and returns their bytes."""
     freed = 0

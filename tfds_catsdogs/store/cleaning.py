@@ -3,9 +3,11 @@
 import os
 
 from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.files import user_cache_folder
 from tfds_catsdogs.model.config import checked_source
 from tfds_catsdogs.model.origin import Origin
-from tfds_catsdogs.store.caches import CACHE_FOLDER, remove_caches, user_cache_folder
+from tfds_catsdogs.source import rows_file
+from tfds_catsdogs.store.caches import CACHE_FOLDER, remove_caches
 from tfds_catsdogs.store.directory import Directory, directories_in
 from tfds_catsdogs.store.memo import Memo
 
@@ -40,8 +42,9 @@ def _sources(origin: Origin | None) -> tuple[str, ...]:
 
 
 def remove_spare_files(root: str) -> int:
-    """Deletes caches, remembered facts and what killed builds left. Returns the bytes freed."""
+    """Deletes caches, remembered facts, stated rows and leftovers. Returns the bytes freed."""
     freed = Memo(root).remove() + Memo(None).remove() + remove_caches(user_cache_folder())
+    freed += rows_file.remove_all(root)
     for directory in directories_in(root):
         directory.recover_if_idle()
         freed += remove_caches(os.path.join(directory.folder, CACHE_FOLDER))

@@ -62,7 +62,7 @@ class StoredDataset:
     @property
     def directory(self) -> Directory | None:
         """None for a catalog entry, which is shared, and must not fill up with a reader's files."""
-        return Directory(self.folder.parent) if self._is_own else None
+        return Directory(self.folder.parent, self.folder.name) if self._is_own else None
 
     def outcomes(self) -> FileOutcomes:
         return read_outcomes(self.folder)

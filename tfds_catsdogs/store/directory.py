@@ -29,6 +29,7 @@ from tfds_catsdogs.store.caches import CACHE_FOLDER, remove_caches
 from tfds_catsdogs.store.staging import discard, finish_interrupted, put_in_place, staging_folder
 
 VERSION = "1.0.0"
+VERSION_PATTERN = re.compile(r"(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)")
 LEDGER_FILE = "files.json"
 PICTURES_FILE = "pictures.json"
 EXAMPLES_FILE = "examples.json"
@@ -36,7 +37,7 @@ EXAMPLES_FILE = "examples.json"
 _LEFTOVER = re.compile(
     r"\.(building|replaced|incoming)-[0-9a-f]{12}|\.origin-[0-9a-f]{12}\.json(\..+)?"
 )
-_SHARD = re.compile(r"\w+_local-\w+-([0-9a-f]{12})\.\w+-\d+-of-\d+")
+_SHARD = re.compile(r"\w+-\w+-([0-9a-f]{12})\.\w+-\d+-of-\d+")
 _SIDE_FILE = re.compile(
     r"(dataset_info|features|metadata|files|pictures|examples)\.json|"
     r"(label|labels|objects-label|segmentation_mask)\.labels\.txt"
@@ -75,14 +76,19 @@ def read_outcomes(folder: epath.Path) -> FileOutcomes:
 
 
 class Directory:
-    """One config's folder."""
+    """One version in a config's folder. Only a user's own builder has more than one."""
 
-    def __init__(self, config_dir: epath.PathLike) -> None:
+    def __init__(self, config_dir: epath.PathLike, version: str = VERSION) -> None:
         self.folder = epath.Path(config_dir)
-        self.current = self.folder / VERSION
+        self.current = self.folder / version
         self.root = os.fspath(self.folder.parent.parent)
         """The data directory."""
         self.name = f"{self.folder.parent.name}/{self.folder.name}"
+        if version != VERSION:
+            self.name += f":{version}"
+
+    def beside(self, config: str) -> "Directory":
+        return Directory(self.folder.parent / config, self.current.name)
 
     def manifest(self) -> Manifest | None:
         return read_manifest(self.current)
@@ -158,9 +164,12 @@ class Directory:
         if not self.folder.exists():
             return []
         build_id = self.build_id()
-        origin = build_id and self._origin_path(build_id).name
+        others = (d.build_id() for d in _versions_in(self.folder) if d.current != self.current)
+        origins = {self._origin_path(one).name for one in (build_id, *others) if one}
         found = [
-            p for p in self.folder.iterdir() if _LEFTOVER.fullmatch(p.name) and p.name != origin
+            p
+            for p in self.folder.iterdir()
+            if _LEFTOVER.fullmatch(p.name) and p.name not in origins
         ]
         # The shards of a replaced build that a reader had open, on Windows.
         for path in self.current.iterdir() if build_id else ():
@@ -217,7 +226,7 @@ class Directory:
 
     def _name_default(self) -> None:
         """Tells stock TFDS what the bare name means: the `manual_dir` build, else the newest."""
-        declared = Directory(self.folder.parent / DEFAULT_CONFIG)
+        declared = self.beside(DEFAULT_CONFIG)
         name = DEFAULT_CONFIG if declared.holds_users_data() else self.folder.name
         path = self.folder.parent / ".config" / "metadata.json"
         write_atomically(path, json.dumps({"default_config_name": name}))
@@ -243,13 +252,19 @@ class Directory:
                     other._name_default()
 
 
+def _versions_in(config_dir: epath.Path) -> list[Directory]:
+    found = (path.name for path in config_dir.iterdir() if VERSION_PATTERN.fullmatch(path.name))
+    return [Directory(config_dir, version) for version in found]
+
+
 def directories_in(data_dir: epath.PathLike) -> list[Directory]:
     """Every config folder of ours in a data directory, finished or not."""
     root = epath.Path(data_dir)
     builders = (
         [path for path in root.iterdir() if (path / ".config").is_dir()] if root.is_dir() else []
     )
-    found = [Directory(path) for builder in builders for path in builder.iterdir() if path.is_dir()]
+    configs = [path for builder in builders for path in builder.iterdir() if path.is_dir()]
+    found = [one for path in configs for one in _versions_in(path) or [Directory(path)]]
     return sorted((s for s in found if s.manifest() or s.leftovers()), key=lambda s: s.name)
 
 

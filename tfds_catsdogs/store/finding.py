@@ -7,10 +7,9 @@ import tensorflow_datasets as tfds
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.model.manifest import MANIFEST_KEY
-from tfds_catsdogs.store.directory import LEDGER_FILE, read_manifest
+from tfds_catsdogs.store.directory import LEDGER_FILE, VERSION_PATTERN, read_manifest
 
 NAME = re.compile(r"([\w-]+:)?([A-Za-z]\w*)(/[\w+.-]+)?(:[\d*]+\.[\d*]+\.[\d*]+)?")
-VERSION_PATTERN = re.compile(r"(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)")
 
 
 def versions_of(folder: os.PathLike[str]) -> list[str]:

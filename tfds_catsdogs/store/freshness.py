@@ -3,16 +3,16 @@
 import contextlib
 import dataclasses
 import enum
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from tfds_catsdogs.base.errors import DatasetError, SourceNotFoundError
 from tfds_catsdogs.base.ledger import FileOutcomes
 from tfds_catsdogs.model.origin import Origin, Request
-from tfds_catsdogs.source.listing import Listing, list_source
+from tfds_catsdogs.source.listing import Listing
 from tfds_catsdogs.store.directory import Directory, read_outcomes
 
 # Raised when a release reads the same source differently, so that older builds are remade.
-READER_REVISION = 4
+READER_REVISION = 5
 
 
 class State(enum.Enum):
@@ -34,15 +34,15 @@ class Verdict:
 def judge(
     directory: Directory,
     request: Request,
+    list_files: Callable[[], Listing],
     *,
     overwrite: bool = False,
-    listing: Listing | None = None,
 ) -> Verdict:
     """Lists the source, and reads it only if its files' times alone have changed."""
     build_id, origin = directory.build_id(), directory.origin()
     is_usable = not overwrite and origin and _answers(origin, request) and directory.is_whole()
     try:
-        listing = listing or list_source(request.source, directory.root)
+        listing = list_files()
     except SourceNotFoundError:
         if not is_usable:
             raise

@@ -15,8 +15,7 @@ from typing import TypeVar
 
 import google_crc32c
 
-from tfds_catsdogs.base.files import scheme
-from tfds_catsdogs.store.caches import user_cache_folder
+from tfds_catsdogs.base.files import scheme, user_cache_folder
 
 T = TypeVar("T")
 

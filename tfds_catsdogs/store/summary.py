@@ -6,7 +6,7 @@ from tfds_catsdogs.base.ledger import OUTCOMES, FileOutcomes
 from tfds_catsdogs.base.messages import counted, printable
 from tfds_catsdogs.model.manifest import Manifest, SplitStatistics
 from tfds_catsdogs.store.dataset import StoredDataset
-from tfds_catsdogs.store.directory import VERSION, Directory
+from tfds_catsdogs.store.directory import Directory
 
 _MOST_CLASSES = 20
 _MOST_FILES = 5
@@ -22,7 +22,8 @@ def load_call(directory: Directory) -> str:
     data_dir = f"data_dir={directory.root!r}"
     function = load_function(origin.request.file_format if origin else None)
     if not origin or origin.request.max_examples_per_split is not None:
-        return f"{function}({f'{directory.name}:{VERSION}'!r}, {data_dir})"
+        stored = f"{directory.name.partition(':')[0]}:{directory.current.name}"
+        return f"{function}({stored!r}, {data_dir})"
     arguments = dict(origin.request.options)
     name = directory.folder.name
     if name != "default" and "source" not in arguments and not name.startswith("default-"):
@@ -103,8 +104,8 @@ def describe(name: str, manifest: Manifest, files: FileOutcomes) -> list[str]:
 
 def build_summary(dataset: StoredDataset) -> str:
     lines = describe(dataset.name, dataset.manifest, dataset.outcomes())
-    if dataset.info.config_name:
+    if directory := dataset.directory:
         package = dataset.info.module_name.partition(".")[0]
-        call = load_call(Directory(dataset.folder.parent))
-        lines += [f"Load it, after `import {package}`, with:", f"  {call}"]
+        first = "" if package == "__main__" else f", after `import {package}`,"
+        lines += [f"Load it{first} with:", f"  {load_call(directory)}"]
     return "\n".join(map(printable, lines))

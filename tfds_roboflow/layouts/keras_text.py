@@ -2,11 +2,11 @@
 
 import re
 
-from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.imaging import images
 from tfds_catsdogs.layouts.annotations import common
 from tfds_catsdogs.layouts.annotations.collector import Collector
-from tfds_catsdogs.layouts.annotations.common import Match
+from tfds_catsdogs.layouts.protocol import Match
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Annotation, Place, Scan
 from tfds_catsdogs.source import text
@@ -20,9 +20,10 @@ _LINE = re.compile(
 
 def detect(tree: Tree) -> Match:
     found = tree.with_name("_annotations.txt")
-    if found and not tree.with_name("_classes.txt"):
-        return Match(found, "_classes.txt, which names the classes")
-    return common.match(tree, found, tree.with_name("_classes.txt"), "_annotations.txt")
+    lists = tree.with_name("_classes.txt")
+    if not lists:
+        return common.match(found, "_classes.txt, which names the classes")
+    return common.with_pictures(tree, found) if found else common.match(lists, "_annotations.txt")
 
 
 def read(tree: Tree, config: BuildConfig) -> Scan:
@@ -30,7 +31,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     lists = common.ClassLists(tree, tree.with_name("_classes.txt"), config.class_names)
     paths = common.required(tree, Match(tree.with_name("_annotations.txt")), "Keras text")
     if not lists.usual:
-        raise DatasetError(
+        raise LayoutError(
             f"{tree.title} has no classes in _classes.txt. Give class_names in id order."
         )
     for path in paths:

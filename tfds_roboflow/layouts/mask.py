@@ -4,7 +4,7 @@ from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.layouts.annotations import common
 from tfds_catsdogs.layouts.annotations.collector import Collector
-from tfds_catsdogs.layouts.annotations.common import Match
+from tfds_catsdogs.layouts.protocol import Match
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.source import text
@@ -20,9 +20,11 @@ def _is_header(cells: list[str]) -> bool:
 def detect(tree: Tree) -> Match:
     tables, masks = common.tables_with(tree, _is_header), tree.with_suffix(_ENDING)
     if tables:
-        return Match(tables, "" if masks else f"masks named <picture>{_ENDING}")
+        return common.match(tables, "" if masks else f"masks named <picture>{_ENDING}")
     # Without the table they are anybody's masks, which the reader of folders pairs up.
-    return Match(masks, "a _classes.csv with the header Pixel Value, Class", is_telling=False)
+    return common.match(
+        masks, "a _classes.csv with the header Pixel Value, Class", is_telling=False
+    )
 
 
 def _pairs(tree: Tree) -> tuple[dict[str, str], list[str]]:

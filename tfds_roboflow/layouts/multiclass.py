@@ -1,11 +1,11 @@
 """Multi-label CSV: a column of 0 and 1 for each class."""
 
-from tfds_catsdogs.base import names
+from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.layouts.annotations import common
 from tfds_catsdogs.layouts.annotations.collector import Collector
-from tfds_catsdogs.layouts.annotations.common import Match
+from tfds_catsdogs.layouts.protocol import Match
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.source import text
@@ -19,13 +19,15 @@ def _is_header(cells: list[str]) -> bool:
 
 def _holds_remarks(rows: list[Row], column: int) -> bool:
     cells = {row.cells[column].lower() for row in rows if column < len(row.cells)} - {""}
-    return bool(cells) and not any(text.is_number(c) or c in text.FLAG_WORDS for c in cells)
+    return bool(cells) and not any(text.is_number(c) or c in vocabulary.FLAG_CELLS for c in cells)
 
 
 def detect(tree: Tree) -> Match:
     own = tree.with_name("_classes.csv")
     found = [path for path in common.tables_with(tree, _is_header) if path in own]
-    return common.match(tree, found and own, own, "a header of filename and the class names")
+    if not found:
+        return common.match(own, "a header of filename and the class names")
+    return common.with_pictures(tree, own)
 
 
 def read(tree: Tree, config: BuildConfig) -> Scan:

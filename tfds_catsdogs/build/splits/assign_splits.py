@@ -78,6 +78,8 @@ class Splitter:
             text = f"There are too few pictures, or groups of them, to make {some(empty)}."
             if config.group_by:
                 self.ledger.warn(f"{text} Check what group_by captures in {free[0].name}.")
+            elif any(sample.group for sample in self.scan.samples):
+                self.ledger.warn(f"{text} Check the group of each row.")
             else:
                 self.ledger.note(text)
         shares = {split: share for split, share in fractions.items() if split in used}

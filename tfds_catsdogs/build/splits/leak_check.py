@@ -21,6 +21,7 @@ _RELATIVES: dict[Relation, str] = {
     "near": "a near duplicate",
     "twins": "what seems an augmented twin, by the name before '.rf.',",
     "group": "an image of the same group_by group",
+    "stated": "an image of the same group",
 }
 
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.imaging import masks
 from tfds_catsdogs.layouts.annotations import common
 from tfds_catsdogs.layouts.annotations.collector import Collector, Draft, task_of_objects
-from tfds_catsdogs.layouts.annotations.common import Match
+from tfds_catsdogs.layouts.protocol import Match
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Annotation, Place, RunLengths, Scan, hull
 from tfds_catsdogs.source import documents, text
@@ -28,7 +28,7 @@ _LONG_GLANCE = 64 << 20
 
 def detect(tree: Tree) -> Match:
     found = [path for path in tree.with_suffix(".json") if _looks_like_coco(tree, path)]
-    return common.match(tree, found, [], "")
+    return common.with_pictures(tree, found)
 
 
 def _looks_like_coco(tree: Tree, path: str) -> bool:
@@ -60,7 +60,7 @@ def _refuse_other_kinds(path: str, document: object) -> None:
     first: object = next(iter(field(document, "annotations", list, [])), {})
     for key, kind in (("segments_info", "panoptic COCO"), ("caption", "captions")):
         if isinstance(first, dict) and key in first:
-            raise DatasetError(
+            raise LayoutError(
                 f"{path} holds {kind}, which no task here stores. Add the dataset's instances "
                 "file, or pass labels='folders' to disregard it."
             )

@@ -4,50 +4,61 @@ import collections
 import functools
 import posixpath
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base.errors import Fault, LayoutError
+from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.layouts.annotations.collector import split_of_annotations
+from tfds_catsdogs.layouts.protocol import Layout, Match, Rank
+from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Box, Scan, Size
 from tfds_catsdogs.source import text
 from tfds_catsdogs.source.text import Row
 from tfds_catsdogs.source.tree import Tree
 
 
-class Match(NamedTuple):
-    found: Sequence[str] = ()
-    """Files that point to the format."""
-    lacks: str = ""
-    """What keeps them from being a whole export; empty for a match."""
-    is_telling: bool = True
-    """False when class folders might hold such files just as well."""
-
-
 class Format(Protocol):
-    """A module that reads one annotation format."""
+    """A module that reads one tool's format."""
 
     def detect(self, tree: Tree) -> Match: ...
 
-    def read(self, tree: Tree, config: Any) -> Scan: ...
+    def read(self, tree: Tree, config: BuildConfig) -> Scan: ...
 
 
-def match(tree: Tree, whole: Sequence[str], near: Sequence[str], lacks: str) -> Match:
-    """A match if `whole` has files and there are pictures; else a near match of `near`."""
-    if whole:
-        return Match(whole, "" if tree.pictures else "the pictures")
-    return Match(near, lacks)
+def format_layout(module: Format, name: str = "", *, has_masks: bool = False) -> Layout:
+    name = name or str(vars(module)["__name__"]).rpartition(".")[2]
+    return Layout(
+        name,
+        Rank.ANNOTATIONS,
+        lambda evidence: module.detect(evidence.tree),
+        lambda evidence: module.read(evidence.tree, evidence.config),
+        {"format": name},
+        has_masks,
+    )
+
+
+def match(found: Sequence[str], lacks: str = "", *, is_telling: bool = True) -> Match:
+    """Ranks a format's files. They are not telling if class folders might hold them too."""
+    if not lacks:
+        return Match(found, Rank.ANNOTATIONS if is_telling else Rank.POSSIBLE_LEFTOVERS)
+    rank = Rank.INCOMPLETE_ANNOTATIONS if is_telling else Rank.TRACE
+    return Match(found, rank, f"Found {some(found, 2)}, but the source lacks {lacks}.")
+
+
+def with_pictures(tree: Tree, found: Sequence[str], *, is_telling: bool = True) -> Match:
+    return match(found, "" if tree.pictures else "the pictures", is_telling=is_telling)
 
 
 def required(tree: Tree, found: Match, title: str) -> Sequence[str]:
     """The files of a format that the user named, or why there are none."""
-    if not found.found:
-        raise DatasetError(
+    if not found.explains:
+        raise LayoutError(
             f"{tree.title} has no {title} files (found: {tree.contents()}). Check format=."
         )
-    return found.found
+    return found.explains
 
 
 def tables_with(tree: Tree, is_anchor: Callable[[list[str]], bool]) -> list[str]:

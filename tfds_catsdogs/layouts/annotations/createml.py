@@ -3,7 +3,7 @@
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.layouts.annotations import common
 from tfds_catsdogs.layouts.annotations.collector import Collector
-from tfds_catsdogs.layouts.annotations.common import Match
+from tfds_catsdogs.layouts.protocol import Match
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Annotation, Place, Scan, from_centre
 from tfds_catsdogs.source import documents, text
@@ -18,7 +18,7 @@ def detect(tree: Tree) -> Match:
         for path in tree.with_suffix(".json")
         if (start := text.glance(tree, path)).lstrip().startswith("[") and '"coordinates"' in start
     ]
-    return common.match(tree, found, [], "")
+    return common.with_pictures(tree, found)
 
 
 def read(tree: Tree, config: BuildConfig) -> Scan:

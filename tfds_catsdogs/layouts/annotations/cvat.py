@@ -7,11 +7,11 @@ import re
 import numpy as np
 
 from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.layouts.annotations import common
 from tfds_catsdogs.layouts.annotations.collector import Collector, task_of_objects
-from tfds_catsdogs.layouts.annotations.common import Match
+from tfds_catsdogs.layouts.protocol import Match
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Annotation, Place, Scan, TaskName, corners_of, hull
 from tfds_catsdogs.source import documents, text
@@ -23,8 +23,8 @@ _START = re.compile(r"<annotations[\s>].*<(version|meta|image|track)[\s>]", re.S
 
 def detect(tree: Tree) -> Match:
     paths = [path for path in tree.with_suffix(".xml") if path not in tree.sidecars]
-    return common.match(
-        tree, [p for p in paths if _START.search(text.glance(tree, p, 4096))], [], ""
+    return common.with_pictures(
+        tree, [p for p in paths if _START.search(text.glance(tree, p, 4096))]
     )
 
 
@@ -35,7 +35,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     for path in paths:
         root = documents.read_xml(tree, path)
         if root.all("track"):
-            raise DatasetError(f"{path} holds tracks in a video. Export it as 'CVAT for images'.")
+            raise LayoutError(f"{path} holds tracks in a video. Export it as 'CVAT for images'.")
         owners = [owner for meta in root.all("meta") for owner in meta.children]
         labels = [
             label for owner in owners for part in owner.all("labels") for label in part.children

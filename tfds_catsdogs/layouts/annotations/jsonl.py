@@ -6,7 +6,7 @@ from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.layouts import class_lists
 from tfds_catsdogs.layouts.annotations import common
 from tfds_catsdogs.layouts.annotations.collector import Collector
-from tfds_catsdogs.layouts.annotations.common import Match
+from tfds_catsdogs.layouts.protocol import Match
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Annotation, Place, Scan
 from tfds_catsdogs.source import documents, text
@@ -21,7 +21,7 @@ def detect(tree: Tree) -> Match:
     paths = [
         path for path in tree.with_suffix(".jsonl") if _OBJECTS.search(text.glance(tree, path))
     ]
-    return common.match(tree, paths, [], "")
+    return common.with_pictures(tree, paths)
 
 
 def read(tree: Tree, config: BuildConfig) -> Scan:

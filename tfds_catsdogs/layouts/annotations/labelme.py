@@ -10,7 +10,7 @@ from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.layouts.annotations import common
 from tfds_catsdogs.layouts.annotations.collector import Collector, task_of_objects
-from tfds_catsdogs.layouts.annotations.common import Match
+from tfds_catsdogs.layouts.protocol import Match
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Annotation, Place, Scan, TaskName, hull
 from tfds_catsdogs.source import documents, text
@@ -25,9 +25,7 @@ _CIRCLE = np.exp(np.linspace(0, 2j * np.pi, 64, endpoint=False))
 def detect(tree: Tree) -> Match:
     paths = [path for path in tree.with_suffix(".json") if '"shapes"' in text.glance(tree, path)]
     # A few among many pictures are leftovers in class folders.
-    return common.match(tree, paths, [], "")._replace(
-        is_telling=len(paths) * 4 >= len(tree.pictures)
-    )
+    return common.with_pictures(tree, paths, is_telling=len(paths) * 4 >= len(tree.pictures))
 
 
 def read(tree: Tree, config: BuildConfig) -> Scan:

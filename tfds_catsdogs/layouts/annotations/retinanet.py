@@ -5,7 +5,7 @@ from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.imaging import images
 from tfds_catsdogs.layouts.annotations import common, tfcsv
 from tfds_catsdogs.layouts.annotations.collector import Collector
-from tfds_catsdogs.layouts.annotations.common import Match
+from tfds_catsdogs.layouts.protocol import Match
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Annotation, Place, Scan
 from tfds_catsdogs.source import text
@@ -29,8 +29,10 @@ def detect(tree: Tree) -> Match:
     own = tree.with_name("_annotations.csv")
     with_header = common.tables_with(tree, tfcsv.is_header)
     found = [path for path in common.tables_with(tree, _is_box_row) if path not in with_header]
-    result = common.match(tree, found, own, "rows of file, xmin, ymin, xmax, ymax, class")
-    return result._replace(is_telling=bool(own) or any("annot" in path.lower() for path in found))
+    if not found:
+        return common.match(own, "rows of file, xmin, ymin, xmax, ymax, class")
+    is_telling = bool(own) or any("annot" in path.lower() for path in found)
+    return common.with_pictures(tree, found, is_telling=is_telling)
 
 
 def read(tree: Tree, config: BuildConfig) -> Scan:

@@ -7,7 +7,7 @@ from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import Fault, MissingPicture
 from tfds_catsdogs.layouts.annotations import common
 from tfds_catsdogs.layouts.annotations.collector import Collector, task_of_objects
-from tfds_catsdogs.layouts.annotations.common import Match
+from tfds_catsdogs.layouts.protocol import Match
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Annotation, Place, Scan
 from tfds_catsdogs.source import documents, text
@@ -22,13 +22,12 @@ _ROOT = re.compile(r"<(\w+:)?annotation[\s>/]", re.I)
 def detect(tree: Tree) -> Match:
     paths = tree.with_suffix(".xml")
     if not any(_ROOT.search(text.glance(tree, path, 4096)) for path in paths[:50]):
-        return Match(paths, "an <annotation> element in them", is_telling=False)
+        return common.match(paths, "an <annotation> element in them", is_telling=False)
     # A few XML files among many pictures are leftovers in class folders.
-    found = common.match(tree, paths, [], "")
     count = len(tree.pictures)
     if not set(map(posixpath.dirname, paths)) & set(map(posixpath.dirname, tree.pictures)):
         count = len(set(map(names.stem, tree.pictures)))  # Masks repeat their pictures' names.
-    return found._replace(is_telling=len(paths) * 2 >= count)
+    return common.with_pictures(tree, paths, is_telling=len(paths) * 2 >= count)
 
 
 def read(tree: Tree, config: BuildConfig) -> Scan:

@@ -9,10 +9,10 @@ import re
 import numpy as np
 
 from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.layouts.annotations import common, yolo_rows
 from tfds_catsdogs.layouts.annotations.collector import task_of_objects
-from tfds_catsdogs.layouts.annotations.common import Match
+from tfds_catsdogs.layouts.protocol import NO_MATCH, Match
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Annotation, Sample, Scan, corners_of
 from tfds_catsdogs.source import documents, text
@@ -34,17 +34,21 @@ def detect(tree: Tree) -> Match:
     settings = settings_files(tree)
     paired = list(yolo_rows.label_files(tree))
     if settings and paired:
-        return Match(settings)
+        return common.match(settings)
     labels = [path for path in tree.with_suffix(".txt") if yolo_rows.in_labels_folder(path)]
     lacks = "pictures in images/ with label files of the same name in labels/"
     if settings:
         is_telling = bool(labels) or any("images/" in path for path in tree.pictures)
-        return Match(settings, lacks, is_telling)
+        return common.match(settings, lacks, is_telling=is_telling)
     if yolo_rows.class_files(tree):
-        return Match()
+        return NO_MATCH
     if yolo_rows.hold_rows(tree, paired, relative=True):
-        return Match(paired)
-    return Match(labels, lacks) if yolo_rows.hold_rows(tree, labels, relative=True) else Match()
+        return common.match(paired)
+    return (
+        common.match(labels, lacks)
+        if yolo_rows.hold_rows(tree, labels, relative=True)
+        else NO_MATCH
+    )
 
 
 def read(tree: Tree, config: BuildConfig) -> Scan:
@@ -56,9 +60,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     )
     for other in settings[1:]:
         if _read_settings(tree, other)[0] != class_names:
-            raise DatasetError(
-                f"{settings[0]} and {other} list different classes. Give one export."
-            )
+            raise LayoutError(f"{settings[0]} and {other} list different classes. Give one export.")
     class_names = class_names or list(config.class_names or ())
     if not class_names:
         count = count or yolo_rows.class_count(tree)

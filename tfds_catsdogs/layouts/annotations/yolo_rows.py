@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.layouts.annotations import common
 from tfds_catsdogs.layouts.annotations.collector import Collector
@@ -104,7 +104,7 @@ def read_samples(
                     )
     count = len(classes_for(next(iter(paired), "")))
     if min(ids, default=0) > 0 and max(ids) == count:
-        raise DatasetError(
+        raise LayoutError(
             f"The class ids in {some(paired, 1)} run from {min(ids)} to {count}, and there are "
             f"{count} names. They seem to count from 1, where YOLO counts from 0, so every name "
             "would be shifted. Subtract 1 from each id, or put a spare name first in the list."

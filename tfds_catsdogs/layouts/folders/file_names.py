@@ -2,25 +2,21 @@
 
 import collections
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from tfds_catsdogs.base import names
+from tfds_catsdogs.base import names, vocabulary
 
 _LABEL_THEN_NUMBER = re.compile(
     r"(.*?[^\W\d_].*?)[ ._-]*\(?\d+\)?(?: \(\d+\)| - copy| copy)?", re.I
-)
-# What cameras and downloads call every picture.
-_NOT_LABELS = re.compile(
-    r"(img|images?|dsc[nf]?|pxl|p|dji|gopr|mvimg|vid|photos?|pic|pictures?|frames?|scan|file|"
-    r"screen ?shot|whatsapp image|download|untitled|sample|train|test|val|valid)([\W\d_].*)?",
-    re.I,
 )
 
 
 def label_in(path: str) -> str | None:
     found = _LABEL_THEN_NUMBER.fullmatch(names.stem(path))
     is_camera_name = (
-        found and _NOT_LABELS.fullmatch(found[1]) and not re.fullmatch(r"\w+[_ ][^\W\d]+", found[1])
+        found
+        and vocabulary.CAMERA_NAME.fullmatch(found[1])
+        and not re.fullmatch(r"\w+[_ ][^\W\d]+", found[1])
     )
     return names.class_name(found[1]) if found and not is_camera_name else None
 
@@ -35,3 +31,11 @@ def are_labelled(paths: Sequence[str]) -> bool:
     """Whether the names convincingly hold classes: several, repeated, and on nearly every file."""
     counts = collections.Counter(filter(None, map(label_in, paths)))
     return len(counts) >= 2 and counts.total() >= max(0.8 * len(paths), 2 * len(counts))
+
+
+def timestamp_objection(classes: Collection[str]) -> str:
+    """Cameras and loggers name files and folders by the time, which then passes for a class."""
+    stamps = sorted(name for name in classes if vocabulary.TIMESTAMP.search(name))
+    if len(stamps) < max(2, 0.8 * len(classes)):
+        return ""
+    return f"That would give {len(classes):,} classes that are dates or times, such as {stamps[0]}."

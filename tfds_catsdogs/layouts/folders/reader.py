@@ -1,16 +1,64 @@
 """Makes samples of pictures that are labelled by their folders, or by their names."""
 
 import collections
+import dataclasses
 from collections.abc import Mapping, Sequence, Set
 
-from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import DatasetError
-from tfds_catsdogs.layouts.folders import file_names
-from tfds_catsdogs.layouts.folders.layout import Part
+from tfds_catsdogs.base import names, vocabulary
+from tfds_catsdogs.base.errors import LayoutError
+from tfds_catsdogs.layouts.evidence import Evidence
+from tfds_catsdogs.layouts.folders import file_names, objections
+from tfds_catsdogs.layouts.folders.parts import Part, find_parts
+from tfds_catsdogs.layouts.protocol import NO_MATCH, Match, Rank
+from tfds_catsdogs.layouts.tables.agreement import Agreement
 from tfds_catsdogs.model.samples import Sample, Scan
 from tfds_catsdogs.source.tree import Tree
 
-_NO_LABEL = ("unlabeled", "unlabelled")
+
+def detect_folders(evidence: Evidence) -> Match:
+    parts, class_names = evidence.parts, evidence.config.class_names
+    found = [path for part in parts for path in part.folder.pictures()]
+    if not evidence.has_class_folders:
+        if class_names or any(part.has_classes for part in parts):
+            return Match(found, Rank.SINGLE_FOLDER)
+        return Match(found, Rank.TRACE, "The pictures lie in no folder for each class.")
+    wanted = {names.fold(name) for name in class_names or ()}
+    for part in parts:
+        # With class_names, the user has said which folders are classes.
+        children = {
+            n: f for n, f in part.folder.children.items() if names.fold(n) in wanted or not wanted
+        }
+        for objection in objections.to_classes(evidence.tree, children):
+            return Match(found, Rank.CLASS_FOLDERS, objection)
+    return Match(found, Rank.CLASS_FOLDERS)
+
+
+def read_folders(evidence: Evidence) -> Scan:
+    """An option that asks for folders makes them the classes, whatever lies beside them."""
+    tree, config = evidence.tree, evidence.config
+    is_literal = config.labels == "folders"
+    if is_literal or config.format:
+        parts = find_parts(tree, tree.pictures, config.class_names, literal=is_literal)
+        if not any(part.has_classes for part in parts):
+            raise LayoutError(f"{tree.title} has no folder of pictures for each class.")
+        classes = None if is_literal else class_folders(parts, config.class_names)
+        return _from_folders(tree, parts, classes, {})
+    evidence.ignore_masks()
+    tables = evidence.agreement if evidence.has_class_folders else Agreement()
+    classes = class_folders(evidence.parts, config.class_names)
+    scan = _from_folders(tree, evidence.parts, classes, tables.listed)
+    return dataclasses.replace(scan, labels_from=" and ".join([scan.labels_from, *tables.paths]))
+
+
+def detect_names(evidence: Evidence) -> Match:
+    parts = evidence.parts
+    if named := [path for p in parts if p.has_named_files for path in p.folder.pictures()]:
+        return Match(named, Rank.FILE_NAMES)
+    pictures = evidence.index.paths
+    stamps = file_names.timestamp_objection(set(filter(None, map(file_names.label_in, pictures))))
+    if stamps and file_names.are_labelled(pictures):
+        return Match(pictures, Rank.TRACE, f"The files' names seem to hold no labels. {stamps}")
+    return NO_MATCH
 
 
 def _sample(tree: Tree, path: str, split: str | None, labels: tuple[str, ...]) -> Sample:
@@ -21,10 +69,10 @@ def class_folders(parts: Sequence[Part], wanted: Sequence[str] | None) -> set[st
     """The names of those that are classes, which `Unlabeled` is not unless it is asked for."""
     kept = {names.fold(name) for name in wanted or ()}
     found = {name for part in parts for name in (*part.folder.children, *part.folder.empty)}
-    return {name for name in found if names.fold(name) not in set(_NO_LABEL) - kept}
+    return {name for name in found if names.fold(name) not in vocabulary.UNLABELLED - kept}
 
 
-def from_folders(
+def _from_folders(
     tree: Tree, parts: list[Part], classes: Set[str] | None, listed: Mapping[str, str]
 ) -> Scan:
     """`classes` leaves other folders unlabelled. `listed` gives loose pictures a class."""
@@ -43,9 +91,9 @@ def from_folders(
                 samples.append(_sample(tree, path, part.split, own))
         elif not part.has_classes:
             if part.split == "train" and spelling:
-                raise DatasetError(
+                raise LayoutError(
                     f"The folder {part.folder.name} has no class folders, though other splits do. "
-                    "Sort its pictures into class folders, or add a CSV and pass labels='csv'."
+                    "Sort its pictures into class folders, or add a CSV with their labels."
                 )
             samples += [_sample(tree, path, part.split, ()) for path in part.folder.loose]
             where = f"The {part.split} split" if part.split else "The source"
@@ -82,7 +130,10 @@ def _spellings(tree: Tree, parts: list[Part]) -> dict[str, str]:
     return spelling
 
 
-def from_names(tree: Tree, parts: list[Part], named: list[Part]) -> Scan:
+def read_names(evidence: Evidence) -> Scan:
+    tree, parts = evidence.tree, evidence.parts
+    named = [p for p in parts if p.has_named_files or evidence.config.labels == "names"]
+    evidence.ignore_masks()
     samples = []
     paths = [path for part in named for path in part.folder.pictures()]
     label_in = file_names.label_in

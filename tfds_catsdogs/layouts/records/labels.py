@@ -5,27 +5,17 @@ from collections.abc import Sequence, Set
 
 import numpy as np
 
-from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base import names, vocabulary
+from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.layouts.records import values
-from tfds_catsdogs.layouts.records.layout import HEIGHT_WORDS, SHAPE_WORDS, WIDTH_WORDS, require_key
+from tfds_catsdogs.layouts.records.layout import require_key
 from tfds_catsdogs.layouts.records.streams import Features
 from tfds_catsdogs.layouts.records.survey import Survey
 
 Label = int | str
 
-_LABEL_WORDS = [
-    {"label", "labels", "lbl"},
-    {"class", "classes", "cls"},
-    {"target", "category", "y"},
-]
-_NOT_LABEL_WORDS = {
-    *HEIGHT_WORDS, *WIDTH_WORDS, *SHAPE_WORDS, "depth", "channels", "channel", "format", "filename",
-    "file", "path", "colorspace", "bbox", "object", "mask", "segmentation", "num", "sha", "dtype",
-}  # fmt: skip
-_ID_WORDS = {"id", "index", "idx", "key", "name", "split", "fold"}
 _MOST_CLASSES = 100_000
 
 
@@ -86,10 +76,12 @@ def has_label_key(survey: Survey, taken: Set[str]) -> bool:
             return False
         return any(found)
 
-    hints = set().union(*_LABEL_WORDS)
+    hints = set().union(*vocabulary.LABEL_KEYS)
     words = {key: set(values.words(key)) for key in survey.keys.keys() - taken}
     return any(
-        is_readable(k) for k in words if words[k] & hints and not words[k] & _NOT_LABEL_WORDS
+        is_readable(k)
+        for k in words
+        if words[k] & hints and not words[k] & vocabulary.NOT_LABEL_KEYS
     )
 
 
@@ -117,9 +109,14 @@ def find_label_keys(
     def rank(key: str) -> int:
         words = set(values.words(key))
         named = next(
-            (len(_LABEL_WORDS) - i for i, hint in enumerate(_LABEL_WORDS) if words & hint), 0
+            (
+                len(vocabulary.LABEL_KEYS) - i
+                for i, hint in enumerate(vocabulary.LABEL_KEYS)
+                if words & hint
+            ),
+            0,
         )
-        if words & _NOT_LABEL_WORDS or (not named and words & _ID_WORDS):
+        if words & vocabulary.NOT_LABEL_KEYS or (not named and words & vocabulary.ID_KEYS):
             return -1
         if named:
             return named
@@ -137,18 +134,18 @@ def find_label_keys(
         best = [key for key in ranks if ranks[key] == max(ranks.values())]
         best = [key for key in best if not is_text(key)] or best
         if len(best) > 1:
-            raise DatasetError(
-                f"{some(survey.paths, 2)}: {some(best)} could each hold the labels. Choose one "
-                "with "
-                f"label_key=, or label_key='' for none. The records hold:\n{survey.describe_keys()}"
+            raise LayoutError(
+                f"{some(survey.paths, 2)}: {some(best)} could each hold the labels. The records "
+                f"hold:\n{survey.describe_keys()}",
+                [{"label_key": key} for key in [*best, ""]],
             )
         key = best[0]
     keys = LabelKeys(key, one_hot=_one_hot_length(seen.get(key, [])), as_vector=key in vectors)
     if not keys.one_hot and any(len(set(found)) < len(found) for found in seen.get(key, [])):
-        raise DatasetError(
+        raise LayoutError(
             f"{some(survey.paths, 2)}: {key!r} repeats values within a record, so it seems to be a "
-            "sequence, which no task here stores. Pass task='regression' if they are amounts, or "
-            "label_key='' for no labels."
+            "sequence, which no task here stores.",
+            [{"task": "regression"}, {"label_key": ""}],
         )
     if not is_text(key):
         naming = [k for k in ranks if is_text(k) and _name_each_other(survey, key, k, seen)]
@@ -210,7 +207,7 @@ def name_ids(
     """The class name of each id, in class order. `count` is the least number of classes."""
     if known:
         if min(known) == 1 and 0 in ids:
-            raise DatasetError(
+            raise LayoutError(
                 f"The records use the label 0, but their label map starts at 1 ({known[1]!r}), so "
                 "every name may be shifted. Correct the map, or move it away and give class_names."
             )
@@ -222,7 +219,7 @@ def name_ids(
     if class_names and not all(name.isdigit() for name in class_names):
         first = int(0 not in ids and top == len(class_names))
         if top - first >= len(class_names):
-            raise DatasetError(
+            raise LayoutError(
                 f"The records use labels up to {top}, but class_names has {len(class_names)} "
                 "names. "
                 "Give one name for each id, in order."
@@ -231,7 +228,7 @@ def name_ids(
             ledger.note("Ids from 1 were mapped to labels from 0, to match class_names.")
         return dict(enumerate(class_names, first))
     if top >= _MOST_CLASSES:
-        raise DatasetError(
+        raise LayoutError(
             f"The labels reach {top}, too high for class ids. Choose another label_key=."
         )
     if ids and min(ids) > 0 and not count:

@@ -6,69 +6,42 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base import vocabulary
+from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.imaging import images
 from tfds_catsdogs.layouts.records import pixels, shapes, streams, values
-from tfds_catsdogs.layouts.records.options import RecordConfig
 from tfds_catsdogs.layouts.records.pixels import PixelLayout
 from tfds_catsdogs.layouts.records.shapes import Shape
 from tfds_catsdogs.layouts.records.streams import Features, RecordRef
 from tfds_catsdogs.layouts.records.survey import KeySummary, Survey
+from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.source.tree import Tree
 
-_IMAGE_WORDS = {
-    "image",
-    "img",
-    "images",
-    "picture",
-    "photo",
-    "pixels",
-    "encoded",
-    "jpeg",
-    "jpg",
-    "png",
-}
-_WEAK_IMAGE_WORDS = {"data", "raw", "x", "input", "feature", "features"}
-_OTHER_WORDS = {
-    "mask",
-    "segmentation",
-    "label",
-    "labels",
-    "annotation",
-    "object",
-    "embedding",
-    "thumbnail",
-    "target",
-}
-HEIGHT_WORDS = {"height", "h", "rows", "nrows"}
-WIDTH_WORDS = {"width", "w", "cols", "ncols", "columns"}
-SHAPE_WORDS = {"shape", "size", "dims"}
-_CHANNEL_WORDS = {"channels", "channel", "depth", "nchannels"}
 _FEWEST_VALUES = 16
 _MOST_LENGTHS = 200
 
 
 def require_key(survey: Survey, option: str, key: str) -> str:
     if key not in survey.keys:
-        raise DatasetError(
+        raise LayoutError(
             f"{option}={key!r} is not in the records. They hold:\n{survey.describe_keys()}"
         )
     return key
 
 
-def find_image_key(survey: Survey, config: RecordConfig) -> str:
+def find_image_key(survey: Survey, config: BuildConfig) -> str:
     if config.image_key is not None:
         return require_key(survey, "image_key", config.image_key)
 
     def rank(key: str, summary: KeySummary) -> tuple[bool, bool, bool, bool]:
         words = set(values.words(key))
-        named = bool(words & _IMAGE_WORDS)
+        named = bool(words & vocabulary.IMAGE_KEYS)
         return (
-            not words & _OTHER_WORDS,
+            not words & vocabulary.NOT_IMAGE_KEYS,
             summary.encoded * 2 > summary.present,
             named,
-            bool(words & _WEAK_IMAGE_WORDS),
+            bool(words & vocabulary.WEAK_IMAGE_KEYS),
         )
 
     ranks = {
@@ -83,9 +56,9 @@ def find_image_key(survey: Survey, config: RecordConfig) -> str:
         best = [key for key in best if sizes[key] * 8 > max(sizes.values())]
     if len(best) != 1:
         problem = f"{some(best)} could each hold the pictures" if best else "no key holds pictures"
-        raise DatasetError(
-            f"{some(survey.paths, 2)}: {problem}. Choose one with image_key=. The records hold:\n"
-            + survey.describe_keys()
+        raise LayoutError(
+            f"{some(survey.paths, 2)}: {problem}. The records hold:\n{survey.describe_keys()}",
+            [{"image_key": key} for key in best],
         )
     return best[0]
 
@@ -106,25 +79,25 @@ def _size_keys(survey: Survey) -> tuple[str, ...]:
                 key
                 for key, summary in survey.keys.items()
                 if set(values.words(key)[-1:]) & wanted
-                and not set(values.words(key)) & _OTHER_WORDS
+                and not set(values.words(key)) & vocabulary.NOT_IMAGE_KEYS
                 and "bytes" not in summary.kinds
                 and summary.counts[1] in counts
             ),
             key=len,
         )[:1]
 
-    pair = named(HEIGHT_WORDS, [1]) + named(WIDTH_WORDS, [1])
-    return tuple(pair if len(pair) == 2 else named(SHAPE_WORDS, [2, 3]))
+    pair = named(vocabulary.HEIGHT_KEYS, [1]) + named(vocabulary.WIDTH_KEYS, [1])
+    return tuple(pair if len(pair) == 2 else named(vocabulary.SHAPE_KEYS, [2, 3]))
 
 
 def _channels_key(survey: Survey) -> str | None:
-    named = (key for key in survey.keys if set(values.words(key)[-1:]) & _CHANNEL_WORDS)
+    named = (key for key in survey.keys if set(values.words(key)[-1:]) & vocabulary.CHANNEL_KEYS)
     return next(
         (
             k
             for k in named
             if set(survey.keys[k].scalars) & {1, 2, 3, 4}
-            and not set(values.words(k)) & _OTHER_WORDS
+            and not set(values.words(k)) & vocabulary.NOT_IMAGE_KEYS
         ),
         None,
     )
@@ -137,7 +110,7 @@ def _is_base64(sample: list[Features], key: str) -> bool:
     )
 
 
-def infer_layout(tree: Tree, survey: Survey, config: RecordConfig) -> PixelLayout:
+def infer_layout(tree: Tree, survey: Survey, config: BuildConfig) -> PixelLayout:
     key = find_image_key(survey, config)
     sample = survey.sample
     layout = PixelLayout(
@@ -170,7 +143,7 @@ def infer_layout(tree: Tree, survey: Survey, config: RecordConfig) -> PixelLayou
         layout = _check_size_keys(tree, layout, arrays, config)
     sized = [(c.ravel(), shape) for c, f in arrays if (shape := _known_shape(layout, c, f))]
     if config.shape and not sized:
-        raise DatasetError(
+        raise LayoutError(
             f"shape={config.shape} does not fit {key!r}, which has {arrays[0][0].size:,} "
             f"{arrays[0][0].dtype} values. Correct shape=, or give dtype=."
         )
@@ -227,7 +200,7 @@ def _fill_their_size(layout: PixelLayout, sample: list[Features]) -> bool:
 
 
 def _dtype(
-    layout: PixelLayout, sample: list[Features], raw: list[bytes], config: RecordConfig
+    layout: PixelLayout, sample: list[Features], raw: list[bytes], config: BuildConfig
 ) -> str:
     """What the bytes look like, unless a known size rules that out."""
     dtype = pixels.infer_dtype(raw)
@@ -244,7 +217,7 @@ def _dtype(
 
 
 def _check_size_keys(
-    tree: Tree, layout: PixelLayout, arrays: list[tuple[np.ndarray, Features]], config: RecordConfig
+    tree: Tree, layout: PixelLayout, arrays: list[tuple[np.ndarray, Features]], config: BuildConfig
 ) -> PixelLayout:
     options = [layout]
     if len(layout.size_keys) == 1 and config.channels_first is None:
@@ -259,7 +232,7 @@ def _check_size_keys(
         and _known_shape(dataclasses.replace(layout, channels_key=None), c, f)
         for c, f in arrays
     ):
-        raise DatasetError(
+        raise LayoutError(
             f"{layout.key!r} fills the stored size only with another number of channels than "
             f"{layout.channels_key!r} gives. Pass dtype=, or shape=(height, width, channels)."
         )
@@ -269,7 +242,7 @@ def _check_size_keys(
 
 
 def _with_order(
-    tree: Tree, layout: PixelLayout, sized: list[tuple[np.ndarray, Shape]], config: RecordConfig
+    tree: Tree, layout: PixelLayout, sized: list[tuple[np.ndarray, Shape]], config: BuildConfig
 ) -> PixelLayout:
     """With a known size, the pixels still tell the channel order, and swapped size fields."""
     counts = collections.Counter(shape for _, shape in sized)
@@ -291,7 +264,7 @@ def _with_order(
 
 
 def _with_whole_pass(
-    tree: Tree, survey: Survey, layout: PixelLayout, config: RecordConfig, sample: list[np.ndarray]
+    tree: Tree, survey: Survey, layout: PixelLayout, config: BuildConfig, sample: list[np.ndarray]
 ) -> PixelLayout:
     """Settles what no sample can: the range of all values, and every length without a size."""
     low, high = np.inf, -np.inf
@@ -328,11 +301,11 @@ def _infer_shapes(
     tree: Tree,
     layout: PixelLayout,
     unsized: dict[int, list[RecordRef]],
-    config: RecordConfig,
+    config: BuildConfig,
     where: str,
 ) -> dict[int, Shape]:
     if len(unsized) > _MOST_LENGTHS:
-        raise DatasetError(
+        raise LayoutError(
             f"{where}: the pictures have {len(unsized)} different lengths and no stored size. "
             "Write the records again with height and width, or as encoded pictures."
         )
@@ -361,7 +334,7 @@ def _infer_shapes(
             tree.ledger.note(f"No size is stored; inferred {ranked[0]} from the pixels.")
         elif not inferred:
             listed = "".join(f"\n  {shape}" for shape in ranked[:8])
-            raise DatasetError(
+            raise LayoutError(
                 f"{where}: no size is stored, and the {count:,} values of each picture do not show "
                 "their shape decisively. Pass shape=(height, width, channels)."
                 + (f" Candidates:{listed}" if ranked else "")

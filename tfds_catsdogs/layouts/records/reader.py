@@ -6,32 +6,47 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from tfds_catsdogs.base import names
+from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.base.errors import DatasetError, Fault
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.layouts.class_lists import ClassList
+from tfds_catsdogs.layouts.evidence import Evidence
 from tfds_catsdogs.layouts.masks import values as mask_values
+from tfds_catsdogs.layouts.protocol import Match, Rank
 from tfds_catsdogs.layouts.records import labels, objects, streams, targets, values
 from tfds_catsdogs.layouts.records.label_maps import LabelMap, label_map_for
 from tfds_catsdogs.layouts.records.labels import Label, LabelKeys
 from tfds_catsdogs.layouts.records.layout import infer_layout
-from tfds_catsdogs.layouts.records.options import RecordConfig
 from tfds_catsdogs.layouts.records.pixels import PixelLayout, RecordPicture
 from tfds_catsdogs.layouts.records.streams import Features, RecordRef
 from tfds_catsdogs.layouts.records.survey import Survey, survey
+from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Sample, Scan, TaskName
 from tfds_catsdogs.source.tree import Tree
 
 T = TypeVar("T")
 
 UNLABELLED = "unlabelled"
-_NAME_KEYS = re.compile(r"(image[/_]?)?(file_?name|file_?path|path)|image[/_]name|fname", re.I)
 
 
-def read(tree: Tree, config: RecordConfig, found: Survey | None = None) -> Scan:
+def detect(evidence: Evidence) -> Match:
+    tree, config = evidence.tree, evidence.config
+    paths = sorted(set(streams.record_paths(tree)) - set(tree.pictures))
+    if not paths:
+        maps = tree.with_suffix(".pbtxt")
+        return Match(maps, Rank.TRACE, f"{some(maps, 2)} lies beside no .tfrecord files.")
+    # Records are often written into the very folder whose pictures they hold.
+    in_class_folders = len({posixpath.dirname(path) for path in tree.pictures}) > 1
+    is_meant = config.task or config.label_from or config.value_range
+    return Match(
+        paths, Rank.RECORDS if is_meant or not in_class_folders else Rank.POSSIBLE_LEFTOVERS
+    )
+
+
+def read(tree: Tree, config: BuildConfig, found: Survey | None = None) -> Scan:
     found = found or survey(tree, salvage=config.salvage)
     layout = infer_layout(tree, found, config)
-    name_key = next(filter(_NAME_KEYS.fullmatch, found.keys), None)
+    name_key = next(filter(vocabulary.FILE_NAME_KEY.fullmatch, found.keys), None)
     taken = {layout.key, *layout.size_keys, *filter(None, [name_key, layout.channels_key])}
     records = _Records(tree, found, layout, name_key)
     has_objects = objects.holds_objects(found) and config.label_key is None
@@ -81,7 +96,7 @@ class _Records:
         return made
 
 
-def _with_masks(records: _Records, key: str, config: RecordConfig) -> Scan:
+def _with_masks(records: _Records, key: str, config: BuildConfig) -> Scan:
     def masked(sample: Sample, features: Features, ref: RecordRef) -> Sample:
         if not any(values.listed(features, key)[:1]) and len(values.listed(features, key)) <= 1:
             return sample
@@ -123,7 +138,7 @@ def _with_numbers(records: _Records, key: str) -> Scan:
 
 
 def _with_classes(
-    records: _Records, keys: LabelKeys, has_objects: bool, config: RecordConfig
+    records: _Records, keys: LabelKeys, has_objects: bool, config: BuildConfig
 ) -> Scan:
     tree = records.tree
     label_map = _one_label_map(tree, records.found.paths, keys.key)
@@ -187,7 +202,7 @@ def _with_class_names(
     label_map: LabelMap,
     texts: dict[int, str],
     keys: LabelKeys,
-    config: RecordConfig,
+    config: BuildConfig,
 ) -> tuple[list[Sample], list[str]]:
     rows = [
         (sample, [_id_or_itself(label, label_map) for label in found]) for sample, found in rows

@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 
-from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.errors import LayoutError
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.base.tfds_private import Feature
 from tfds_catsdogs.imaging import images
@@ -100,7 +100,7 @@ def _refuse_several_sizes(paths: list[str]) -> None:
         found[2]: found[1] for path in paths if (found := re.match(r"(.*?(\d+x\d+)[^/]*)/", path))
     }
     if len(sized) > 1:
-        raise DatasetError(
+        raise LayoutError(
             f"{some(sized.values())} seem to hold the same pictures in several sizes, which would "
             "put copies into every split. Give one of these folders."
         )
@@ -110,7 +110,7 @@ def survey(tree: Tree, *, salvage: bool) -> Survey:
     paths = streams.record_paths(tree)
     if not paths:
         tree.refuse_lone_text()
-        raise DatasetError(
+        raise LayoutError(
             f"{tree.title} holds no TFRecord files (found: {tree.contents()}). Give a record "
             "file, a list, a glob or a folder of them."
         )
@@ -129,7 +129,7 @@ def survey(tree: Tree, *, salvage: bool) -> Survey:
     result.keys = dict(sorted(result.keys.items()))
     if not result.records:
         reason = f" ({tree.ledger.skipped[0]['reason']})" if tree.ledger.skipped else ""
-        raise DatasetError(
+        raise LayoutError(
             f"{some(paths)} holds no intact tf.train.Example record{reason}. Check the file."
         )
     return result

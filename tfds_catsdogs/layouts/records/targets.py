@@ -8,39 +8,20 @@ from collections.abc import Set
 import numpy as np
 from PIL import Image
 
-from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base import vocabulary
+from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.base.files import File
 from tfds_catsdogs.base.limits import TRUSTED
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.imaging import images
 from tfds_catsdogs.imaging.decoding import decode
 from tfds_catsdogs.layouts.records import streams, values
-from tfds_catsdogs.layouts.records.layout import HEIGHT_WORDS, SHAPE_WORDS, WIDTH_WORDS
-from tfds_catsdogs.layouts.records.options import RecordConfig
 from tfds_catsdogs.layouts.records.pixels import PixelLayout
 from tfds_catsdogs.layouts.records.streams import Features
 from tfds_catsdogs.layouts.records.survey import Survey
-from tfds_catsdogs.layouts.tables.headers import is_quantity
+from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.source import text
 
-_MASK_WORDS = {
-    "mask",
-    "masks",
-    "segmentation",
-    "seg",
-    "annotation",
-    "label",
-    "labels",
-    "gt",
-    "target",
-}
-_NUMBER_WORDS = {"label", "labels", "target", "targets", "y", "landmarks", "marks", "keypoints"}
-_TARGET_WORDS = {
-    *_MASK_WORDS, *_NUMBER_WORDS, "class", "classes", "category", "bbox", "bboxes", "box", "boxes",
-    "xmin", "caption", "captions", "text", "digits", "transcript",
-}  # fmt: skip
-_ABOUT_THE_FILE = {*HEIGHT_WORDS, *WIDTH_WORDS, *SHAPE_WORDS, "format", "path", "filename", "name"}
-_NO_AMOUNT = {"bbox", "box", "boxes", "object", "objects", "embedding", "features", "weight"}
 _FEWEST_MASK_VALUES = 16
 _MOST_NUMBERS = 2000
 _MOST_GRADES = 10
@@ -95,7 +76,7 @@ def _raw_values(data: bytes, pixels: int) -> np.ndarray:
     return np.frombuffer(data, np.uint8)
 
 
-def find_mask_key(survey: Survey, layout: PixelLayout, config: RecordConfig) -> str | None:
+def find_mask_key(survey: Survey, layout: PixelLayout, config: BuildConfig) -> str | None:
     def holds_masks(key: str) -> bool:
         summary = survey.keys[key]
         if max(summary.counts[1], summary.byte_lengths[1]) < _FEWEST_MASK_VALUES:
@@ -111,7 +92,7 @@ def find_mask_key(survey: Survey, layout: PixelLayout, config: RecordConfig) -> 
         key
         for key in survey.keys
         if key != layout.key
-        and _MASK_WORDS & set(values.words(key))
+        and vocabulary.MASK_KEYS & set(values.words(key))
         and not {"object", "objects"} & set(values.words(key))
     ]
     wanted = (
@@ -119,7 +100,9 @@ def find_mask_key(survey: Survey, layout: PixelLayout, config: RecordConfig) -> 
     )
     found = list(filter(holds_masks, wanted))
     if len(found) > 1:
-        raise DatasetError(f"{some(found)} could each hold the masks. Choose one with label_key=.")
+        raise LayoutError(
+            f"{some(found)} could each hold the masks.", [{"label_key": key} for key in found]
+        )
     return found[0] if found else None
 
 
@@ -136,7 +119,7 @@ def numbers_in(features: Features, key: str) -> tuple[float, ...]:
 
 
 def find_number_key(
-    survey: Survey, taken: Set[str], config: RecordConfig, has_labels: bool
+    survey: Survey, taken: Set[str], config: BuildConfig, has_labels: bool
 ) -> str | None:
     """The key of a regression's target, if that is what the records hold."""
     is_asked = config.task == "regression"
@@ -152,9 +135,13 @@ def find_number_key(
         if len({len(row) for row in rows}) != 1 or len(rows[0]) > _MOST_NUMBERS:
             continue
         has_fractions = any(not number.is_integer() for row in rows for number in row)
-        is_amount = is_quantity(" ".join(words)) and not words & (_NO_AMOUNT | _ABOUT_THE_FILE)
+        is_amount = vocabulary.QUANTITY.search(" ".join(words)) and not words & (
+            vocabulary.NOT_NUMBER_KEYS | vocabulary.HOUSEKEEPING_KEYS
+        )
         is_named = (
-            config.label_key or is_amount or (words & _NUMBER_WORDS and not words & _NO_AMOUNT)
+            config.label_key
+            or is_amount
+            or (words & vocabulary.NUMBER_KEYS and not words & vocabulary.NOT_NUMBER_KEYS)
         )
         is_varied = is_amount and len(survey.keys[key].scalars) > _MOST_GRADES
         if is_named and (
@@ -162,8 +149,8 @@ def find_number_key(
         ):
             fitting.append(key)
     if len(fitting) > 1:
-        raise DatasetError(
-            f"{some(fitting)} could each hold the target. Choose one with label_key=."
+        raise LayoutError(
+            f"{some(fitting)} could each hold the target.", [{"label_key": key} for key in fitting]
         )
     return fitting[0] if fitting else None
 
@@ -176,12 +163,12 @@ def refuse_unread_target(survey: Survey, taken: Set[str]) -> None:
         is_filled = summary.counts[1] and set(summary.scalars) not in ({""}, {-1})
         if (
             key not in taken
-            and not words & _ABOUT_THE_FILE
+            and not words & vocabulary.HOUSEKEEPING_KEYS
             and is_filled
-            and (is_list or words & _TARGET_WORDS)
+            and (is_list or words & vocabulary.TARGET_KEYS)
         ):
-            raise DatasetError(
+            raise LayoutError(
                 f"{some(survey.paths, 2)}: {key!r} looks like a target, but is no class, box, mask "
-                f"or amount that can be read. Pass label_key={key!r} to try it, or label_key='' "
-                f"for unlabelled pictures. The records hold:\n{survey.describe_keys()}"
+                f"or amount that can be read. The records hold:\n{survey.describe_keys()}",
+                [{"label_key": key}, {"label_key": ""}],
             )

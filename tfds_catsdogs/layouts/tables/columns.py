@@ -6,16 +6,19 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base import names, vocabulary
+from tfds_catsdogs.base.errors import LayoutError
 from tfds_catsdogs.base.messages import some
-from tfds_catsdogs.layouts.tables import headers
-from tfds_catsdogs.layouts.tables.finding import Table
+from tfds_catsdogs.layouts.tables.finding import Table, has_box_titles, has_image_suffix
 from tfds_catsdogs.model.samples import TaskName
 from tfds_catsdogs.source import text
+from tfds_catsdogs.source.text import Row
 
 _FLAGS = {"0", "1", "0.0", "1.0", "", "true", "false"}
-_NO_NUMBER = {"", "na", "n/a", "nan", "null", "none"}
+_CLASS_TITLES = set(vocabulary.LABEL_COLUMNS) - {"target", "y"}
+_GROUPED = re.compile(
+    r"-?[1-9]\d{0,2}((,\d{3})+(\.\d+)?|(\.\d{3})+,\d+|(['\u2019\xa0\u202f]\d{3})+([.,]\d+)?)"
+)
 _FINGERPRINT = re.compile(r"[0-9a-f]{32,}|https?://\S+|\d{4}-\d\d-\d\d.*", re.I)
 # Up to this many whole numbers are grades, which serve well as classes.
 _MOST_GRADES = 10
@@ -43,7 +46,7 @@ class Meaning:
 
 
 def is_blank(cell: str) -> bool:
-    return cell.lower() in _NO_NUMBER
+    return cell.lower() in vocabulary.BLANK_CELLS
 
 
 def _parts(cell: str, separator: str) -> list[str]:
@@ -73,15 +76,14 @@ def _split_in(key: str, cell: str) -> str | None:
         return split if flag[cell.lower()] else "test" if split == "train" else "train"
     if key == "partition" and cell in ("0", "1", "2"):
         return names.STANDARD_SPLITS[int(cell)]
-    public_private = {"publictest": "validation", "privatetest": "test", "holdout": "test"}
-    return names.split_named(cell) or public_private.get(cell.lower())
+    return names.split_named(cell) or vocabulary.OTHER_SPLIT_CELLS.get(cell.lower())
 
 
 def _split_column(table: Table) -> int | None:
     for column, key in enumerate(table.keys):
-        if column != table.file_column and key not in headers.LABELS:
+        if column != table.file_column and key not in vocabulary.LABEL_COLUMNS:
             found = {_split_in(key, cell) for cell in set(table.cells(column)) - {""}}
-            is_titled = key in headers.SPLITS
+            is_titled = key in vocabulary.SPLIT_COLUMNS
             # Under such a title, a value like `unused` does not spoil the others.
             is_clear = None not in found or (is_titled and len(found) > 2)
             if found and is_clear and (is_titled or len(found) > 1):
@@ -100,12 +102,13 @@ def other_columns(table: Table) -> list[int]:
 
 
 def telling_columns(table: Table) -> list[int]:
-    """Without those that describe the file, such as its size, address or author."""
+    """Without those that describe the file, such as its size or author, or name other images."""
     return [
         n
         for n in other_columns(table)
-        if not headers.is_housekeeping(table.keys[n])
+        if not vocabulary.HOUSEKEEPING_COLUMN.fullmatch(table.keys[n])
         and not all(map(_FINGERPRINT.fullmatch, table.cells(n)[:50]))
+        and not all(map(has_image_suffix, table.cells(n)[:50]))
         and not (n == 0 and is_numbered(table))
     ]
 
@@ -118,12 +121,14 @@ def is_numbered(table: Table) -> bool:
 
 def titled_label(table: Table) -> int | None:
     others = other_columns(table)
-    return next((n for key in headers.LABELS_BY_RANK for n in others if table.keys[n] == key), None)
+    return next(
+        (n for key in vocabulary.LABEL_COLUMNS for n in others if table.keys[n] == key), None
+    )
 
 
 def holds_boxes(table: Table) -> bool:
     if table.is_titled:
-        return headers.holds_boxes(table.keys)
+        return has_box_titles(table.keys)
     rows = [
         [cell for n, cell in enumerate(row.cells) if n != table.file_column]
         for row in table.rows[:200]
@@ -141,6 +146,37 @@ def holds_boxes(table: Table) -> bool:
     has_corners = all(row[0] < row[2] and row[1] < row[3] for row in numbers if len(row) <= 6)
     is_ragged = len({len(row) for row in numbers}) > 1
     return len(set(files)) < len(files) or is_ragged or (has_corners and len(numbers[0]) <= 6)
+
+
+def without_thousands_marks(table: Table) -> Table:
+    """`1,250` is over a thousand in a column whose other numbers have no decimal comma."""
+    grouped = set()
+    for n in other_columns(table):
+        cells = [cell for cell in table.cells(n) if not is_blank(cell)]
+        marked = set(filter(_GROUPED.fullmatch, cells))
+        if not marked or table.keys[n] in vocabulary.TAG_COLUMNS:
+            continue
+        plain = [cell for cell in cells if cell not in marked]
+        are_doubtful = all(re.fullmatch(r"-?\d+,\d{3}", cell) for cell in marked)
+        if not _are_numbers([*map(_ungrouped, cells)]):
+            continue
+        if not are_doubtful or (plain and not any("," in cell for cell in plain)):
+            grouped.add(n)
+    if not grouped:
+        return table
+    rows = [
+        Row(line, [_ungrouped(cell) if n in grouped else cell for n, cell in enumerate(cells)])
+        for line, cells in table.rows
+    ]
+    return dataclasses.replace(table, rows=rows)
+
+
+def _ungrouped(cell: str) -> str:
+    found = _GROUPED.fullmatch(cell)
+    if not found:
+        return cell
+    mark = found[1][0]
+    return cell.replace(mark, "").replace(",", ".")
 
 
 def meaning_of(table: Table, wanted: str | None, task: TaskName | None) -> Meaning:
@@ -161,17 +197,38 @@ def meaning_of(table: Table, wanted: str | None, task: TaskName | None) -> Meani
     ):
         return Meaning("numbers", columns)
     key = table.keys[columns[0]]
+    if task is None and key not in vocabulary.TAG_COLUMNS and _have_doubtful_commas(filled):
+        raise LayoutError(
+            f"{table.path}: the commas in {table.header[columns[0]]!r}, as in {filled[0]}, may "
+            "mark thousands or decimals. Save the numbers without thousands separators.",
+            [{"task": "multi_label"}],
+        )
     is_prose = wanted is None and task is None and _is_prose(key, filled)
-    is_caption = is_prose and key in headers.CAPTIONS
+    is_caption = is_prose and key in vocabulary.CAPTION_COLUMNS
     if task != "classification" and not is_caption and (mark := _tag_separator(key, set(filled))):
         return Meaning("tags", columns, mark)
     if is_prose:
-        raise DatasetError(
+        raise LayoutError(
             f"{table.path} seems to hold captions or other text, such as {text.brief(filled[0])}, "
-            "which no task here stores. If they are classes, pass "
-            f"label_column={table.header[columns[0]]!r}."
+            "which no task here stores.",
+            [{"label_column": table.header[columns[0]]}],
         )
     return Meaning("class", columns)
+
+
+def remark(meaning: Meaning, origin: str) -> str:
+    """For a reading that `task=` would change."""
+    if meaning.kind == "numbers":
+        return (
+            f"The numbers in {origin} are amounts to predict. If they name classes, pass "
+            "task='classification'."
+        )
+    if meaning.kind == "tags":
+        return (
+            f"Each cell of {origin} was read as a list of tags. task='classification' takes it as "
+            "one class."
+        )
+    return ""
 
 
 def _chosen(table: Table, wanted: str | None, task: TaskName | None) -> list[int]:
@@ -183,10 +240,10 @@ def _chosen(table: Table, wanted: str | None, task: TaskName | None) -> list[int
                 return [by_key[text.column_key(title)] for title in titles]
         raise _unclear(table)
     if holds_boxes(table):
-        raise DatasetError(
+        raise LayoutError(
             f"{table.path} holds boxes or outlines ({some(table.header, 8)}), in a layout that is "
-            "not read. For boxes, save it with the header filename,class,xmin,ymin,xmax,ymax and "
-            "read it with prepare(). For one label a picture, pass label_column=."
+            "not read. For boxes, save it with the header filename,class,xmin,ymin,xmax,ymax.",
+            [{"label_column": table.header[n]} for n in others if n == titled_label(table)],
         )
     telling = telling_columns(table) or others
     numeric = [n for n in telling if _are_numbers([c for c in table.cells(n) if not is_blank(c)])]
@@ -206,17 +263,24 @@ def _chosen(table: Table, wanted: str | None, task: TaskName | None) -> list[int
     raise _unclear(table)
 
 
-def _unclear(table: Table) -> DatasetError:
-    return DatasetError(
-        f"{table.path}: it is not clear which column holds the labels. Pass label_column= with one "
-        f"of {some((table.header[n] for n in other_columns(table)), 20)}; or task='regression' for "
-        "all that hold numbers."
+def _unclear(table: Table) -> LayoutError:
+    titles = [table.header[n] for n in other_columns(table)]
+    telling = [table.header[n] for n in telling_columns(table)]
+    return LayoutError(
+        f"{table.path}: it is not clear which column holds the labels. label_column= takes one of "
+        f"{some(titles, 20)}; or several, with commas between them.",
+        [*({"label_column": title} for title in telling or titles), {"task": "regression"}],
     )
 
 
 def _are_numbers(cells: Sequence[str]) -> bool:
     """A stray bad cell is its row's fault, and does not make the others classes."""
     return bool(cells) and sum(map(text.is_number, cells)) > 0.9 * len(cells)
+
+
+def _have_doubtful_commas(cells: Sequence[str]) -> bool:
+    grouped = sum(bool(_GROUPED.fullmatch(cell)) for cell in cells)
+    return grouped > 0.1 * len(cells) and _are_numbers([*map(_ungrouped, cells)])
 
 
 def _have_fractions(cells: Sequence[str]) -> bool:
@@ -230,18 +294,18 @@ def _are_amounts(table: Table, column: int, cells: list[str], task: TaskName | N
     if _have_fractions(cells):
         return True
     values = {text.number(cell) for cell in cells if text.is_number(cell)}
-    if headers.is_quantity(" ".join(names.words(table.header[column]))):
+    if vocabulary.QUANTITY.search(" ".join(names.words(table.header[column]))):
         return len(values) > _MOST_GRADES
     if len(values) < _FEWEST_TO_JUDGE or len(values) <= _MOSTLY_DISTINCT * len(cells):
         return False
     are_ids = max(values) - min(values) < 1.5 * len(values) and min(values) in (0, 1)
-    if are_ids and table.keys[column] in headers.LABELS - {"target", "y"}:
+    if are_ids and table.keys[column] in _CLASS_TITLES:
         return False
-    if are_ids or table.keys[column] in headers.LABELS - {"target", "y"}:
-        raise DatasetError(
+    if are_ids or table.keys[column] in _CLASS_TITLES:
+        raise LayoutError(
             f"{table.path}: {table.header[column]!r} has {len(values)} different whole numbers in "
-            f"{len(cells)} rows, which may be amounts or class ids. Pass task='regression' or "
-            "task='classification'."
+            f"{len(cells)} rows, which may be amounts or class ids.",
+            [{"task": "regression"}, {"task": "classification"}],
         )
     return True
 
@@ -258,12 +322,12 @@ def _tag_separator(key: str, cells: set[str]) -> str:
         stand_alone = len(tags & cells) > 0.5 * len(tags)
         recur = len(tags | {c for c in cells if separator not in c}) < len(cells)
         is_plain = separator in "|;" or all(tag.isdecimal() for tag in tags)
-        is_announced = key in headers.TAGS - {"labels", "classes"}
+        is_announced = key in vocabulary.TAG_COLUMNS - {"labels", "classes"}
         if (
             is_plain
             or stand_alone
             or is_announced
-            or (recur and (separator == "," or key in headers.TAGS))
+            or (recur and (separator == "," or key in vocabulary.TAG_COLUMNS))
         ):
             return separator
     return ""
@@ -272,5 +336,5 @@ def _tag_separator(key: str, cells: set[str]) -> str:
 def _is_prose(key: str, cells: list[str]) -> bool:
     is_unique = len(set(cells)) > 0.8 * len(cells)
     is_wordy = sum(cell.count(" ") for cell in cells) >= 3 * len(cells)
-    is_many = len(cells) >= _FEWEST_TO_JUDGE and key not in headers.LABELS
-    return is_unique and (key in headers.CAPTIONS or is_wordy or is_many)
+    is_many = len(cells) >= _FEWEST_TO_JUDGE and key not in vocabulary.LABEL_COLUMNS
+    return is_unique and (key in vocabulary.CAPTION_COLUMNS or is_wordy or is_many)

@@ -5,29 +5,29 @@ import functools
 import json
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from tfds_catsdogs.base import names
+from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.imaging import images
-from tfds_catsdogs.layouts.tables import headers
+from tfds_catsdogs.layouts.folders.parts import Part
+from tfds_catsdogs.layouts.tables import workbooks
 from tfds_catsdogs.source import documents, text
 from tfds_catsdogs.source.picture_index import PictureIndex
 from tfds_catsdogs.source.text import Row
 from tfds_catsdogs.source.tree import Tree
 
 _LIST_SUFFIXES = (".txt", ".lst", ".list")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", *_LIST_SUFFIXES)
-_PAPERWORK = re.compile(
-    r"readme|licen[cs]e|copying|credits|attribution|submission|checksum|md5|sha\d|changelog|"
-    r"requirements|predictions?\b|\blog\b",
-    re.I,
-)
+_GRID_SUFFIXES = (".csv", ".tsv", ".xlsx")
+_TABLE_SUFFIXES = (*_GRID_SUFFIXES, ".jsonl", ".json", *_LIST_SUFFIXES)
+_LABELS = set(vocabulary.LABEL_COLUMNS)
 _NAME_FIRST = re.compile(
     rf"""["']?(.+?(?:{"|".join(map(re.escape, sorted(images.SUFFIXES)))}))["']?(?:[\s,;]+(.*))?""",
     re.I,
 )
 _SAMPLE_ROWS = 500
+MANY = 0.25
+"""A file that names this share of the pictures is about them."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,12 +49,35 @@ class Table:
     @property
     def split(self) -> str | None:
         """The one that its name, or else its folder, gives."""
-        return names.split_and_rest(names.stem(self.path))[0] or names.split_of_folder(self.path)
+        return names.split_and_rest(names.stem(self.path))[0] or names.split_of_folder(
+            self.path.replace(".xlsx/", "/")
+        )
 
 
 def is_paperwork(path: str) -> bool:
     """A licence may well credit every picture by name, and labels none."""
-    return bool(_PAPERWORK.search(posixpath.basename(path).replace("_", " ")))
+    return _is_called(path, vocabulary.PAPERWORK) or _is_called(path, vocabulary.MODEL_OUTPUT)
+
+
+def _is_called(path: str, words: re.Pattern[str]) -> bool:
+    return bool(words.search(posixpath.basename(path).replace("_", " ")))
+
+
+def paperwork_tables(tree: Tree) -> list[str]:
+    """Such as `license_plates.csv` and `driving_log.csv`, whose names may deceive."""
+    paths = filter(is_paperwork, tree.with_suffix(*_GRID_SUFFIXES))
+    return [path for path in paths if not _is_called(path, vocabulary.MODEL_OUTPUT)]
+
+
+def near_folder(table: Table, parts: Sequence[Part]) -> str:
+    """Where its pictures lie, if pictures in several folders have their names."""
+    homes = {p.split: posixpath.dirname(found[0]) for p in parts if (found := p.folder.pictures())}
+    return homes.get(table.split or "train", posixpath.dirname(table.path))
+
+
+def has_box_titles(keys: Collection[str]) -> bool:
+    """Or other places in the picture. Three points or more are landmarks."""
+    return "x3" not in keys and any(wanted.issubset(keys) for wanted in vocabulary.BOX_COLUMNS)
 
 
 def table_paths(tree: Tree) -> list[str]:
@@ -64,9 +87,17 @@ def table_paths(tree: Tree) -> list[str]:
     return [path for path in paths if path not in sidecars]
 
 
-def read_tables(tree: Tree, paths: Iterable[str], index: PictureIndex) -> Iterator[Table]:
-    """Those that name pictures. A glance decides, so that other files are never read."""
+def read_tables(
+    tree: Tree, paths: Iterable[str], index: PictureIndex, *, is_meant: bool = False
+) -> Iterator[Table]:
+    """Those that name pictures. A glance decides, so that other files are never read.
+
+    A table that the user has named `is_meant`, even if it names the pictures by bare numbers.
+    """
     for path in paths:
+        if names.suffix(path) == ".xlsx":
+            yield from _from_workbook(tree, path, index)
+            continue
         start = text.glance(tree, path)
         if names.suffix(path) in (".json", ".jsonl"):
             table = _from_records(tree, path, start, index)
@@ -75,12 +106,14 @@ def read_tables(tree: Tree, paths: Iterable[str], index: PictureIndex) -> Iterat
         else:
             # Some files that are called CSV are aligned with spaces.
             table = _from_csv(tree, path, start, index) or _from_list(tree, path, start, index)
-        if table and _is_about_pictures(table, index):
+        if table and (is_meant or _is_about_pictures(table, index)):
             yield table
 
 
 def _names_a_picture(cells: list[str], index: PictureIndex) -> bool:
-    is_header = text.column_key(cells[0]) in headers.FILES and not index.candidates(cells[0])
+    is_header = text.column_key(cells[0]) in vocabulary.FILE_COLUMNS and not index.candidates(
+        cells[0]
+    )
     return not is_header and any(map(index.candidates, filter(None, cells)))
 
 
@@ -95,6 +128,21 @@ def _from_csv(tree: Tree, path: str, start: str, index: PictureIndex) -> Table |
                 path, *text.table(text.read_text(tree, path), path, is_anchor), index
             )
     return None
+
+
+def _from_workbook(tree: Tree, path: str, index: PictureIndex) -> Iterator[Table]:
+    sheets = workbooks.sheets(tree, path)
+    for name, rows in sheets.items():
+        naming = (
+            n for n, row in enumerate(rows[:_SAMPLE_ROWS]) if _names_a_picture(row.cells, index)
+        )
+        if (first := next(naming, None)) is None:
+            continue
+        # A sheet's name may give its split, as a file's does.
+        title = f"{path}/{name}" if len(sheets) > 1 else path
+        if _is_about_pictures(table := _with_header(title, rows, first, index), index):
+            tree.load(path)
+            yield table
 
 
 def _list_cells(line: str, index: PictureIndex) -> list[str]:
@@ -150,11 +198,11 @@ def _from_records(tree: Tree, path: str, start: str, index: PictureIndex) -> Tab
         records = list(enumerate(content, 1)) if isinstance(content, list) else []
     records = [(n, r if isinstance(r, dict) else {"file": r}) for n, r in records]
     header = list(dict.fromkeys(key for _, record in records for key in record))
-    rows = [Row(n, [_as_cell(record.get(key)) for key in header]) for n, record in records]
-    return Table(path, header, rows, _file_column(header, rows, index), True) if header else None
+    rows = [Row(n, [as_cell(record.get(key)) for key in header]) for n, record in records]
+    return Table(path, header, rows, file_column(header, rows, index), True) if header else None
 
 
-def _as_cell(value: object) -> str:
+def as_cell(value: object) -> str:
     return value.strip() if isinstance(value, str) else "" if value is None else json.dumps(value)
 
 
@@ -163,36 +211,42 @@ def _with_header(
 ) -> Table:
     width = len(rows[first].cells)
     wide = [i for i in range(first) if len(rows[i].cells) >= min(2, width)]
-    titled = [i for i in wide if headers.KNOWN & set(map(text.column_key, rows[i].cells))]
+    titled = [
+        i
+        for i in wide
+        if (vocabulary.FILE_COLUMNS | _LABELS) & set(map(text.column_key, rows[i].cells))
+    ]
     # Not a row whose picture is merely missing.
     full = [
         i
         for i in wide
         if guesses_header
         and len(rows[i].cells) >= width
-        and not any(map(_has_suffix, rows[i].cells))
+        and not any(map(has_image_suffix, rows[i].cells))
     ]
     at = titled[-1] if titled else full[0] if full else None
     if at is None:
-        body = [row for i, row in enumerate(rows) if i >= first or any(map(_has_suffix, row.cells))]
+        body = [
+            row for i, row in enumerate(rows) if i >= first or any(map(has_image_suffix, row.cells))
+        ]
         width = width if guesses_header else max(len(row.cells) for row in body)
         header = [f"column {n + 1}" for n in range(width)]
     else:
         header, body = rows[at].cells, rows[at + 1 :]
-    return Table(path, header, body, _file_column(header, body, index), at is not None)
+    return Table(path, header, body, file_column(header, body, index), at is not None)
 
 
-def _has_suffix(cell: str) -> bool:
+def has_image_suffix(cell: str) -> bool:
     return names.suffix(cell) in images.SUFFIXES
 
 
-def _file_column(header: list[str], rows: list[Row], index: PictureIndex) -> int:
+def file_column(header: list[str], rows: list[Row], index: PictureIndex) -> int:
     def suitability(column: int) -> tuple[bool, bool, int]:
         """Row numbers and numeric labels also match pictures that are named by number."""
         cells = {row.cells[column] for row in rows[:_SAMPLE_ROWS] if column < len(row.cells)}
         found = [cell for cell in cells if index.candidates(cell)]
-        is_titled = text.column_key(header[column]) in headers.FILES
-        return any(map(_has_suffix, found)), bool(found) and is_titled, len(found)
+        is_titled = text.column_key(header[column]) in vocabulary.FILE_COLUMNS
+        return any(map(has_image_suffix, found)), bool(found) and is_titled, len(found)
 
     return max(range(len(header)), key=suitability)
 
@@ -204,11 +258,11 @@ def _is_about_pictures(table: Table, index: PictureIndex) -> bool:
     if not all(cell.isdecimal() for cell in found):
         return True
     is_announced = (
-        table.keys[table.file_column] in headers.FILES - {"id", "name"}
-        or headers.LABELS.intersection(table.keys)
+        table.keys[table.file_column] in vocabulary.FILE_COLUMNS - {"id", "name"}
+        or _LABELS.intersection(table.keys)
         or table.split
-        or re.search("label|annot|truth|target", table.path, re.I)
+        or vocabulary.LABEL_FILE.search(table.path)
     )
-    is_one_each = len(set(found)) > 0.9 * len(found) or headers.holds_boxes(table.keys)
+    is_one_each = len(set(found)) > 0.9 * len(found) or has_box_titles(table.keys)
     covers_all = len(set(found)) == len(index.paths)
     return bool(found and is_one_each and (is_announced or (covers_all and len(table.header) == 2)))

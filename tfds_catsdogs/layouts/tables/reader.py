@@ -1,17 +1,17 @@
 """Makes samples of the rows of label tables."""
 
 import dataclasses
-import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.layouts import class_lists
-from tfds_catsdogs.layouts.folders.layout import Part
+from tfds_catsdogs.layouts.evidence import Evidence
+from tfds_catsdogs.layouts.protocol import Match, Rank
 from tfds_catsdogs.layouts.tables import columns
 from tfds_catsdogs.layouts.tables.columns import Meaning
-from tfds_catsdogs.layouts.tables.finding import Table
+from tfds_catsdogs.layouts.tables.finding import Table, near_folder
 from tfds_catsdogs.model.samples import Sample, Scan, TaskName
 from tfds_catsdogs.source import text
 from tfds_catsdogs.source.picture_index import PictureIndex
@@ -49,12 +49,6 @@ def _telling_name(path: str, other: str) -> str:
     return " ".join(word for word in names.words(path) if word not in names.words(other)) or path
 
 
-def near_folder(table: Table, parts: Sequence[Part]) -> str:
-    """Where its pictures lie, if pictures in several folders have their names."""
-    homes = {p.split: posixpath.dirname(found[0]) for p in parts if (found := p.folder.pictures())}
-    return homes.get(table.split or "train", posixpath.dirname(table.path))
-
-
 def answers(
     tree: Tree, table: Table, meaning: Meaning, index: PictureIndex, near: str
 ) -> Iterator[tuple[str, Answer, int]]:
@@ -71,15 +65,29 @@ def answers(
                 yield picture, (meaning.labels(table, cells), ()), line
 
 
-def read(
-    tree: Tree,
-    parts: Sequence[Part],
-    tables: Sequence[Table],
-    index: PictureIndex,
-    wanted: str | None,
-    task: TaskName | None,
-) -> Scan:
-    chosen = label_tables(tables, wanted)
+def detect(evidence: Evidence) -> Match:
+    chosen = label_tables(evidence.tables, evidence.config.label_column)
+    paths = [table.path for table in chosen]
+    if evidence.config.label_column:
+        lacks = (
+            "" if chosen else "label_column= is for a table that names the pictures, and none does."
+        )
+        return Match(paths or evidence.index.paths, Rank.LABEL_TABLE, lacks)
+    if evidence.has_class_folders:
+        agreement = evidence.agreement
+        says_more = agreement.tables_label or bool(agreement.conflict)
+        return Match(paths, Rank.LABEL_TABLE if says_more else Rank.TRACE, agreement.conflict)
+    says_more = any(map(columns.telling_columns, chosen))
+    return Match(paths, Rank.LABEL_TABLE if says_more else Rank.TRACE)
+
+
+def read(evidence: Evidence) -> Scan:
+    tree, parts, index = evidence.tree, evidence.parts, evidence.index
+    wanted, task = evidence.config.label_column, evidence.config.task
+    tables = list(map(columns.without_thousands_marks, evidence.tables))
+    if not (chosen := label_tables(tables, wanted)):
+        raise LayoutError(f"{tree.title} has no table that names a picture beside a label.")
+    evidence.ignore_masks()
     meanings = _meanings(chosen, None if called_by(tables, wanted) else wanted, task)
     found: dict[str, Answer] = {}
     first_table: dict[str, str] = {}
@@ -96,9 +104,10 @@ def read(
     if len(disputed) > max(1, _FEW_DISPUTED * len(found)):
         path, (one, other) = min(disputed.items())
         first, second = (_telling_name(a, b) for a, b in ((one, other), (other, one)))
-        raise DatasetError(
+        raise LayoutError(
             f"{one} and {other} give different labels to {len(disputed):,} pictures, such as "
-            f"{path}. Choose with label_column={first!r} or label_column={second!r}."
+            f"{path}.",
+            [{"label_column": first}, {"label_column": second}],
         )
     kinds = {meaning.kind for meaning in meanings}
     allows_none = bool(kinds & {"flags", "tags"})
@@ -111,17 +120,18 @@ def read(
         if split not in (None, "train") and (picture := index.get(cell, near))
     }
     split_of = {path: part.split for part in parts for path in part.folder.pictures()}
+    held_out.update(path for path in found if split_of.get(path) not in (None, "train"))
+    found |= dict.fromkeys(_placeholders(found, held_out), ((), ()))
     labelled_splits = {split_of.get(path) for path in found}
     paths = some((table.path for table in chosen), 3)
     samples = []
     for path in index.paths:
         split, (labels, numbers) = split_of.get(path), found.get(path, ((), ()))
-        is_test = path in held_out or (split not in (None, "train") and path in found)
         if path in conflicting:
             tree.ledger.lose_picture(path, "the table gives it different labels")
         elif labels or numbers or (allows_none and path in found):
             samples.append(Sample(path, tree.files[path], split, labels, numbers=numbers))
-        elif is_test or (split is not None and split not in labelled_splits):
+        elif path in held_out or (split is not None and split not in labelled_splits):
             tree.ledger.note(f"Held-out pictures without a label in {paths} were kept, unlabelled.")
             samples.append(Sample(path, tree.files[path], split))
         elif path in split_of or path in found:
@@ -133,21 +143,27 @@ def read(
         "labels in a CSV" if chosen[0].path.lower().endswith(".csv") else "labels in a list",
         labels_from=f"{some(map(repr, titles), 3)} in {paths}",
     )
+    if remark := columns.remark(meanings[0], scan.labels_from):
+        tree.ledger.note(remark)
     if "numbers" in kinds:
-        return _as_regression(tree, scan, titles)
+        return _as_regression(scan, titles)
     if allows_none and any(len(labels) != 1 for labels, _ in found.values()):
         scan = dataclasses.replace(scan, task="multi_label")
-    if "tags" in kinds:
-        tree.ledger.note(
-            f"Each cell of {titles[0]!r} was read as a list of tags. task='classification' takes "
-            "it as one class."
-        )
     if kinds == {"flags"}:
         flags = (t.header[n] for t, m in zip(chosen, meanings, strict=True) for n in m.columns)
         return dataclasses.replace(
             scan, class_names=list(dict.fromkeys(map(names.class_name, flags)))
         )
     return class_lists.with_named_ids(tree, scan, frozenset(table.path for table in tables))
+
+
+def _placeholders(found: Mapping[str, Answer], held_out: Set[str]) -> set[str]:
+    """The held-out pictures with -1, which means no label where no other picture has it."""
+    marked = {path for path, answer in found.items() if answer in ((("-1",), ()), ((), (-1,)))}
+    is_amount = any(numbers for _, numbers in found.values())
+    if not marked <= held_out or (is_amount and len(marked) < max(2, len(held_out) // 4)):
+        return set()
+    return marked
 
 
 def _splits(table: Table) -> list[str | None]:
@@ -162,24 +178,24 @@ def _meanings(tables: Sequence[Table], wanted: str | None, task: TaskName | None
         pooled[key] = dataclasses.replace(first, rows=first.rows + table.rows) if first else table
     judged = {key: columns.meaning_of(table, wanted, task) for key, table in pooled.items()}
     if len({m.kind == "numbers" and len(m.columns) for m in judged.values()}) > 1:
-        raise DatasetError(
-            f"{some(table.path for table in pooled.values())} hold different kinds of target. "
-            "Choose one with label_column=."
+        raise LayoutError(
+            f"{some(table.path for table in pooled.values())} hold different kinds of target.",
+            [
+                {"label_column": t.header[n]}
+                for key, t in pooled.items()
+                for n in judged[key].columns[:1]
+            ],
         )
     return [judged[*table.keys, str(table.file_column)] for table in tables]
 
 
-def _as_regression(tree: Tree, scan: Scan, titles: list[str]) -> Scan:
+def _as_regression(scan: Scan, titles: list[str]) -> Scan:
     lengths = {len(sample.numbers) for sample in scan.samples} - {0}
     if len(lengths) != 1:
-        raise DatasetError(
+        raise LayoutError(
             f"{scan.labels_from} gives {'no' if not lengths else some(sorted(lengths))} numbers "
             "a picture. A regression needs the same count for each; check label_column=."
         )
     if (length := lengths.pop()) != len(titles):
         titles = [f"{titles[0]} {n}" for n in range(length)]
-    tree.ledger.note(
-        f"The numbers in {scan.labels_from} are amounts to predict. If they name classes, pass "
-        "task='classification'."
-    )
     return dataclasses.replace(scan, task="regression", class_names=(), target_names=titles)

@@ -3,29 +3,30 @@
 import collections
 import dataclasses
 import posixpath
+import re
 from collections.abc import Mapping, Sequence
 
-from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base import names, vocabulary
+from tfds_catsdogs.base.errors import LayoutError
 from tfds_catsdogs.base.messages import counted, some
-from tfds_catsdogs.layouts.evidence.files import MANY
-from tfds_catsdogs.layouts.folders.layout import PIECE, Part
+from tfds_catsdogs.layouts.folders.parts import Part
 from tfds_catsdogs.layouts.tables import columns
-from tfds_catsdogs.layouts.tables.finding import Table
-from tfds_catsdogs.layouts.tables.reader import near_folder
+from tfds_catsdogs.layouts.tables.finding import MANY, Table, near_folder
 from tfds_catsdogs.source.picture_index import PictureIndex
 
 
 @dataclasses.dataclass(frozen=True)
-class Verdict:
-    tables_label: bool
+class Agreement:
+    tables_label: bool = False
     """The folders only hold the pictures, and the tables label them."""
-    listed: dict[str, str]
+    listed: dict[str, str] = dataclasses.field(default_factory=dict)
     """The class folder of pictures that lie in none, as in Tiny ImageNet's validation split."""
-    paths: list[str]
+    paths: list[str] = dataclasses.field(default_factory=list)
+    conflict: str = ""
+    """How a table contradicts the folders."""
 
 
-def weigh(tables: Sequence[Table], parts: Sequence[Part], index: PictureIndex) -> Verdict:
+def compare(tables: Sequence[Table], parts: Sequence[Part], index: PictureIndex) -> Agreement:
     folder_of = {
         path: name
         for p in parts
@@ -34,13 +35,17 @@ def weigh(tables: Sequence[Table], parts: Sequence[Part], index: PictureIndex) -
     }
     loose = {path for part in parts if not part.has_classes for path in part.folder.loose}
     classes = set(folder_of.values())
-    are_pieces = all(map(PIECE.fullmatch, classes))
+    are_pieces = all(map(vocabulary.PIECE_FOLDER.fullmatch, classes))
     # How each table's values, such as class ids, correspond to the folders.
     meanings: dict[str, str] = {_key(name): name for name in classes}
     about_loose = []
     for table in tables:
         near = near_folder(table, parts)
-        pictures = [index.get(cell, near) for cell in table.cells(table.file_column)]
+        # A name that lies in several class folders says nothing for or against them.
+        pictures = [
+            None if _is_in_several(cell, near, index, folder_of) else index.get(cell, near)
+            for cell in table.cells(table.file_column)
+        ]
         named = [path for path in set(pictures) if path in folder_of]
         if columns.telling_columns(table) and loose.intersection(pictures):
             about_loose.append((table, pictures))
@@ -56,14 +61,22 @@ def weigh(tables: Sequence[Table], parts: Sequence[Part], index: PictureIndex) -
         if are_pieces or (
             agreed is None and _are_ids(classes) and columns.titled_label(table) is not None
         ):
-            return Verdict(True, {}, [])
+            return Agreement(tables_label=True)
         if agreed is None or (columns.holds_boxes(table) and _has_several_rows(pictures)):
-            raise _refusal(table, pictures, folder_of)
+            return Agreement(conflict=_conflict(table, pictures, folder_of))
         meanings = agreed | meanings
     listed: dict[str, str] = {}
     for table, pictures in about_loose:
         listed |= _loose_classes(table, pictures, loose, meanings)
-    return Verdict(False, listed, [table.path for table, _ in about_loose if listed])
+    return Agreement(False, listed, [table.path for table, _ in about_loose if listed])
+
+
+def _is_in_several(cell: str, near: str, index: PictureIndex, folder_of: Mapping[str, str]) -> bool:
+    found = [path for path in index.candidates(cell) if path in folder_of]
+    is_bare = not re.search(r"[/\\]", cell)
+    return (
+        is_bare and len({folder_of[path] for path in found}) > 1 and index.get(cell, near) in found
+    )
 
 
 def _key(value: str) -> str:
@@ -100,9 +113,7 @@ def _agreement(table: Table, folders: list[str | None]) -> dict[str, str] | None
     return None
 
 
-def _refusal(
-    table: Table, pictures: list[str | None], folder_of: Mapping[str, str]
-) -> DatasetError:
+def _conflict(table: Table, pictures: list[str | None], folder_of: Mapping[str, str]) -> str:
     count = counted(len(set(pictures) & folder_of.keys()), "picture")
     titles = some(table.header[n] for n in columns.telling_columns(table))
     rows = [
@@ -115,9 +126,9 @@ def _refusal(
         (row for row in rows if row[1] != usual[folder_of[row[0]]].most_common(1)[0][0]), rows[0]
     )
     kind = "boxes" if columns.holds_boxes(table) else "other labels than the folders'"
-    return DatasetError(
+    return (
         f"{table.path} names {count} and seems to give them {kind} ({titles}): {odd[0]} has "
-        f"{odd[1][:60]!r}. Pass labels='csv' to use it, or labels='folders' to use the folders."
+        f"{odd[1][:60]!r}."
     )
 
 
@@ -132,8 +143,8 @@ def _loose_classes(
         return {}  # Other facts about unlabelled pictures.
     if not any(cell for cells in _candidates(table) for cell in cells):
         return {}
-    raise DatasetError(
+    raise LayoutError(
         f"{table.path} labels the pictures that lie in no class folder, but not by the folders' "
-        f"names ({some(sorted(set(meanings.values())), 3)}). Use those names in it, or pass "
-        "labels='folders' to leave these pictures unlabelled."
+        f"names ({some(sorted(set(meanings.values())), 3)}). Use those names in it.",
+        [{"labels": "folders"}],
     )

@@ -2,19 +2,16 @@
 
 import collections
 import dataclasses
+import functools
 import posixpath
-import re
 from collections.abc import Sequence
 
-from tfds_catsdogs.base import names
+from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.base.messages import some
+from tfds_catsdogs.layouts.folders import file_names
 from tfds_catsdogs.source.tree import Tree
 
-_CONTAINERS = {"images", "image", "imgs", "img", "data", "photos", "pictures", "pics"}
-_EXTRAS = {"annotations", "masks", "labels", "thumbnails", "thumbs", "segmentations"}
-PIECE = re.compile(r".*(fold|part|batch|chunk|shard|images?|imgs?|folder)[ _-]*\d+", re.I)
-"""The name of a folder that holds a share of the pictures, whatever they show."""
-_NO_CLASS = {"unlabeled", "unlabelled", "unknown"}
+NEARLY_ALL = 0.8
 
 
 @dataclasses.dataclass
@@ -34,6 +31,13 @@ class Folder:
             pending += folder.children.values()
         return sorted(found)
 
+    def descendants(self) -> dict[str, "Folder"]:
+        """By their folded names."""
+        found: dict[str, Folder] = {}
+        for name, child in self.children.items():
+            found |= {**child.descendants(), names.fold(name): child}
+        return found
+
     @property
     def only_child(self) -> "Folder | None":
         return next(iter(self.children.values())) if len(self.children) == 1 else None
@@ -50,6 +54,13 @@ class Part:
     def has_classes(self) -> bool:
         return bool(self.folder.children)
 
+    @functools.cached_property
+    def has_named_files(self) -> bool:
+        """Whether the names of its pictures seem to hold classes."""
+        pictures = self.folder.pictures()
+        labels = set(filter(None, map(file_names.label_in, pictures)))
+        return file_names.are_labelled(pictures) and not file_names.timestamp_objection(labels)
+
 
 def find_parts(
     tree: Tree, pictures: Sequence[str], class_names: Sequence[str] | None, *, literal: bool = False
@@ -58,6 +69,13 @@ def find_parts(
     wanted = {names.fold(name) for name in class_names or ()}
     root = _unwrap(_folders(tree, pictures), wanted)
     if not literal and not wanted.intersection(map(names.fold, root.children)):
+        while inner := _dataset_inside(root, wanted):
+            others = some(name for name, child in root.children.items() if child is not inner)
+            tree.ledger.note(
+                f"The folder {inner.name} holds nearly all the pictures, so it was read as the "
+                f"dataset, without {others}. labels='folders' takes them all as classes."
+            )
+            root = _unwrap(inner, wanted)
         root = _regrouped(tree, root)
     if splits := _split_folders(root, wanted):
         parts = [Part(split, _inside_split(folder, split)) for split, folder in splits]
@@ -70,6 +88,23 @@ def find_parts(
     if parts := _splits_inside_classes(root):
         return parts
     return [Part(None, root)]
+
+
+def _dataset_inside(root: Folder, wanted: set[str]) -> Folder | None:
+    """In a project's folder, the dataset lies in one place, and a few other pictures in others."""
+    if len(root.children) < 2 or any(map(names.split_named, root.children)):
+        return None
+    sizes = {name: len(folder.pictures()) for name, folder in root.children.items()}
+    largest = root.children[max(sizes, key=sizes.__getitem__)]
+    if sizes[largest.name] < NEARLY_ALL * sum(sizes.values()) or _splits_inside_classes(root):
+        return None
+    if wanted.intersection(map(names.fold, sizes)) or names.sibling_splits(sizes):
+        return None
+    has_splits = len({names.split_named(name) for name in largest.descendants()} - {None}) > 1
+    others = sizes.keys() - {largest.name}
+    is_named = vocabulary.DATASET_FOLDER.fullmatch(largest.name)
+    is_set_apart = is_named or all(map(vocabulary.PROJECT_FOLDER.fullmatch, others))
+    return largest if has_splits or (is_set_apart and largest.children) else None
 
 
 def _regrouped(tree: Tree, root: Folder) -> Folder:
@@ -86,7 +121,7 @@ def _regrouped(tree: Tree, root: Folder) -> Folder:
         return Folder(root.name, root.loose, children)
     pieces = list(root.children.values())
     if len(pieces) > 1 and all(
-        PIECE.fullmatch(p.name) and p.children and not p.loose for p in pieces
+        vocabulary.PIECE_FOLDER.fullmatch(p.name) and p.children and not p.loose for p in pieces
     ):
         inner = {name for piece in pieces for name in piece.children}
         if len(inner) > 1 and not any(map(names.split_named, inner)):
@@ -143,7 +178,7 @@ def _unwrap(folder: Folder, wanted: set[str]) -> Folder:
             break
         if len(folder.loose) > len(child.pictures()):
             return Folder(folder.name, folder.loose)
-        if not child.children and child.name.lower() not in _CONTAINERS:
+        if not child.children and child.name.lower() not in vocabulary.IMAGE_FOLDERS:
             break
         folder = child
     return folder
@@ -151,8 +186,12 @@ def _unwrap(folder: Folder, wanted: set[str]) -> Folder:
 
 def _pictures_beside_extras(folder: Folder) -> Folder | None:
     """`images` beside `annotations` is no class."""
-    rest = [child for name, child in folder.children.items() if name.lower() not in _EXTRAS]
-    return rest[0] if len(rest) == 1 and rest[0].name.lower() in _CONTAINERS else None
+    rest = [
+        child
+        for name, child in folder.children.items()
+        if name.lower() not in vocabulary.FOLDERS_BESIDE_IMAGES
+    ]
+    return rest[0] if len(rest) == 1 and rest[0].name.lower() in vocabulary.IMAGE_FOLDERS else None
 
 
 def _split_folders(folder: Folder, wanted: set[str], at_least: int = 1) -> list[tuple[str, Folder]]:
@@ -187,7 +226,7 @@ def _inside_split(folder: Folder, split: str) -> Folder:
             names.split_named(child.name) == split or child.name == folder.name
         ) and not folder.empty
         is_wrapper = len(child.children) > 1 and not folder.empty and _is_container(child.name)
-        if not (is_doubled or is_wrapper or child.name.lower() in _CONTAINERS):
+        if not (is_doubled or is_wrapper or child.name.lower() in vocabulary.IMAGE_FOLDERS):
             break
         folder = child
     return folder
@@ -202,7 +241,11 @@ def _flatten_unlabelled(parts: list[Part]) -> None:
     classes = {names.fold(name) for p in parts if p.split == "train" for name in p.folder.children}
     for part in parts:
         child = part.folder.only_child
-        if part.split != "train" and child and names.fold(child.name) in _NO_CLASS - classes:
+        if (
+            part.split != "train"
+            and child
+            and names.fold(child.name) in vocabulary.UNLABELLED_IN_TEST - classes
+        ):
             part.folder = Folder(part.folder.name, part.folder.pictures())
 
 

@@ -1,0 +1,159 @@
+"""Ends a refusal of a layout with what works: options that were tried, and rows in Python."""
+
+import os
+import posixpath
+from collections.abc import Iterable, Sequence
+
+from tfds_catsdogs.base import names
+from tfds_catsdogs.base.errors import DatasetError, LayoutError
+from tfds_catsdogs.base.messages import counted, some
+from tfds_catsdogs.build import classes
+from tfds_catsdogs.layouts import resolver
+from tfds_catsdogs.layouts.evidence import Evidence
+from tfds_catsdogs.layouts.protocol import LayoutSet, Options, Rank
+from tfds_catsdogs.layouts.stated.reader import is_stated
+from tfds_catsdogs.layouts.tables import columns
+from tfds_catsdogs.layouts.tables.finding import Table
+from tfds_catsdogs.model.samples import Scan
+from tfds_catsdogs.model.tasks import TASKS
+from tfds_catsdogs.source.tree import Tree
+
+# Each trial reads the source's annotations again.
+_MOST_TRIALS = 12
+_EXAMPLE_ENCODINGS = "'gbk' (Chinese), 'cp932' (Japanese), 'cp949' (Korean) or 'cp1251' (Russian)"
+
+
+def with_remedies(error: LayoutError, evidence: Evidence, sets: Sequence[LayoutSet]) -> LayoutError:
+    candidates = list(error.options)
+    if not is_stated(evidence):
+        for layout, match in resolver.weigh_all(evidence, sets):
+            if layout.read and not (match.lacks and match.rank == Rank.TRACE):
+                candidates.append(layout.option)
+    working = _working(candidates, evidence, sets)
+    lines = [str(error)]
+    if guessed := _guessed(evidence.tree):
+        lines.append(
+            f"{guessed} If names do not match, pass encoding=, such as {_EXAMPLE_ENCODINGS}."
+        )
+    if working:
+        lines.append("With these options of prepare(), it reads:")
+        lines += [f"  {_spelled(options)}  gives {outcome}" for options, outcome in working]
+    if not is_stated(evidence):
+        lines.append(f"{'Or' if working else 'You can'} state the labels in Python:")
+        lines += [f"  {line}" for line in _stating(evidence)]
+    return LayoutError("\n".join(lines), [options for options, _ in working])
+
+
+def _spelled(options: Options) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in options.items())
+
+
+def _working(
+    candidates: Iterable[Options], evidence: Evidence, sets: Sequence[LayoutSet]
+) -> list[tuple[Options, str]]:
+    """Those under which the source reads, with what each gives. One may call for another."""
+    pending, tried, found = list(candidates), list[Options](), []
+    while pending and len(tried) < _MOST_TRIALS:
+        options = pending.pop(0)
+        if not options or options in tried:
+            continue
+        tried.append(options)
+        try:
+            if outcome := _outcome(evidence, options, sets):
+                found.append((options, outcome))
+        except LayoutError as error:
+            pending += [{**options, **more} for more in error.options if more not in tried]
+        except DatasetError:
+            continue
+    return found
+
+
+def _outcome(evidence: Evidence, options: Options, sets: Sequence[LayoutSet]) -> str:
+    """In words; empty if a build would find too little."""
+    config = evidence.config.changed(options)
+    trial = Evidence(evidence.tree.for_trial(), config)
+    if not (takers := [one for one in sets if one.takes(config)]):
+        return ""
+    scan = resolver.read(trial, resolver.suitable_set(trial, takers))
+    ledger, limits = trial.tree.ledger, trial.tree.limits
+    scan = classes.with_classes(scan, config.class_names, ledger)
+    task = classes.choose_task(scan, config)
+    lost, objects = len(ledger.lost_pictures), sum(len(s.objects) for s in scan.samples)
+    if (
+        not scan.samples
+        or (task.has_classes and not scan.class_names)
+        or limits.too_many_bad(lost, lost + len(scan.samples))
+        or limits.too_many_bad(ledger.lost_objects, ledger.lost_objects + objects)
+    ):
+        return ""
+    targets = some(scan.class_names or scan.target_names, 4)
+    return f"{task.title} of {counted(len(scan.samples), 'picture')}: {targets}"
+
+
+def _stating(evidence: Evidence) -> list[str]:
+    """Code that runs as it is, and in which the user replaces the label."""
+    tree = evidence.tree
+    other_keys = '# or "labels", "target", "mask" or "objects"'
+    if not tree.pictures:
+        return [
+            'rows = [{"image": pixels, "label": label} for pixels, label in your_own_reader()]',
+            "tfds_catsdogs.prepare(rows)",
+        ]
+    call = f"tfds_catsdogs.prepare({tree.title!r}, labels=rows)"
+    example = (evidence.for_trial().index.paths or tree.pictures)[0]
+    if not os.path.isdir(tree.title):
+        return [f'rows = [{{"file": {example!r}, "label": "cat"}}]  {other_keys}', call]
+    if table := _simple_table(evidence):
+        label = columns.titled_label(table)
+        label = (columns.telling_columns(table) or [0])[0] if label is None else label
+        titles = [table.header[n] if table.is_titled else n for n in (table.file_column, label)]
+        arguments = "sep=None, engine='python', skipinitialspace=True" + ", header=None" * (
+            not table.is_titled
+        )
+        return [
+            f"table = pandas.read_csv({os.path.join(tree.title, table.path)!r}, {arguments})",
+            f'rows = [{{"file": row[{titles[0]!r}], "label": row[{titles[1]!r}]}}  {other_keys}',
+            "        for _, row in table.iterrows()]",
+            call,
+        ]
+    pattern = "*" + posixpath.splitext(example)[1]
+    return [
+        f"files = sorted(pathlib.Path({tree.title!r}).rglob({pattern!r}))",
+        f'rows = [{{"file": f, "label": f.parent.name}} for f in files]  {other_keys}',
+        call,
+    ]
+
+
+def _simple_table(evidence: Evidence) -> Table | None:
+    try:
+        tables = evidence.for_trial().tables
+    except DatasetError:
+        return None
+    fitting = (
+        t for t in tables if names.suffix(t.path) in (".csv", ".tsv") and t.rows[0].line <= 2
+    )
+    return next(filter(columns.telling_columns, fitting), None)
+
+
+def _guessed(tree: Tree, only_read: bool = False) -> str:
+    texts = {p: e for p, e in tree.guessed_text.items() if not only_read or p in tree.ledger.read}
+    sentences = []
+    for what, guessed in (("The text of", texts), ("The name", tree.guessed_names)):
+        if guessed:
+            guesses = some(sorted(set(guessed.values())))
+            sentences.append(
+                f"{what} {some(guessed, 2)} is not known to be Unicode, and was read as {guesses}."
+            )
+    return " ".join(sentences)
+
+
+def warn_of_guessed_encodings(tree: Tree, scan: Scan) -> None:
+    """No guess is reliable on a few names, so the user must look at them."""
+    if not (guessed := _guessed(tree, only_read=True)):
+        return
+    found = scan.class_names or names.sorted_classes(c for s in scan.samples for c in s.classes)
+    shown = some(sorted(found, key=str.isascii), 10) if TASKS[scan.task].has_classes else ""
+    tree.ledger.warn(
+        f"{guessed}{shown and f' The classes read: {shown}.'} If that is garbled, pass encoding=, "
+        f"such as {_EXAMPLE_ENCODINGS}. Otherwise encoding= with that guess ends this warning."
+    )

@@ -1,0 +1,1 @@
+"""Rows that the user has stated: in Python, or in a table that `labels=` names."""
