@@ -6,39 +6,19 @@ import itertools
 from collections.abc import Mapping, Sequence
 
 from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.build.classes import renamed, renamed_scan
-from tfds_catsdogs.imaging import masks
+from tfds_catsdogs.layouts.masks.renumbering import RenumberedMask, ids_by_name
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.credit import Credit
-from tfds_catsdogs.model.samples import VOID, MaskStyle, Picture, Sample, Scan
+from tfds_catsdogs.model.samples import Sample, Scan
 from tfds_catsdogs.model.tasks import TASKS
 from tfds_catsdogs.model.tasks.task import Task
 
 Scans = Mapping[str, Scan]
-
-
-@dataclasses.dataclass(frozen=True)
-class _RenumberedMask:
-    """Each source has its own values and style, so its masks are translated as they are read."""
-
-    mask: Picture
-    style: MaskStyle
-    ids: Mapping[int, int]
-    limits: Limits
-
-    @property
-    def size(self) -> int:
-        return self.mask.size
-
-    def load(self) -> bytes:
-        values = masks.read_ids(bytes(self.mask.load()), self.limits, self.style)
-        if unknown := [value for value in masks.values_in(values) if value not in self.ids]:
-            raise Fault(f"the mask holds {unknown[:5]}, unknown to the class list")
-        return masks.encode(masks.renumbered(values, self.ids))
 
 
 def merged(scans: Scans, config: BuildConfig, ledger: Ledger) -> Scan:
@@ -49,14 +29,12 @@ def merged(scans: Scans, config: BuildConfig, ledger: Ledger) -> Scan:
     scans = {name: _respelled(scan, spelling) for name, scan in scans.items()}
     # In order of first appearance, so that next week's source renumbers nothing.
     classes = list(dict.fromkeys(name for s in scans.values() for name in s.class_names or ()))
-    if task.labels_pixels and len(classes) > VOID:
-        raise DatasetError(f"The masks have {len(classes)} classes together; at most {VOID} fit.")
     samples = []
     for source, scan in scans.items():
         own = set(scan.class_names or ())
-        ids = {VOID: VOID} | {v: classes.index(c) for v, c in scan.mask_values.items()}
+        ids = ids_by_name(scan.mask_values, classes) if task.labels_pixels else {}
         mask = functools.partial(
-            _RenumberedMask, style=scan.mask_style, ids=ids, limits=Limits.of(config.limits)
+            RenumberedMask, style=scan.mask_style, ids=ids, limits=Limits.of(config.limits)
         )
         for sample in _with_splits(source, scan, ledger):
             sample = _prefixed(sample, source)
