@@ -3,18 +3,21 @@
 import contextlib
 import dataclasses
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 import google_crc32c
 import numpy as np
 
 from tfds_catsdogs.base.errors import DatasetError, Fault, TooLargeError
+from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.limits import Limits
+from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.duplicates import fingerprints
-from tfds_catsdogs.imaging import masks, repairs
+from tfds_catsdogs.imaging import masks, repairs, stacks
+from tfds_catsdogs.layouts.masks.renumbering import original
 from tfds_catsdogs.model.facts import Facts
-from tfds_catsdogs.model.samples import MaskStyle, Picture
+from tfds_catsdogs.model.samples import MaskStyle, Picture, Sample
 
 CHANGED = "it changed after it was checked"
 
@@ -103,6 +106,9 @@ class Checker:
             found = repairs.examine(data, self.limits)
         except Fault as fault:
             return Facts(digest, fault=fault.cause)
+        pages = stacks.page_count(content)
+        if pages > 1:
+            found.repairs.append(stacks.left_out(pages))
         return Facts(
             digest,
             checksum_of(content),
@@ -114,13 +120,14 @@ class Checker:
             repairs=tuple(found.repairs),
             deep_values=found.deep_values,
             is_float=found.is_float,
+            pages=pages,
         )
 
     def _with_mask(self, facts: Facts, mask: Picture) -> Facts:
         self._check_size(mask)
         data = bytes(mask.load())
         ids = masks.read_ids(data, self.limits, self.mask_style)
-        flat = ids.ravel()
+        flat, file = ids.ravel(), original(mask)
         return dataclasses.replace(
             facts,
             mask_digest=hashlib.sha256(data).hexdigest(),
@@ -128,4 +135,25 @@ class Checker:
             mask_outline=checksum_of(np.packbits(flat[1:] != flat[:-1])),
             mask_size=(ids.shape[0], ids.shape[1]),
             mask_values=tuple(masks.values_in(ids)),
+            mask_pages=stacks.page_count(data if file is mask else bytes(file.load())),
+        )
+
+
+def warn_of_stacks(
+    samples: Sequence[Sample], facts: Sequence[Facts], excluded: Container[str], ledger: Ledger
+) -> None:
+    pages = {}
+    for sample, found in zip(samples, facts, strict=True):
+        if sample.name in excluded:
+            continue
+        if found.pages > 1:
+            pages[sample.name] = found.pages
+        if found.mask_pages > 1:
+            pages[sample.mask_name] = found.mask_pages
+            ledger.repair(sample.mask_name, stacks.left_out(found.mask_pages))
+    if total := sum(pages.values()):
+        ledger.warn(
+            f"Left out {total - len(pages):,} of the {total:,} pages in "
+            f"{counted(len(pages), 'TIFF stack')} ({some(pages, 2)}), since only a file's first "
+            "page is read. To use them all, save each page as a file of its own."
         )

@@ -10,7 +10,7 @@ from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.build import facts_cache, losses, object_labels, placement, value_ranges
 from tfds_catsdogs.build.build_job import Job
-from tfds_catsdogs.build.check import Checker, ImageFiles
+from tfds_catsdogs.build.check import Checker, ImageFiles, warn_of_stacks
 from tfds_catsdogs.build.plan import Plan, in_stored_order
 from tfds_catsdogs.build.scanning import Scanned, scan
 from tfds_catsdogs.build.splits import deduplicate, leak_check
@@ -60,6 +60,7 @@ def _check(job: Job, source: Scanned) -> list[Facts]:
     facts = facts_cache.facts_of(images, checker, job)
     if config.duplicates != "keep" or config.folds or job.baseline:
         facts = facts_cache.with_fingerprints(images, facts, checker, job)
+    warn_of_stacks(source.unfixed.samples, facts, source.fixer.excluded, source.ledger)
     names = [image.name for image in images]
     return value_ranges.with_ranges(names, facts, config.value_range, source.ledger)
 

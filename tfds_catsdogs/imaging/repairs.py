@@ -16,6 +16,7 @@ from tfds_catsdogs.imaging import deep
 from tfds_catsdogs.imaging.images import (
     END_OF_JPEG,
     HUGE_PIXELS,
+    check_pixels,
     kind_or_fault,
     open_as,
     opened,
@@ -43,6 +44,7 @@ class Examined(NamedTuple):
 def examine(data: bytes | np.ndarray, limits: Limits) -> Examined:
     """Decodes the whole picture, and raises `Fault` if it is bad."""
     if isinstance(data, np.ndarray):
+        check_pixels(data.shape[0] * data.shape[1], limits)
         is_clear = data.shape[-1] == 4 and data[..., 3].min() < 255
         size = (data.shape[0], data.shape[1])
         return Examined("pixels", size, 1, False, [_FLATTENED] if is_clear else [])
@@ -160,7 +162,9 @@ def _without_header_strays(data: bytes) -> bytes:
 def _other_repairs(data: bytes, image: Image.Image) -> list[str]:
     image.load()
     if image.format != "PNG":
-        frames = " (first frame)" if getattr(image, "is_animated", False) else ""
+        # A TIFF's pages are counted apart, since some are only thumbnails.
+        is_animated = image.format != "TIFF" and getattr(image, "is_animated", False)
+        frames = " (first frame)" if is_animated else ""
         return [f"converted from {image.format}{frames}"]
     repairs = []
     try:

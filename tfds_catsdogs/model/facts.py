@@ -36,6 +36,9 @@ class Facts:
     mask_fault: str = ""
     mask_size: Size = (0, 0)
     mask_values: tuple[int, ...] = ()
+    pages: int = 1
+    """Of a TIFF stack. All other facts are those of its first page."""
+    mask_pages: int = 1
 
     @property
     def size(self) -> Size:
