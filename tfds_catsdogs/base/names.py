@@ -131,8 +131,7 @@ def class_list(texts: Iterable[str]) -> list[str]:
 
 
 def background_in(classes: Iterable[str]) -> str | None:
-    usual = ("background", "bg", "_background_", "__background__")
-    return next((name for name in classes if name.lower() in usual), None)
+    return next((name for name in classes if name.lower() in vocabulary.BACKGROUND_CLASSES), None)
 
 
 def sorted_classes(names: Iterable[str]) -> list[str]:

@@ -160,3 +160,25 @@ TARGET_KEYS = {
 HOUSEKEEPING_KEYS = {*HEIGHT_KEYS, *WIDTH_KEYS, *SHAPE_KEYS, "format", "path", "filename", "name"}
 NOT_NUMBER_KEYS = _words("bbox box boxes object objects embedding features weight")
 FILE_NAME_KEY = re.compile(r"(image[/_]?)?(file_?name|file_?path|path)|image[/_]name|fname", re.I)
+
+# ---- Masks, class lists and label files. Most are alternatives for a pattern.
+
+MASK_WORDS = (
+    "mask|segmentation|segment|segmap|seg|semantic|label|lbl|annotation|annot|anno|ann|groundtruth|"
+    "truth|gtfine|gtcoarse|gt|trimap|manual|target|alpha|matte|matting|instance"
+)
+IMAGE_WORDS = "jpegimage|image|img|photo|picture|frame|input|original|raw|rgb|sat|leftimg8bit|data"
+FURTHER_MASK_WORDS = (
+    "class|object|instance|color|colour|ids|id|ground|png|jpg|bin|binary|lesion|train"
+)
+OBJECT_MASKS = re.compile("object|instance")
+NOT_CLASS_MASKS = re.compile(r"object|instance|visuali[sz]|colou?r|overlay|preview|aug")
+CLASS_LIST_NAME = re.compile(
+    r"_?(class(es)?|labels?|synsets?|categories|codes|id2label|batches meta)"
+    r"( ?(names?|lists?|dict|map|colou?rs?|words|seg))*\.(txt|csv|json|names)"
+)
+PACKED_LABELS_NAME = re.compile(
+    r"label|lbl|target|idx[12]?\b|(\b|_)y(\b|_)|\.(csv|tsv|np[yz])\b", re.I
+)
+VOID_CLASSES = ("void", "ignore", "ignored", "__ignore__", "unlabeled", "unlabelled")
+BACKGROUND_CLASSES = _words("background bg _background_ __background__")

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Container, Mapping, Sequence
 from typing import TypeVar
 
-from tfds_catsdogs.base import names
+from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import counted, some
@@ -18,8 +18,6 @@ from tfds_catsdogs.model.tasks.task import ONE_LABEL_CHOICES, Task
 T = TypeVar("T", Sample, Item)
 Renaming = Mapping[str, str | None]
 """The new name of each class that changes; None drops it."""
-
-_VOID_NAMES = ("void", "ignore", "ignored", "__ignore__", "unlabeled", "unlabelled")
 
 
 def renamed(thing: T, renaming: Renaming) -> T:
@@ -115,7 +113,7 @@ def with_classes(
 def _without_void(scan: Scan) -> Scan:
     """A class list may name the value that means no class."""
     name = scan.mask_values.get(VOID, "")
-    if name.lower() not in _VOID_NAMES:
+    if name.lower() not in vocabulary.VOID_CLASSES:
         return scan
     values = {value: other for value, other in scan.mask_values.items() if value != VOID}
     class_names = [other for other in scan.class_names or () if other != name]

@@ -9,18 +9,24 @@ from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.imaging import images, opencv
 from tfds_catsdogs.model.items import PlacedObject
-from tfds_catsdogs.model.samples import MaskStyle, RunLengths, Size, corners_of
+from tfds_catsdogs.model.samples import VOID, MaskStyle, RunLengths, Size, corners_of
 
 
 def read_ids(data: bytes, limits: Limits, style: MaskStyle = "ids") -> np.ndarray:
     """The values of a mask file.
 
     As ids, a palette's colours are decoration. As colours, each is one number: 0xRRGGBB. A binary
-    mask is cut at half, which undoes JPEG's noise and soft edges.
+    mask is cut at half, which undoes JPEG's noise and soft edges. "nonzero" makes one class of all
+    ids but 0. The alpha styles read the opacity in place of the picture.
     """
     with images.opened(data, limits) as image:
-        if style == "binary":
-            return (np.asarray(image.convert("L")) >= 128).astype(np.uint16) * 255
+        if style in ("alpha_ids", "alpha_binary"):
+            image = opacity_of(image)
+        if style in ("binary", "alpha_binary"):
+            grey = np.asarray(image.convert("L"))
+            if grey.max() < 128 and _is_0_and_1(image):
+                return np.atleast_3d(np.asarray(image))[..., 0].astype(np.uint16) * 255
+            return (grey >= 128).astype(np.uint16) * 255
         if image.format == "JPEG":
             raise Fault("the mask is a JPEG, which blurs class ids (save it as PNG)")
         if style == "colours":
@@ -31,9 +37,22 @@ def read_ids(data: bytes, limits: Limits, style: MaskStyle = "ids") -> np.ndarra
         if (colours != colours[..., :1]).any():
             raise Fault("the mask holds colours, not class ids (save it as 8-bit grey)")
         values = values[..., 0]
+    if style == "nonzero":
+        # 255 is an object's number only where the count gets that far.
+        is_void = values.dtype == np.uint8 and not (values == VOID - 1).any()
+        return np.where(is_void & (values == VOID), VOID, values != 0).astype(np.uint16)
     if values.dtype.kind == "f" or values.min() < 0 or values.max() > 65535:
         raise Fault("the mask's values are not class ids (save it as 8-bit grey)")
     return (values > 0 if values.dtype == bool else values).astype(np.uint16)
+
+
+def opacity_of(image: Image.Image) -> Image.Image:
+    """As a grey picture. One that cannot be transparent stands for itself."""
+    return image.convert("RGBA").getchannel("A") if image.has_transparency_data else image
+
+
+def _is_0_and_1(image: Image.Image) -> bool:
+    return image.format != "JPEG" and np.atleast_3d(np.asarray(image))[..., 0].max() == 1
 
 
 def packed(colours: np.ndarray) -> np.ndarray:

@@ -1,18 +1,17 @@
 """Files that only name the classes, by id or by colour."""
 
 import dataclasses
+import functools
 import posixpath
 import re
+from collections.abc import Collection
 
-from tfds_catsdogs.base import names
+from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.source import documents, text
 from tfds_catsdogs.source.tree import Tree
 
-_NAME = re.compile(
-    r"_?(class(es)?|labels?|synsets?|categories|codes|id2label|batches meta)"
-    r"( ?(names?|lists?|dict|map|colou?rs?|words|seg))*\.(txt|csv|json|names)"
-)
+_NAMED_AFTER_A_FILE = re.compile(r"(.*[^/])[_.-](?:label|class)[_-]?names\.txt", re.I)
 _NOT_A_CLASS = "__ignore__"
 
 
@@ -36,18 +35,43 @@ class ClassList:
 
 def find(tree: Tree, taken: frozenset[str] = frozenset()) -> ClassList | None:
     """The uppermost one. `taken` holds files that are known to be something else."""
+    for path in _paths(tree):
+        if path not in taken and (found := _read(tree, path)):
+            return found
+    return None
+
+
+def nearest(tree: Tree, files: Collection[str]) -> dict[str, ClassList]:
+    """For each file that has one, a list that is not for all of them.
+
+    It is named after the file, as `7_label_names.txt` is, or lies in a folder above it.
+    """
+    by_start = {path[: path.rfind("/") + 1]: path for path in reversed(_paths(tree))}
+    for path in tree.with_suffix("names.txt"):
+        if own := _NAMED_AFTER_A_FILE.fullmatch(path):
+            by_start[own[1]] = path
+    read = functools.cache(lambda path: _read(tree, path))
+    shared = posixpath.join(posixpath.commonpath(list(map(posixpath.dirname, files)) or [""]), "")
+    found = {}
+    for file in files:
+        # Its path up to each separator, with a slash and without any other.
+        starts = [file[: m.start()] + m[0].strip("_.-") for m in re.finditer("[/_.-]", file)]
+        paths = [by_start[s] for s in starts if s in by_start and len(s) > len(shared)]
+        if paths and (listed := read(paths[-1])):
+            found[file] = listed
+    return found
+
+
+def _paths(tree: Tree) -> list[str]:
+    """The uppermost first."""
     paths = [
         path
         for path in tree.with_suffix(".txt", ".csv", ".json", ".names")
-        if path not in taken
-        and _NAME.fullmatch(
+        if vocabulary.CLASS_LIST_NAME.fullmatch(
             re.sub(r"(?<=\w)[_-]|\.(?=.*\.)", " ", posixpath.basename(path).lower())
         )
     ]
-    for path in sorted(paths, key=lambda path: (path.count("/"), path)):
-        if found := _read(tree, path):
-            return found
-    return None
+    return sorted(paths, key=lambda path: (path.count("/"), path))
 
 
 def _read(tree: Tree, path: str) -> ClassList | None:

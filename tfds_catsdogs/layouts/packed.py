@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base import names, vocabulary
+from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.base.files import READ_ERRORS, File, failure_text
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.layouts import class_lists
@@ -25,7 +25,6 @@ _CIFAR = re.compile(r"(.*/)?(data_batch_\d+|test_batch|train|test)\.bin", re.I)
 _PICKLED = re.compile(r"(.*/)?(data_batch_\d+|test_batch|batches\.meta|meta)")
 _CIFAR_SHAPE = (3, 32, 32)
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4"}
-_MAY_BE_LABELS = re.compile(r"label|lbl|target|idx[12]?\b|(\b|_)y(\b|_)|\.(csv|tsv|np[yz])\b", re.I)
 # The first is the class, and the rest tell of the writer.
 _QMNIST_COLUMNS = 8
 _LARGEST_ID = 65535
@@ -71,7 +70,7 @@ def refuse_pickles(tree: Tree) -> None:
         p for p in tree.files if _PICKLED.fullmatch(p) or names.suffix(p) in (".pkl", ".pickle")
     ]
     if pickled:
-        raise DatasetError(
+        raise LayoutError(
             f"{some(sorted(pickled), 3)} seem to be Python pickles, which can run code and are "
             "never opened. For CIFAR, download the binary version."
         )
@@ -84,7 +83,7 @@ def read(tree: Tree) -> Scan:
     if len({posixpath.dirname(p) for p in paths}) > 2 or (
         idx and len(set(splits.values())) < len(idx)
     ):
-        raise DatasetError(f"{some(paths)} are from several datasets. Give a folder with just one.")
+        raise LayoutError(f"{some(paths)} are from several datasets. Give a folder with just one.")
     rows = [
         (f"{path}#{number}", picture, splits[path], label)
         for path in paths
@@ -244,13 +243,13 @@ def _refuse_unread_labels(tree: Tree, path: str, count: int) -> None:
         other
         for other in tree.files
         if other not in known
-        and _MAY_BE_LABELS.search(posixpath.basename(other))
+        and vocabulary.PACKED_LABELS_NAME.search(posixpath.basename(other))
         and not _IDX_IMAGES.fullmatch(other)
         and (_split_of(path) is None or _split_of(other) in (None, _split_of(path)))
     ]
     if unread:
         wanted = _IDX_IMAGES.sub(r"\1labels-idx1-ubyte", path)
-        raise DatasetError(
+        raise LayoutError(
             f"{some(unread, 3)} may hold the labels of {path}, but cannot be read as such. Save "
             f"them as an idx file of whole numbers named {wanted}, or move them out of the source "
             "to keep the pictures unlabelled."

@@ -25,7 +25,7 @@ TaskName = Literal[
     "semantic_segmentation",
     "regression",
 ]
-MaskStyle = Literal["ids", "colours", "binary"]
+MaskStyle = Literal["ids", "colours", "binary", "nonzero", "alpha_ids", "alpha_binary"]
 OBJECT_FLAGS = ("is_crowd", "is_difficult")
 VOID = 255
 """In a mask, a pixel that belongs to no class, unless the source lists one for it."""

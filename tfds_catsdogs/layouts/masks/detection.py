@@ -59,15 +59,20 @@ def detect(evidence: Evidence) -> Match:
 
 def read(evidence: Evidence) -> Scan:
     config = evidence.config
-    return reader.read(evidence.tree, evidence.mask_pairs, config.label_column, config.class_names)
+    return reader.read(
+        evidence.tree,
+        evidence.mask_pairs,
+        config.label_column,
+        config.class_names,
+        are_classes=bool(config.task),
+    )
 
 
 def _names_masks(column: str, evidence: Evidence) -> bool:
     wanted, tables = names.fold(column), evidence.tables
     if any(wanted == names.fold(title) for table in tables for title in table.header):
         return False
-    is_mask = any(wanted in names.fold(str(pair.masks)) for pair in evidence.mask_pairs)
-    return is_mask or not called_by(tables, column)
+    return bool(reader.named_by(evidence.mask_pairs, column)) or not called_by(tables, column)
 
 
 def _has_classes(table: Table) -> bool:

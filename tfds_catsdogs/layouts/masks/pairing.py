@@ -9,29 +9,26 @@ import re
 import numpy as np
 from PIL import Image
 
-from tfds_catsdogs.base import names
+from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.imaging import images
+from tfds_catsdogs.imaging.masks import opacity_of
 from tfds_catsdogs.source.tree import Tree
 
-_MASK_WORDS = (
-    "mask|segmentation|segment|segmap|seg|semantic|label|lbl|annotation|annot|anno|ann|groundtruth|"
-    "truth|gtfine|gtcoarse|gt|trimap|manual|target|alpha|matte|matting|instance"
-)
-_PICTURE_WORDS = (
-    "jpegimage|image|img|photo|picture|frame|input|original|raw|rgb|sat|leftimg8bit|data"
-)
-_FURTHER_WORDS = "class|object|instance|color|colour|ids|id|ground|png|jpg|bin|binary|lesion|train"
 _MASK_WORD = re.compile(
-    rf"(?:^|\b|(?<=train)|(?<=val)|(?<=test))(?:{_MASK_WORDS})s?(?:\b|class|ids)"
+    rf"(?:^|\b|(?<=train)|(?<=val)|(?<=test))(?:{vocabulary.MASK_WORDS})s?(?:\b|class|ids)"
 )
-_ROLE = rf"(?:(?:{_MASK_WORDS}|{_PICTURE_WORDS}|{_FURTHER_WORDS})s?)+"
+_ROLE = (
+    rf"(?:(?:{vocabulary.MASK_WORDS}|{vocabulary.IMAGE_WORDS}|{vocabulary.FURTHER_MASK_WORDS})s?)+"
+)
 _ONLY_ROLE = re.compile(_ROLE)
 _ENDING = re.compile(rf"(?:[ _.-]{_ROLE}|[_-](?:[lpm]|manual\d|training|test)|(?<=\d){_ROLE})+$")
 _START = re.compile(
-    rf"^(?:(?:{_MASK_WORDS}|{_PICTURE_WORDS})s?[ _.-]?)+(?=[^a-z]|$)|^(?:{_MASK_WORDS})s?[_-]"
+    rf"^(?:(?:{vocabulary.MASK_WORDS}|{vocabulary.IMAGE_WORDS})s?[ _.-]?)+(?=[^a-z]|$)|^(?:{vocabulary.MASK_WORDS})s?[_-]"
 )
-_ROLE_IN_FOLDER = re.compile(rf"(?:{_MASK_WORDS}|{_PICTURE_WORDS}|class|object|ground)s?|[\W_]")
+_ROLE_IN_FOLDER = re.compile(
+    rf"(?:{vocabulary.MASK_WORDS}|{vocabulary.IMAGE_WORDS}|class|object|ground)s?|[\W_]"
+)
 _SAMPLES = 3
 _SIDE = 256
 
@@ -54,7 +51,7 @@ class Series:
             spelled = " ".join(names.words(name))
             if _MASK_WORD.search(spelled):
                 return True
-            if re.search(_PICTURE_WORDS, spelled):
+            if re.search(vocabulary.IMAGE_WORDS, spelled):
                 break
         return False
 
@@ -62,7 +59,7 @@ class Series:
     def is_called_picture(self) -> bool:
         words = names.words(posixpath.basename(self.folder))
         return not self.is_called_mask and any(
-            re.fullmatch(f"({_PICTURE_WORDS})s?", w) for w in words
+            re.fullmatch(f"({vocabulary.IMAGE_WORDS})s?", w) for w in words
         )
 
     @functools.cached_property
@@ -113,7 +110,9 @@ def find_pairs(tree: Tree) -> list[Pair]:
     pairs = []
     for masks in every:
         keys = list(masks.by_key)[:: len(masks.by_key) // 200 + 1]
-        if not any(len(holders[key]) > 1 for key in keys) or not looks(masks):
+        if not any(len(holders[key]) > 1 for key in keys):
+            continue
+        if not looks(masks) and not (masks.is_called_mask and _is_cut_out(tree, masks)):
             continue
         shared = collections.Counter(other for key in keys for other in holders[key])
         fitting = [
@@ -121,7 +120,7 @@ def find_pairs(tree: Tree) -> list[Pair]:
             for other in shared
             if other is not masks
             and _may_belong(other, masks, shared[other] / len(keys))
-            and (not looks(other) or _names_tell(other, masks))
+            and ((looks(masks) and not looks(other)) or _names_tell(other, masks))
         ]
         if fitting:
             best = max(fitting, key=lambda other: _fit(other, masks, shared[other]))
@@ -173,15 +172,36 @@ def _look_like_masks(tree: Tree, series: Series) -> bool:
     return next(verdicts, False) and all(verdicts)
 
 
+def _is_cut_out(tree: Tree, series: Series) -> bool:
+    """Whether the first is partly transparent, as a photo is whose alpha channel is the mask."""
+    try:
+        data = tree.files[next(iter(series.by_key.values()))].load()
+        with images.opened(data, tree.limits) as image:
+            return image.has_transparency_data and np.asarray(opacity_of(image)).min() == 0
+    except Fault:
+        return False
+
+
 def _is_flat(pixels: np.ndarray, is_called_mask: bool) -> bool:
     """Few values in large areas, or black and white with the noise of JPEG or soft edges."""
     is_grey = (np.ptp(pixels, axis=-1) < 12).all()
     if is_grey and ((pixels < 32) | (pixels > 223)).mean() > 0.93:
         return True
+    if is_grey and is_called_mask and _has_sharp_areas(pixels[..., 0]):
+        return True
     values = pixels @ (1 << 8 * np.arange(pixels.shape[-1]))
     counts = np.sort(np.unique(values, return_counts=True)[1])
     has_areas = is_called_mask or (values[:, 1:] == values[:, :-1]).mean() > 0.7
     return bool(has_areas and counts[-40:].sum() >= 0.97 * values.size)
+
+
+def _has_sharp_areas(grey: np.ndarray) -> bool:
+    """As numbered objects have, however many. A photo has no areas, and a depth map few jumps."""
+    steps = np.abs(np.concatenate([np.diff(grey, axis=axis).ravel() for axis in (0, 1)]))
+    is_inside = (grey[:, 1:] == grey[:, :-1])[grey[:, 1:] > 0]
+    return bool(
+        is_inside.sum() > 0.5 * is_inside.size and (steps > 2).sum() > 0.3 * (steps > 0).sum()
+    )
 
 
 def _sizes_agree(tree: Tree, pair: Pair) -> bool:

@@ -1,25 +1,31 @@
 """Makes samples of pictures and their masks."""
 
 import collections
+import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base import names, vocabulary
+from tfds_catsdogs.base.errors import DatasetError, LayoutError
 from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.layouts import class_lists
+from tfds_catsdogs.layouts.class_lists import ClassList
 from tfds_catsdogs.layouts.masks import values
 from tfds_catsdogs.layouts.masks.pairing import Pair, Series, series_of, shared_keys
-from tfds_catsdogs.model.samples import Sample, Scan
+from tfds_catsdogs.layouts.masks.renumbering import RenumberedMask, ids_by_name
+from tfds_catsdogs.model.samples import Picture, Sample, Scan
 from tfds_catsdogs.source.tree import Tree
-
-_OBJECTS = re.compile("object|instance")
-_NOT_CLASSES = re.compile(r"object|instance|visuali[sz]|colou?r|overlay|preview|aug")
 
 
 def read(
-    tree: Tree, pairs: Sequence[Pair], wanted: str | None, class_names: Sequence[str] | None
+    tree: Tree,
+    pairs: Sequence[Pair],
+    wanted: str | None,
+    class_names: Sequence[str] | None,
+    *,
+    are_classes: bool = False,
 ) -> Scan:
+    """`are_classes` says that the user asked for semantic segmentation."""
     chosen = _one_kind(tree, pairs, wanted)
     mask_of = {
         pair.pictures.by_key[key]: pair.masks.by_key[key]
@@ -27,15 +33,23 @@ def read(
         for key in shared_keys(pair.pictures, pair.masks)
     }
     where = some(dict.fromkeys(str(pair.masks) for pair in chosen), 2)
-    files = [tree.files[mask] for mask in mask_of.values()]
-    listed = class_lists.find(tree)
-    legend = values.legend(tree, files, where, listed, class_names)
+    files: dict[str, Picture] = {mask: tree.files[mask] for mask in sorted(mask_of.values())}
+    listed, own = _class_lists(tree, files)
+    are_called_objects = all(vocabulary.OBJECT_MASKS.search(_kind(pair)) for pair in chosen)
+    if own:
+        legend, files = _translated(tree, files, own, listed)
+        naming = f", named by {some(dict.fromkeys(one.path for one in own.values()), 1)}"
+    else:
+        are_classes = are_classes or are_called_objects  # Those are refused below, by their name.
+        legend = values.legend(
+            tree, list(files.values()), where, listed, class_names, are_classes=are_classes
+        )
+        naming = f", named by {listed.path}" if listed else ""
 
-    if wanted is None and len(legend.names) > 2 and all(_OBJECTS.search(_kind(p)) for p in chosen):
-        name = chosen[0].masks.affix.rpartition(" ")[2] or chosen[0].masks.folder
-        raise DatasetError(
-            f"The masks {where} seem to number objects, not classes. If their values are classes, "
-            f"pass label_column={name!r}."
+    if wanted is None and len(legend.names) > 2 and are_called_objects:
+        raise LayoutError(
+            f"The masks {where} seem to number objects, not classes.",
+            _choices(chosen),
         )
     all_masks = {path for pair in pairs for path in pair.masks.by_key.values()}
     split_of = {
@@ -44,9 +58,13 @@ def read(
         for path in p.pictures.by_key.values()
     }
     samples = [
-        Sample(path, tree.files[path], split_of[path], mask=tree.files[mask], mask_name=mask)
+        Sample(path, tree.files[path], split_of[path], mask=files[mask], mask_name=mask)
         for path, mask in sorted(mask_of.items())
+        if mask in files
     ]
+    for path, mask in mask_of.items():
+        if mask not in files:
+            tree.ledger.skip(path, f"its mask {mask} is unusable")
     for mask in sorted(
         {p for pair in chosen for p in pair.masks.by_key.values()} - set(mask_of.values())
     ):
@@ -67,9 +85,60 @@ def read(
         list(legend.names.values()),
         legend.names,
         mask_style=legend.style,
-        labels_from=f"the masks {where}" + (f", named by {listed.path}" if listed else ""),
+        labels_from=f"the masks {where}{naming}",
         unclaimed="neither a picture with a mask, nor one of the masks that were chosen",
     )
+
+
+def _class_lists(
+    tree: Tree, masks: Collection[str]
+) -> tuple[ClassList | None, dict[str, ClassList]]:
+    """The list for all masks; and where they differ, the own list of each that has one."""
+    listed, own = class_lists.find(tree), class_lists.nearest(tree, masks)
+    paths = {one.path for one in own.values()}
+    has_list_for_all = listed is not None and listed.path not in paths
+    # Below a list for all, a file such as train/labels.txt is probably something else.
+    if not own or (has_list_for_all and len(paths) < max(2, len(own))):
+        return listed, {}
+    lists = [dataclasses.replace(one, path="") for one in own.values()]
+    if not has_list_for_all and lists.count(lists[0]) == len(lists):
+        return next(iter(own.values())), {}
+    return listed if has_list_for_all else None, own
+
+
+def _translated(
+    tree: Tree, files: Mapping[str, Picture], own: Mapping[str, ClassList], listed: ClassList | None
+) -> tuple[values.Legend, dict[str, Picture]]:
+    """The classes of all the lists, in the order of `listed`, and the masks with their ids."""
+    by_list = collections.defaultdict(list)
+    for mask in files:
+        if mask in own:
+            by_list[own[mask].path].append(mask)
+        else:
+            tree.ledger.lose_picture(mask, "it lacks the class list that each other mask has")
+    legends = {}
+    for path, masks in by_list.items():
+        one, where = own[masks[0]], some(masks, 1)
+        try:
+            found = values.legend(tree, [files[m] for m in masks], where, one, None)
+            if found.style == "colours" and not one.colours:
+                raise DatasetError(f"{path} does not name its colours. Save it with class ids.")
+        except DatasetError as error:
+            for mask in masks:
+                tree.ledger.lose_picture(mask, str(error).rstrip("."))
+        else:
+            legends.update(dict.fromkeys(masks, found))
+    used = dict.fromkeys(name for one in legends.values() for name in one.names.values())
+    ordered = [name for name in (listed.names if listed else ()) if name in used]
+    background = names.background_in(used)
+    classes = list(
+        dict.fromkeys([*filter(None, [background]), *ordered, *names.sorted_classes(used)])
+    )
+    tree.ledger.note("The masks have class lists of their own, so their ids were matched by name.")
+    return values.Legend("ids", dict(enumerate(classes))), {
+        mask: RenumberedMask(files[mask], one.style, ids_by_name(one.names, classes), tree.limits)
+        for mask, one in legends.items()
+    }
 
 
 def _unlabelled(rest: list[Series], masked_splits: set[str | None]) -> list[Series]:
@@ -87,31 +156,43 @@ def _unlabelled(rest: list[Series], masked_splits: set[str | None]) -> list[Seri
 def _one_kind(tree: Tree, pairs: Sequence[Pair], wanted: str | None) -> list[Pair]:
     """Where pictures have several masks each, those that hold classes."""
     if wanted is not None:
-        chosen = [pair for pair in pairs if names.fold(wanted) in names.fold(str(pair.masks))]
+        chosen = named_by(pairs, wanted)
         if not chosen:
-            raise DatasetError(
-                f"label_column={wanted!r} is part of no folder of masks. Choose from "
-                f"{some(dict.fromkeys(str(pair.masks) for pair in pairs))}."
+            raise LayoutError(
+                f"label_column={wanted!r} is part of no folder of masks. There are "
+                f"{some(dict.fromkeys(str(pair.masks) for pair in pairs))}.",
+                _choices(pairs),
             )
         pairs = chosen
     # Those that are called masks outrank other flat pictures that happen to pair up.
     pairs = [pair for pair in pairs if pair.masks.is_called_mask] or pairs
-    plain = [pair for pair in pairs if not _NOT_CLASSES.search(_kind(pair))]
+    plain = [pair for pair in pairs if not vocabulary.NOT_CLASS_MASKS.search(_kind(pair))]
     by_pictures = collections.defaultdict(list)
     for pair in plain or pairs:
         by_pictures[pair.pictures].append(pair.masks)
     for pictures, kinds in by_pictures.items():
         keys = [key for masks in kinds for key in shared_keys(pictures, masks)]
         if len(set(keys)) < len(keys):
-            raise DatasetError(
-                f"The pictures {pictures} have several masks each: {some(kinds)}. Choose with "
-                f"label_column={kinds[0].affix or kinds[0].folder!r} or the like; any part "
-                "of those names will do."
+            raise LayoutError(
+                f"The pictures {pictures} have several masks each: {some(kinds)}.",
+                _choices(pairs),
             )
     return plain or list(pairs)
 
 
+def named_by(pairs: Sequence[Pair], wanted: str) -> list[Pair]:
+    """By any part of their folder and affix, or else by some of those words."""
+    found = [pair for pair in pairs if names.fold(wanted) in names.fold(str(pair.masks))]
+    words = set(names.words(wanted))
+    return found or [p for p in pairs if words and words <= set(names.words(str(p.masks)))]
+
+
+def _choices(pairs: Sequence[Pair]) -> list[dict[str, object]]:
+    return [{"label_column": kind} for kind in dict.fromkeys(map(_kind, pairs))]
+
+
 def _kind(pair: Pair) -> str:
-    """What its name says of the masks, beyond what the pictures' says too."""
-    own = set(names.words(str(pair.masks))) - set(names.words(pair.pictures.folder))
-    return " ".join(sorted(own))
+    """What its name says of the masks, beyond what the pictures' says too, in any split."""
+    shared = set(names.words(pair.pictures.folder))
+    words = names.words(f"{pair.masks.folder} {pair.masks.affix}")
+    return " ".join(word for word in words if word not in shared and not names.split_named(word))

@@ -110,7 +110,10 @@ def _with_masks(records: _Records, key: str, config: BuildConfig) -> Scan:
         by_id = dict(sorted(({0: "background"} | label_map.names).items()))
         listed = ClassList("The label map", names.class_list(by_id.values()), list(by_id))
     files = [sample.mask for sample in samples if sample.mask]
-    legend = mask_values.legend(tree, files, repr(key), listed, config.class_names)
+    are_classes = config.task == "semantic_segmentation"
+    legend = mask_values.legend(
+        tree, files, repr(key), listed, config.class_names, are_classes=are_classes
+    )
     tree.ledger.note(f"Masks are in {key!r}.")
     class_names = list(legend.names.values())
     return Scan(

@@ -249,7 +249,9 @@ def _with_legend(tree: Tree, scan: Scan, config: BuildConfig) -> Scan:
     if not files:
         return scan
     listed = None if config.class_names else class_lists.find(tree)
-    legend = mask_values.legend(tree, files, scan.labels_from, listed, config.class_names)
+    legend = mask_values.legend(
+        tree, files, scan.labels_from, listed, config.class_names, are_classes=bool(config.task)
+    )
     return dataclasses.replace(
         scan,
         class_names=list(legend.names.values()),
