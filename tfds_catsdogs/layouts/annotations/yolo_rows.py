@@ -1,7 +1,9 @@
 """The text file beside each picture that YOLO and Darknet share."""
 
+import collections
 import posixpath
 import re
+import urllib.parse
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -36,7 +38,18 @@ def label_files(tree: Tree) -> dict[str, list[str]]:
     texts = tree.with_suffix(".txt")
     pictures = common.pair_up(tree.pictures, _FOLDERS) if texts else {}
     found = {path: pictures.get(common.pairing_key(path, _FOLDERS)) for path in texts}
+    # Tools on the web percent-encode the names on one side. An exact pair goes first.
+    taken = {picture for paired in found.values() for picture in paired or ()}
+    left = collections.defaultdict(list)
+    for picture in tree.pictures if not all(found.values()) else ():
+        if picture not in taken:
+            left[_decoded_key(picture)].append(picture)
+    found = {path: paired or left.get(_decoded_key(path)) for path, paired in found.items()}
     return {path: paired for path, paired in found.items() if paired}
+
+
+def _decoded_key(path: str) -> str:
+    return common.pairing_key(urllib.parse.unquote(path), _FOLDERS)
 
 
 def hold_rows(tree: Tree, paths: Sequence[str], *, relative: bool = False) -> bool:
