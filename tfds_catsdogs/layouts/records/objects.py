@@ -17,6 +17,8 @@ ID_KEY = "image/object/class/label"
 TEXT_KEY = "image/object/class/text"
 FLAG_KEYS = {"image/object/is_crowd": "is_crowd", "image/object/difficult": "is_difficult"}
 KEYS = (*BOX_KEYS, ID_KEY, TEXT_KEY, *FLAG_KEYS)
+# Fractions pass 1 by rounding or by sloppy drawing, but not by this much.
+_LARGEST_FRACTION = 2
 
 
 def holds_objects(survey: Survey) -> bool:
@@ -25,8 +27,24 @@ def holds_objects(survey: Survey) -> bool:
     return has_boxes and (ID_KEY in survey.keys or TEXT_KEY in survey.keys)
 
 
+def has_pixel_boxes(survey: Survey) -> bool:
+    """The API's floats are fractions, but scripts forget to divide. One record proves nothing."""
+    boxed = [features for features in survey.sample if len(values.listed(features, BOX_KEYS[0]))]
+    return sum(map(_exceeds_fractions, boxed)) * 2 > len(boxed)
+
+
+def _exceeds_fractions(features: Features) -> bool:
+    sides = (side for key in BOX_KEYS for side in values.listed(features, key))
+    return any(isinstance(side, float) and side > _LARGEST_FRACTION for side in sides)
+
+
 def objects_of(
-    features: Features, ref: RecordRef, label_map: LabelMap, texts: dict[int, str], ledger: Ledger
+    features: Features,
+    ref: RecordRef,
+    label_map: LabelMap,
+    texts: dict[int, str],
+    ledger: Ledger,
+    may_be_pixels: bool,
 ) -> list[tuple[int | str, Annotation]]:
     """Each object with its id, or its text when it has no id. `texts` collects the ids' names."""
     sides = [list(values.listed(features, key)) for key in BOX_KEYS]
@@ -37,6 +55,9 @@ def objects_of(
     if {len(part) for part in (*sides, ids or words)} != {count} or len(words) not in (0, count):
         raise Fault("its lists of box sides and classes differ in length")
     marks = {flag: list(values.listed(features, key)) for key, flag in FLAG_KEYS.items()}
+    floats_are_pixels = may_be_pixels and _exceeds_fractions(features)
+    if floats_are_pixels:
+        ledger.note("The boxes are too large for fractions of the size, and were read as pixels.")
     found = []
     for number, box in enumerate(zip(*sides, strict=True)):
         place = Place(ref.path, item=f"record {ref.number}, object {number + 1}")
@@ -51,7 +72,7 @@ def objects_of(
             elif label_map.names and not label_map.ids_called(label):
                 raise Fault(f"the class {label!r} is unknown to the label map")
             flags = frozenset(f for f in marks if len(marks[f]) == count and marks[f][number] == 1)
-            in_pixels = isinstance(box[0], int)
+            in_pixels = floats_are_pixels or isinstance(box[0], int)
             found.append((label, Annotation("", place, box, relative=not in_pixels, flags=flags)))
     return found
 

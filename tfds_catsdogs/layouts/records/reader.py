@@ -146,11 +146,12 @@ def _with_classes(
     tree = records.tree
     label_map = _one_label_map(tree, records.found.paths, keys.key)
     texts: dict[int, str] = {}
+    may_be_pixels = has_objects and objects.has_pixel_boxes(records.found)
 
     def labelled(sample: Sample, features: Features, ref: RecordRef) -> tuple[Sample, list[Label]]:
         if not has_objects:
             return sample, labels.labels_of(features, keys, texts)
-        pairs = objects.objects_of(features, ref, label_map, texts, tree.ledger)
+        pairs = objects.objects_of(features, ref, label_map, texts, tree.ledger, may_be_pixels)
         sample = dataclasses.replace(sample, objects=tuple(item for _, item in pairs))
         return sample, [label for label, _ in pairs]
 
