@@ -5,21 +5,26 @@ import dataclasses
 import math
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.base.ledger import Ledger
+from tfds_catsdogs.base.messages import counted
 from tfds_catsdogs.imaging import images
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.items import Item, PlacedObject
-from tfds_catsdogs.model.samples import VOID, Annotation, Sample, Scan, Size, hull
+from tfds_catsdogs.model.samples import VOID, Annotation, Box, Sample, Scan, Size, corners_of, hull
 
 # A box that passes the edge by no more than the larger of these was only rounded.
 _ROUNDING_PIXELS = 2.0
 _ROUNDING_FRACTION = 0.01
 _MIRRORING = (2, 4, 5, 7)
+# Among pictures of another size than declared, fewer than this share may just have bad boxes.
+_TELLING_SHARE = 0.1
+_UNLIKELY = 0.02
 
 
 def with_distinct_names(scan: Scan) -> Scan:
@@ -41,6 +46,7 @@ def placed_items(
     excluded: Mapping[str, str],
 ) -> Iterator[Item]:
     """An item for each usable sample, even an excluded one, whose faults then do not count."""
+    stale = _with_stale_sizes(scan, facts, config.annotation_frame, outcomes)
     for sample, found in zip(scan.samples, facts, strict=True):
         ledger = outcomes
         if sample.name in excluded:
@@ -49,7 +55,7 @@ def placed_items(
                 outcomes.skip(sample.mask_name, f"its picture is {excluded[sample.name]}")
             ledger = Ledger()
         try:
-            item = _item(sample, found, scan, config, ledger)
+            item = _item(sample, found, scan, config, ledger, sample.name in stale)
         except Fault as fault:
             ledger.fault(fault.path or sample.name, fault.cause)
             if fault.path:
@@ -59,13 +65,14 @@ def placed_items(
             yield item
 
 
-def _item(sample: Sample, facts: Facts, scan: Scan, config: BuildConfig, ledger: Ledger) -> Item:
+def _item(
+    sample: Sample, facts: Facts, scan: Scan, config: BuildConfig, ledger: Ledger, is_stale: bool
+) -> Item:
     if facts.fault:
         raise Fault(facts.fault)
     turn = _annotation_turn(sample, facts, config.annotation_frame, ledger)
-    objects = (
-        _placed_objects(sample, facts, turn, scan.keypoint_flips, ledger) if sample.objects else ()
-    )
+    frame = _drawn_size(sample, facts, turn, is_stale, ledger)
+    objects = _placed_objects(sample, frame, turn, scan.keypoint_flips, ledger)
     labels = sample.labels
     if sample.mask:
         _check_mask(sample, facts, turn, scan.mask_values, ledger)
@@ -108,7 +115,7 @@ def _annotation_turn(sample: Sample, facts: Facts, frame: str, ledger: Ledger) -
     """The EXIF orientation that the annotations still need: 1 if they were drawn upright."""
     if facts.orientation == 1 or not (sample.objects or sample.mask):
         return 1
-    if frame != "auto":
+    if frame in ("stored", "upright"):
         return facts.orientation if frame == "stored" else 1
     declared = facts.mask_size if sample.mask else sample.declared_size
 
@@ -131,22 +138,133 @@ def _annotation_turn(sample: Sample, facts: Facts, frame: str, ledger: Ledger) -
     return facts.orientation if on_stored else 1
 
 
+class _Resized(NamedTuple):
+    """A sample whose picture is not of the size that its annotations declare."""
+
+    sample: Sample
+    declared: Size
+    actual: Size
+
+    def only_fit(self) -> str:
+        """The one size on which its objects can lie, if there is just one."""
+        sizes = {"declared": self.declared, "actual": self.actual}
+        objects = [item for item in self.sample.objects if not item.relative]
+        fitting = [name for name in sizes if all(_fits(item, sizes[name]) for item in objects)]
+        return fitting[0] if len(fitting) == 1 else ""
+
+
+def _fits(item: Annotation, size: Size) -> bool:
+    if item.run_lengths and item.run_lengths.size != size:
+        return False
+    left, top, right, bottom = item.xyxy
+    if item.may_pass_edge or item.corners is not None:
+        right, bottom = (left + right) / 2, (top + bottom) / 2
+    return right <= size[1] + _rounding(size[1]) and bottom <= size[0] + _rounding(size[0])
+
+
+def _rounding(side: int) -> float:
+    return max(_ROUNDING_PIXELS, _ROUNDING_FRACTION * side)
+
+
+def _declares_another_size(sample: Sample, actual: Size) -> bool:
+    has_pixels = any(not item.relative for item in sample.objects)
+    return has_pixels and sample.declared_size not in (None, actual)
+
+
+def _with_stale_sizes(scan: Scan, facts: Sequence[Facts], frame: str, ledger: Ledger) -> set[str]:
+    """The samples whose objects lie on the picture as it is, whatever size they declare.
+
+    A script may have resized the pictures alone, or the boxes too. It did the same to a whole
+    source, so the samples that show which it was speak for those that do not.
+    """
+    if frame in ("declared", "actual"):
+        return {sample.name for sample in scan.samples if frame == "actual"}
+    by_source = collections.defaultdict(list)
+    for sample, found in zip(scan.samples, facts, strict=True):
+        if found.fault or not (declared := sample.declared_size):
+            continue
+        turn = _annotation_turn(sample, found, frame, Ledger())
+        actual = found.size if turn == 1 else found.stored_size
+        if not _declares_another_size(sample, actual) or declared == actual[::-1]:
+            continue
+        if any(abs(a - b) > _rounding(b) for a, b in zip(declared, actual, strict=True)):
+            source = sample.name.partition("/")[0] if scan.is_merged else ""
+            by_source[source].append(_Resized(sample, declared, actual))
+    stale = set()
+    for resized in by_source.values():
+        shown = [one.only_fit() for one in resized]
+        usual = _usual_size(resized, shown, ledger)
+        for one, own in zip(resized, shown, strict=True):
+            if (own or usual) == "actual":
+                stale.add(one.sample.name)
+    return stale
+
+
+def _usual_size(resized: list[_Resized], shown: list[str], ledger: Ledger) -> str:
+    """On which size the boxes lie that fit both. Warns unless the others make that clear."""
+    unclear = [one for one, own in zip(resized, shown, strict=True) if not own]
+    if not unclear:
+        return "declared"
+    usual, other = sorted(("declared", "actual"), key=shown.count, reverse=True)
+    is_told = shown.count(usual) >= _TELLING_SHARE * len(shown)
+    is_clear = is_told and shown.count(other) <= _TELLING_SHARE * shown.count(usual)
+    if not is_told:
+        usual, other = (
+            ("actual", "declared") if _keep_to_actual(unclear) else ("declared", "actual")
+        )
+    first = unclear[0]
+    (ledger.note if is_clear else ledger.warn)(
+        f"The annotations of {counted(len(resized), 'picture')} declare the wrong size, "
+        f"such as {_size_text(first.declared)} for {first.sample.name}, which has "
+        f"{_size_text(first.actual)}. Boxes that fit both were read as drawn on the {usual} size. "
+        f"Check with `tfds-catsdogs inspect`; annotation_frame={other!r} gives the other reading."
+    )
+    return usual
+
+
+def _keep_to_actual(resized: list[_Resized]) -> bool:
+    """Whether, on the declared size, the boxes would crowd the top left beyond chance."""
+    # The same box on many pictures, as from a fixed camera, is one observation.
+    rows = {
+        (*item.xyxy, *one.declared, *one.actual) for one in resized for item in one.sample.objects
+    }
+    first, last, declared, actual = np.split(np.array(sorted(rows)), 4, axis=1)
+    chance = np.minimum(actual / declared, 1).prod()
+    centres = ((first + last) / 2)[:, ::-1]
+    off_centre = [np.abs((centres / size).mean(axis=0) - 0.5).sum() for size in (actual, declared)]
+    return bool(chance < _UNLIKELY and off_centre[0] < off_centre[1])
+
+
+def _size_text(size: Size) -> str:
+    return f"{size[1]}x{size[0]}"
+
+
+def _drawn_size(sample: Sample, facts: Facts, turn: int, is_stale: bool, ledger: Ledger) -> Size:
+    """The size of the picture in the annotations' pixels."""
+    actual, declared = facts.size if turn == 1 else facts.stored_size, sample.declared_size
+    if not declared or not _declares_another_size(sample, actual):
+        return actual
+    cause = (
+        f"its annotations are for {_size_text(declared)} pixels, but it has {_size_text(actual)}"
+    )
+    if is_stale:
+        ledger.repair(sample.name, f"{cause}; that size is stale, so they were not scaled")
+        return actual
+    if declared != actual[::-1]:
+        ledger.repair(sample.name, f"{cause}; they were scaled to fit")
+        return declared
+    if facts.orientation == 1:
+        raise Fault(
+            f"{cause}: it was turned, or width and height were swapped "
+            "(if swapped, annotation_frame='actual' reads it)"
+        )
+    return actual
+
+
 def _placed_objects(
-    sample: Sample, facts: Facts, turn: int, flips: Mapping[str, Sequence[int]], ledger: Ledger
+    sample: Sample, frame: Size, turn: int, flips: Mapping[str, Sequence[int]], ledger: Ledger
 ) -> tuple[PlacedObject, ...]:
     """The sound objects, relative to the upright picture. The others go to the ledger."""
-    frame = facts.size if turn == 1 else facts.stored_size
-    declared = sample.declared_size
-    if declared and declared != frame and any(not item.relative for item in sample.objects):
-        cause = (
-            f"its annotations are for {declared[1]}x{declared[0]} pixels, but it has "
-            f"{frame[1]}x{frame[0]}"
-        )
-        if declared != frame[::-1]:
-            ledger.repair(sample.name, f"{cause}; they were scaled to fit")
-            frame = declared
-        elif facts.orientation == 1:
-            raise Fault(f"{cause}: it was turned, or width and height were swapped")
     placed: list[PlacedObject] = []
     for item in sample.objects:
         try:
@@ -162,7 +280,7 @@ def _placed_objects(
 def _place(item: Annotation, frame: Size, turn: int, flip: Sequence[int]) -> PlacedObject:
     height, width = frame
     x_unit, y_unit = (1, 1) if item.relative else (width, height)
-    left, top, right, bottom = item.xyxy
+    left, top, right, bottom = _visible_box(item, frame) if item.may_pass_edge else item.xyxy
     left, top, right, bottom = left / x_unit, top / y_unit, right / x_unit, bottom / y_unit
     if not (right > left and bottom > top):
         raise Fault("has a degenerate box, without a positive width and height")
@@ -201,6 +319,33 @@ def _place(item: Annotation, frame: Size, turn: int, flip: Sequence[int]) -> Pla
     )
 
 
+def _visible_box(item: Annotation, frame: Size) -> Box:
+    """The box around what lies in the picture, or the whole box if nothing does."""
+    whole = corners_of(item.xyxy)
+    rings = item.polygons or (whole,)
+    if hull(np.concatenate(rings)) != item.xyxy:  # It also has a box of its own.
+        rings = (whole,)
+    inside = np.concatenate([_clipped(ring, frame) for ring in rings])
+    return hull(inside) if len(inside) else item.xyxy
+
+
+def _clipped(ring: np.ndarray, frame: Size) -> np.ndarray:
+    """Sutherland and Hodgman's clipping, by each edge of the picture in turn."""
+    for axis, edge, inwards in ((0, 0, 1), (1, 0, 1), (0, frame[1], -1), (1, frame[0], -1)):
+        depths = (ring[:, axis] - edge) * inwards
+        if (depths >= 0).all():
+            continue
+        kept = []
+        for at in range(len(ring)):
+            before, here = depths[at - 1], depths[at]
+            if before * here < 0:
+                kept.append(ring[at - 1] + (ring[at] - ring[at - 1]) * before / (before - here))
+            if here >= 0:
+                kept.append(ring[at])
+        ring = np.reshape(kept, (-1, 2))
+    return ring
+
+
 def _check_mask(
     sample: Sample, facts: Facts, turn: int, known: Mapping[int, str], ledger: Ledger
 ) -> None:
@@ -214,8 +359,8 @@ def _check_mask(
     if facts.mask_size == frame:
         return
     cause = (
-        f"the mask's size is {facts.mask_size[1]}x{facts.mask_size[0]}, but that of "
-        f"{sample.name} is {frame[1]}x{frame[0]}"
+        f"the mask's size is {_size_text(facts.mask_size)}, but that of "
+        f"{sample.name} is {_size_text(frame)}"
     )
     if len(facts.mask_values) > 1 and not same_shape(facts.mask_size, frame):
         raise Fault(cause, sample.mask_name)

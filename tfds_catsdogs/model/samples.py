@@ -75,6 +75,8 @@ class Annotation:
     """Those of `OBJECT_FLAGS` that the source sets."""
     number: int = 0
     """Its place among the image's objects as they were read. Fixes and crops go by it."""
+    may_pass_edge: bool = False
+    """Whether tools let this shape leave the picture, as a circle does. It is then clipped."""
 
     @property
     def has_outline(self) -> bool:
