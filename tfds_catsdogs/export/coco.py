@@ -11,6 +11,7 @@ from tfds_catsdogs.base.messages import notice
 from tfds_catsdogs.export.file_names import safe
 from tfds_catsdogs.export.job import Job
 from tfds_catsdogs.export.pictures import PictureWriter
+from tfds_catsdogs.layouts.annotations.shapes import run_lengths_of
 from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
 
 _DECIMALS = 3
@@ -90,9 +91,7 @@ def _objects(example: StoredExample) -> Iterator[dict[str, object]]:
 
 def _run_lengths(mask: np.ndarray) -> str:
     """Exact, unlike polygons. In COCO's string form, which its tools take without converting."""
-    flat = mask.T.ravel()
-    edges = np.flatnonzero(np.diff(flat, prepend=np.uint8(0)))
-    counts = np.diff([0, *edges, flat.size]).tolist()
+    counts = run_lengths_of(mask).counts
     text = []
     for number, count in enumerate(counts):
         value, is_more = count - (counts[number - 2] if number > 2 else 0), True

@@ -11,7 +11,7 @@ import numpy as np
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.imaging import masks
-from tfds_catsdogs.layouts.annotations import common
+from tfds_catsdogs.layouts.annotations import common, shapes
 from tfds_catsdogs.layouts.annotations.collector import Collector, Draft, task_of_objects
 from tfds_catsdogs.layouts.protocol import Match
 from tfds_catsdogs.model.config import BuildConfig
@@ -208,9 +208,14 @@ def _annotation(entry: dict[str, Any], place: Place, max_pixels: float) -> Annot
     else:
         xyxy = hull(masks.extremes(runs) if runs else np.concatenate(polygons))
     flags = frozenset(["is_crowd"] if field(entry, "iscrowd", default=0) in (1, "1") else [])
-    return Annotation(
+    item = Annotation(
         "", place, xyxy, polygons=tuple(polygons), run_lengths=runs, keypoints=points, flags=flags
     )
+    # CVAT writes a box as it was before it was turned. An outline is already turned.
+    attributes = field(entry, "attributes", default=None)
+    if isinstance(attributes, dict) and not item.has_outline:
+        return shapes.with_cvat_rotation(item, attributes.get("rotation"))
+    return item
 
 
 def _run_lengths(outline: dict[str, Any], max_pixels: float) -> RunLengths:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.ledger import Ledger
-from tfds_catsdogs.model.samples import Annotation, Box, Sample, Size, TaskName
+from tfds_catsdogs.model.samples import Annotation, Box, Place, Sample, Size, TaskName, corners_of
 from tfds_catsdogs.source.picture_index import PictureIndex
 from tfds_catsdogs.source.tree import Tree
 
@@ -80,12 +80,23 @@ class Collector:
             self._discarded.add(picture)
             self._tree.ledger.skip(picture, reason)
 
+    def lose_to_unread_object(self, picture: str, place: Place, cause: str) -> None:
+        """Kept without that object, the picture would teach that the object is background."""
+        ledger = self._tree.ledger
+        ledger.fault(place.path, f"{place.item}: {cause}" if place.item else cause, place.line)
+        ledger.lost_pictures.add(picture)
+        self.discard(picture, f"an object in {place.path} was not read: {cause}")
+
     def samples(self) -> list[Sample]:
         files = self._tree.files
+        drafts = [d for name, d in sorted(self._drafts.items()) if name not in self._discarded]
+        if any(item.corners is not None for draft in drafts for item in draft.objects):
+            for draft in drafts:
+                draft.objects = list(map(_with_corners, draft.objects))
         return [
             Sample(
-                name,
-                files[name],
+                draft.name,
+                files[draft.name],
                 draft.split,
                 draft.labels,
                 _once_each(draft.objects),
@@ -93,9 +104,15 @@ class Collector:
                 draft.mask_name,
                 draft.declared_size,
             )
-            for name, draft in sorted(self._drafts.items())
-            if name not in self._discarded
+            for draft in drafts
         ]
+
+
+def _with_corners(item: Annotation) -> Annotation:
+    """Among rotated boxes, an upright one is rotated by 0."""
+    if item.corners is not None or item.has_outline:
+        return item
+    return dataclasses.replace(item, corners=corners_of(item.xyxy))
 
 
 def _once_each(objects: list[Annotation]) -> tuple[Annotation, ...]:

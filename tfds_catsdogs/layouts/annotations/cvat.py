@@ -1,6 +1,7 @@
-"""CVAT's XML for images: boxes, which may be rotated, polygons, and tags."""
+"""CVAT's XML for images: its shapes, their groups, and tags."""
 
 import dataclasses
+import functools
 import posixpath
 import re
 
@@ -9,16 +10,18 @@ import numpy as np
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.base.messages import some
-from tfds_catsdogs.layouts.annotations import common
-from tfds_catsdogs.layouts.annotations.collector import Collector, task_of_objects
-from tfds_catsdogs.layouts.protocol import Match
+from tfds_catsdogs.imaging import images
+from tfds_catsdogs.layouts.annotations import common, shapes
+from tfds_catsdogs.layouts.annotations.common import Match
+from tfds_catsdogs.layouts.annotations.shapes import Drawings, Drawn, Shape
 from tfds_catsdogs.model.config import BuildConfig
-from tfds_catsdogs.model.samples import Annotation, Place, Scan, TaskName, corners_of, hull
+from tfds_catsdogs.model.samples import Place, Scan
 from tfds_catsdogs.source import documents, text
 from tfds_catsdogs.source.documents import Element
 from tfds_catsdogs.source.tree import Tree
 
 _START = re.compile(r"<annotations[\s>].*<(version|meta|image|track)[\s>]", re.S)
+_CUBOID = [f"{axis}{at}{face}" for face in "12" for at in ("tl", "bl", "tr", "br") for axis in "xy"]
 
 
 def detect(tree: Tree) -> Match:
@@ -29,7 +32,7 @@ def detect(tree: Tree) -> Match:
 
 
 def read(tree: Tree, config: BuildConfig) -> Scan:
-    collector = Collector(tree)
+    drawings = Drawings(tree, config)
     listed: list[str] = []
     paths = common.train_first(common.required(tree, detect(tree), "CVAT"))
     for path in paths:
@@ -40,29 +43,25 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
         labels = [
             label for owner in owners for part in owner.all("labels") for label in part.children
         ]
-        listed += filter(None, (names.class_name(label.value("name")) for label in labels))
+        for label in labels:
+            name = names.class_name(label.value("name"))
+            if label.value("parent"):  # A point of a skeleton.
+                drawings.keypoint_names = common.merged_classes(drawings.keypoint_names, [name])
+            elif name:
+                listed.append(name)
         for image in root.all("image"):
             with tree.ledger.guard(path, image.line, losing="picture"):
-                _add_image(tree, collector, path, image)
-    samples = collector.samples()
-    task: TaskName = "classification" if all(len(s.labels) <= 1 for s in samples) else "multi_label"
-    if any(sample.objects for sample in samples) or not any(sample.labels for sample in samples):
-        has_tilted = any(item.corners is not None for s in samples for item in s.objects)
-        samples = [
-            dataclasses.replace(
-                s, labels=(), objects=tuple(map(_cornered, s.objects)) if has_tilted else s.objects
-            )
-            for s in samples
-        ]
-        task = task_of_objects(samples, tree.ledger)
-    used = names.sorted_classes(name for sample in samples for name in sample.classes)
-    return Scan(
-        samples, task, "cvat", common.merged_classes(listed, used), labels_from=some(paths, 2)
+                _add_image(tree, drawings, path, image)
+    scan = drawings.scan("cvat")
+    used = names.sorted_classes(name for sample in scan.samples for name in sample.classes)
+    listed = [name for name in listed if name in used or name not in scan.keypoint_names]
+    return dataclasses.replace(
+        scan, class_names=common.merged_classes(listed, used), labels_from=some(paths, 2)
     )
 
 
-def _add_image(tree: Tree, collector: Collector, path: str, image: Element) -> None:
-    about = image.attributes
+def _add_image(tree: Tree, drawings: Drawings, path: str, image: Element) -> None:
+    about, collector = image.attributes, drawings.collector
     name = about.get("name", "")
     # A project's export has a folder for each subset, and names start again in each.
     inside = posixpath.join(posixpath.dirname(path), "images", about.get("subset", ""), name)
@@ -70,33 +69,56 @@ def _add_image(tree: Tree, collector: Collector, path: str, image: Element) -> N
     draft = collector.at(inside) if is_inside else collector.named(path, name)
     collector.at(draft.name, names.split_named(about.get("subset", "")))
     draft.declared_size = common.declared_size(about.get("height"), about.get("width"))
-    for shape in image.children:
-        with tree.ledger.guard(path, shape.line, losing="object"):
-            label = common.class_called(shape.attributes.get("label", ""))
-            if shape.tag == "tag":
-                draft.labels = tuple(dict.fromkeys([*draft.labels, label]))
-            else:
-                draft.objects.append(_annotation(label, Place(path, shape.line), shape))
+    listed = []
+    for element in image.children:
+        label = names.class_name(element.attributes.get("label", ""))
+        if element.tag == "tag":
+            with tree.ledger.guard(path, element.line, losing="object"):
+                draft.labels = tuple(dict.fromkeys([*draft.labels, common.class_called(label)]))
+        elif element.tag != "attribute":
+            group = element.attributes.get("group_id", "").lstrip("0") or None  # 0 is no group.
+            shape = functools.partial(_shape, tree, element)
+            listed.append(Drawn(label, group, Place(path, element.line), shape))
+    drawings.add(draft, listed)
 
 
-def _annotation(label: str, place: Place, shape: Element) -> Annotation:
-    about = shape.attributes
-    if shape.tag == "polygon":
-        ring = common.points_of(re.split("[,;]", about.get("points", "")))
-        return Annotation(label, place, hull(ring), polygons=(ring,))
-    if shape.tag != "box":
-        raise Fault(f"it is a <{shape.tag}>, and only boxes and polygons are read (export as COCO)")
-    box = common.box_of([about.get(side, "") for side in ("xtl", "ytl", "xbr", "ybr")])
-    if not (angle := np.radians(text.number(about.get("rotation", 0)))):
-        return Annotation(label, place, box)
-    # Clockwise, around its centre.
-    turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-    centre = corners_of(box).mean(axis=0)
-    corners = (corners_of(box) - centre) @ turn + centre
-    return Annotation(label, place, hull(corners), corners=corners)
+def _shape(tree: Tree, element: Element) -> Shape:
+    about = element.attributes
+
+    def cells(*keys: str) -> list[str]:
+        return [about.get(key, "") for key in keys]
+
+    radians = np.radians(text.number(about.get("rotation", 0)) % 360)
+    if element.tag == "box":
+        box = common.box_of(cells("xtl", "ytl", "xbr", "ybr"))
+        return shapes.oriented_box(shapes.rotated_corners(box, radians)) if radians else Shape(box)
+    if element.tag == "ellipse":
+        return shapes.ellipse(*common.box_of(cells("cx", "cy", "rx", "ry")), radians)
+    if element.tag == "polygon":
+        return shapes.polygon(_points_in(element))
+    if element.tag == "cuboid":
+        return shapes.cuboid(common.points_of(cells(*_CUBOID)))
+    if element.tag == "mask":
+        left, top, width, height = map(text.whole_number, cells("left", "top", "width", "height"))
+        return shapes.brush_mask(_pixels(tree, about.get("rle", ""), height, width), left, top)
+    if element.tag == "points":
+        visibility = 0 if about.get("outside") == "1" else 1 if about.get("occluded") == "1" else 2
+        label = common.class_called(about.get("label", ""))
+        return shapes.points(label, _points_in(element), visibility)
+    if element.tag == "skeleton":
+        parts = [_shape(tree, part) for part in element.all("points")]
+        return shapes.skeleton([point for part in parts for point in part.keypoints])
+    raise shapes.unread(element.tag)
 
 
-def _cornered(item: Annotation) -> Annotation:
-    """Among rotated boxes, an upright one is rotated by 0."""
-    is_upright_box = item.corners is None and not item.polygons
-    return dataclasses.replace(item, corners=corners_of(item.xyxy)) if is_upright_box else item
+def _points_in(element: Element) -> np.ndarray:
+    return common.points_of(re.split("[,;]", element.attributes.get("points", "")))
+
+
+def _pixels(tree: Tree, runs: str, height: int, width: int) -> np.ndarray:
+    """Runs of 0 and 1 in turn, along the rows of the mask's own box."""
+    counts = [text.whole_number(cell) for cell in runs.split(",")]
+    if min(*counts, height - 1, width - 1) < 0 or sum(counts) != height * width:
+        raise Fault("its run lengths do not add up to the mask's size")
+    images.check_pixels(height * width, tree.limits)
+    return np.repeat(np.arange(len(counts)) % 2 == 1, counts).reshape(height, width)

@@ -1,15 +1,19 @@
-"""Pascal VOC: one XML file for each picture."""
+"""Pascal VOC: one XML file for each picture, also with the rotations of roLabelImg and CVAT."""
 
+import dataclasses
+import math
 import posixpath
 import re
 
+import numpy as np
+
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import Fault, MissingPicture
-from tfds_catsdogs.layouts.annotations import common
+from tfds_catsdogs.layouts.annotations import common, shapes
 from tfds_catsdogs.layouts.annotations.collector import Collector, task_of_objects
 from tfds_catsdogs.layouts.protocol import Match
 from tfds_catsdogs.model.config import BuildConfig
-from tfds_catsdogs.model.samples import Annotation, Place, Scan
+from tfds_catsdogs.model.samples import Annotation, Place, Scan, from_centre, hull
 from tfds_catsdogs.source import documents, text
 from tfds_catsdogs.source.documents import Element
 from tfds_catsdogs.source.picture_index import PictureIndex
@@ -52,7 +56,12 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
             is_roboflow = "roboflow" in root.value("source", "database").lower()
             for element in root.all("object"):
                 with tree.ledger.guard(path, element.line, losing="object"):
-                    sample.objects.append(_annotation(element, path, is_roboflow))
+                    place = Place(path, element.line)
+                    if item := _annotation(element, place, is_roboflow):
+                        sample.objects.append(item)
+                    else:
+                        cause = "it has no <bndbox>, <polygon>, or <robndbox> in radians"
+                        collector.lose_to_unread_object(picture, place, cause)
         if sample is None and len(pictures) == 1:
             collector.discard(pictures[0], f"its annotations in {path} are unusable")
     samples = collector.samples()
@@ -71,19 +80,35 @@ def _find(index: PictureIndex, path: str, root: Element) -> str:
     return picture
 
 
-def _annotation(element: Element, path: str, is_roboflow: bool) -> Annotation:
-    sides = [element.value("bndbox", side) for side in ("xmin", "ymin", "xmax", "ymax")]
-    if not all(sides):
-        raise Fault("the object has no whole <bndbox>")
-    left, top, right, bottom = common.box_of(sides)
+def _annotation(element: Element, place: Place, is_roboflow: bool) -> Annotation | None:
+    """None for an object of another shape."""
+    label = common.class_called(element.value("name"))
+    flags = ["is_difficult"] if element.value("difficult").lower() in ("1", "true") else []
     # VOC counts pixels from 1 and includes the last; Roboflow adds 1 to every coordinate.
     end = 1 if is_roboflow else 0
-    box = (left - 1, top - 1, right - end, bottom - end)
-    flags = ["is_difficult"] if element.value("difficult").lower() in ("1", "true") else []
-    label = common.class_called(element.value("name"))
     outlines = [
         [point.value() for point in polygon.children if point.tag[:1] in "xy"]
         for polygon in element.all("polygon")
     ]
     rings = tuple(common.points_of(cells) - end for cells in outlines if len(cells) >= 6)
-    return Annotation(label, Place(path, element.line), box, polygons=rings, flags=frozenset(flags))
+    item = Annotation(label, place, (0, 0, 0, 0), polygons=rings, flags=frozenset(flags))
+    if (corners := _rotated_corners(element)) is not None:
+        return dataclasses.replace(item, xyxy=hull(corners), corners=corners)
+    if not element.all("bndbox"):
+        return dataclasses.replace(item, xyxy=hull(np.concatenate(rings))) if rings else None
+    sides = [element.value("bndbox", side) for side in ("xmin", "ymin", "xmax", "ymax")]
+    if not all(sides):
+        raise Fault("the object has no whole <bndbox>")
+    left, top, right, bottom = common.box_of(sides)
+    item = dataclasses.replace(item, xyxy=(left - 1, top - 1, right - end, bottom - end))
+    listed = [entry for part in element.all("attributes") for entry in part.children]
+    attributes = {entry.value("name"): entry.value("value") for entry in listed}
+    return shapes.with_cvat_rotation(item, attributes.get("rotation"))
+
+
+def _rotated_corners(element: Element) -> np.ndarray | None:
+    *sides, angle = (element.value("robndbox", key) for key in ("cx", "cy", "w", "h", "angle"))
+    # An angle of more than a turn is in another tool's degrees, whose direction is unknown.
+    if not all(map(text.is_number, [*sides, angle])) or abs(text.number(angle)) > math.tau + 0.01:
+        return None
+    return shapes.rotated_corners(from_centre(*common.box_of(sides)), text.number(angle))
