@@ -194,6 +194,29 @@ def _cvat() -> Files:
     yield "annotations.xml", "\n".join([*lines, "</annotations>"])
 
 
+def _via() -> Files:
+    yield from _beside()
+    for split, pictures in _splits().items():
+        entries = {}
+        for stem, objects in pictures:
+            regions = [
+                {
+                    "shape_attributes": {
+                        "name": "rect",
+                        "x": x,
+                        "y": y,
+                        "width": r - x,
+                        "height": b - y,
+                    },
+                    "region_attributes": {"animal": name},
+                }
+                for name, x, y, r, b in objects
+            ]
+            entry = {"filename": f"{stem}.jpg", "regions": regions, "file_attributes": {}}
+            entries[f"{stem}.jpg-1"] = entry
+        yield f"{split}/via_region_data.json", json.dumps(entries)
+
+
 def _json_lines() -> Files:
     yield from _beside()
     for split, pictures in _splits().items():
@@ -290,6 +313,7 @@ WRITERS: dict[str, Callable[[], Files]] = {
         lambda file, objects: [_joined(file, WIDTH, HEIGHT, *item) for item in objects],
     ),
     "tfrecord": _tfrecord,
+    "via": _via,
     "voc": _voc,
     "yolo": lambda: _yolo(lambda *box: _relative(_centre(*box))),
     "yolo-oriented": lambda: _yolo(lambda *box: _relative(diamond(*box))),

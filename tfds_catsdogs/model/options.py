@@ -21,10 +21,10 @@ LabelPlace = Literal["auto", "folders", "names", "csv"]
 Rows = Iterable[Any]
 """A DataFrame, dicts with `file` or `image`, {path: label}, or (images, labels)."""
 LabelFrom = Literal["largest_object", "object_crops"]
-AnnotationFrame = Literal["auto", "upright", "stored"]
+AnnotationFrame = Literal["auto", "upright", "stored", "declared", "actual"]
 AnnotationFormat = Literal[
     "coco", "createml", "darknet", "folder", "keras", "mask", "multiclass", "retinanet", "tfcsv",
-    "tfrecord", "voc", "yolo", "cvat", "jsonl", "labelme",
+    "tfrecord", "voc", "yolo", "cvat", "jsonl", "labelme", "via",
 ]  # fmt: skip
 Dtype = Literal[
     "uint8", "int8", "uint16", "int16", "int32", "int64", "float16", "float32", "float64"
@@ -115,7 +115,11 @@ class _Stored(TypedDict, total=False):
     ]
     annotation_frame: Annotated[
         AnnotationFrame,
-        Option("auto", "Which way up the annotations of EXIF-rotated pictures were drawn."),
+        Option(
+            "auto",
+            'What the annotations were drawn on: the "upright" or "stored" pixels of EXIF-rotated '
+            'pictures; or the "declared" or "actual" size, where these differ.',
+        ),
     ]
     labels: Annotated[
         LabelPlace | Path | Rows | None,
