@@ -75,11 +75,18 @@ REFUSED = {
     "cleaned": ({**PETS, **{f"cleaned/{path}": None for path in PETS}}, "cleaned repeats cat"),
     "a copy": ({**PETS, **{f"cat - Copy/{n}.jpg": None for n in range(6)}}, "Copy repeats cat"),
     "shared subfolders": ([f"{s}/{p}" for s in ("lab", "field") for p in PETS], "each hold cat"),
-    "a project": (
-        [*(f"data/{split}/{p}" for split in ("train", "test") for p in PETS), "notes/a.png"],
-        "data holds nearly all",
+    "pictures beside documentation": (
+        [*(f"pets/{n}.jpg" for n in range(9)), "docs/a.png"],
+        "pets holds nearly all",
     ),
-    "documentation": ([*(f"pets/{p}" for p in PETS), "docs/a.png"], "pets holds nearly all"),
+    "one giant with classes of its own": (
+        [*(f"pets/{kind}/{n}.jpg" for kind in "ab" for n in range(20)), "misc/a.png"],
+        "pets holds nearly all",
+    ),
+    "days": (
+        [f"2021-03-0{day}/{day}{n}.jpg" for day in range(1, 4) for n in range(2)],
+        "3 classes that are dates",
+    ),
     "inputs and targets": (
         {f"low/{n}.jpg": darker(n) for n in range(6)}
         | {f"high/{n}.jpg": encoded(textured(n)) for n in range(6)},
@@ -231,20 +238,7 @@ def test_portable_pixmaps(make_source):
         np.testing.assert_array_equal(example["image"], drawn)
 
 
-NOT_YET_READ_RIGHTLY = {
-    "csv_agrees_but_names_repeat_in_classes",
-    "csv_boxes_without_a_class",
-    "darknet_lists_with_a_prefix",
-    "log_with_three_pictures_a_row",
-    "root_with_dataset_and_plots",
-    "via_polygons",
-    "voc_stale_size",
-}
-
-
 @needs_shared
 def test_layouts_from_public_reports():
     done = subprocess.run([sys.executable, SHARED / "layouts.py"], capture_output=True, text=True)
-    *failures, summary = done.stdout.splitlines()
-    assert summary.endswith(" 0 crashed")
-    assert {line.split()[1].rstrip(":") for line in failures} <= NOT_YET_READ_RIGHTLY
+    assert done.returncode == 0, done.stdout

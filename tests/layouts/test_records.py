@@ -237,9 +237,9 @@ def test_overrides(tmp_path):
         for n, p in enumerate(pictures)
     ]
     path = records(tmp_path / "r", rows)
-    with pytest.raises(DatasetError, match=r"left, right.*image_key="):
+    with pytest.raises(DatasetError, match=r"(?s)left, right.*image_key='left'"):
         prepare(path)
-    with pytest.raises(DatasetError, match=r"coarse_label, fine_label.*label_key="):
+    with pytest.raises(DatasetError, match=r"(?s)coarse_label, fine_label.*label_key='fine"):
         prepare(path, image_key="left")
     options = {
         "dtype": "int16",

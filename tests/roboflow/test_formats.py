@@ -352,6 +352,8 @@ def test_mixed_rows_default_to_detection(export, tmp_path):
 def test_detection_explains_itself(export, tmp_path):
     source = export("coco", tmp_path)
     shutil.copytree(DUMMY / "roboflow" / "voc", source, dirs_exist_ok=True)
+    assert "coco and voc files hold the same boxes" in notes(prepare(source))
+    edit(source / "train" / "_annotations.coco.json", '"name": "cat"', '"name": "lynx"')
     with pytest.raises(DatasetError, match=r"ambiguous(.|\n)*coco(.|\n)*voc"):
         prepare(source)
     assert_scene_boxes(prepare(source, format="voc"))

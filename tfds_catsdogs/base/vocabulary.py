@@ -182,3 +182,11 @@ PACKED_LABELS_NAME = re.compile(
 )
 VOID_CLASSES = ("void", "ignore", "ignored", "__ignore__", "unlabeled", "unlabelled")
 BACKGROUND_CLASSES = _words("background bg _background_ __background__")
+# In VIA. The surer words come first.
+CLASS_ATTRIBUTES = (
+    {"class", "classes", "classname", "label", "labels", "category", "categories"},
+    {"name", "names", "type", "object", "objects", "objectname", "objecttype", "species"},
+)
+VOC_FOLDERS = _words("annotations annotation annots xml xmls labels jpegimages images")
+YOLO_FOLDERS = _words("images image imgs img jpegimages labels label annotations txt")
+BACKGROUND_FOLDER = re.compile(r"(^|/)(backgrounds?|negatives?|bg|empty)(_images)?/", re.I)

@@ -10,6 +10,7 @@ from tfds_catsdogs.layouts.annotations import (
     labelme,
     retinanet,
     tfcsv,
+    via,
     voc,
     yolo,
 )
@@ -60,5 +61,8 @@ WITHOUT_FORMAT = (
 
 # Of formats that hold the same boxes, the first is read. Those with a class list lead.
 TOOL_FORMATS = tuple(
-    map(format_layout, (coco, yolo, darknet, cvat, voc, labelme, createml, tfcsv, retinanet, jsonl))
+    map(
+        format_layout,
+        (coco, yolo, darknet, cvat, voc, labelme, createml, tfcsv, retinanet, jsonl, via),
+    )
 )

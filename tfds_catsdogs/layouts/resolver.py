@@ -91,6 +91,7 @@ _HAVE_COLUMNS = (Rank.LABEL_TABLE, Rank.MASKS)
 def choose(evidence: Evidence, layouts: Sequence[Layout]) -> tuple[Layout, str]:
     """The layout to read, and why."""
     config = evidence.config
+    evidence.tree.refuse_lone_text()
     if stated.is_stated(evidence):
         return stated.LAYOUT, "the rows were stated"
     if config.task == "semantic_segmentation":
@@ -105,9 +106,13 @@ def choose(evidence: Evidence, layouts: Sequence[Layout]) -> tuple[Layout, str]:
         raise _nothing_found(evidence, readings)
     (layout, best), *others = readings
     tied = [other for other in others if other.match.rank == best.rank]
+    if best.lacks and best.rank == Rank.INCOMPLETE_ANNOTATIONS:
+        near = "".join(f"\n  {one.name}: {match.lacks}" for one, match in [readings[0], *tied])
+        raise LayoutError(
+            f"{evidence.tree.title} is in no whole format (found: {evidence.tree.contents()}).{near}"
+        )
     if best.lacks:
-        causes = dict.fromkeys([best.lacks, *(other.match.lacks for other in tied)])
-        raise LayoutError(" ".join(causes), best.options)
+        raise LayoutError(best.lacks, best.options)
     if rivals := [other for other in tied if not other.match.lacks]:
         _require_agreement(evidence, [readings[0], *rivals])
         return layout, "the readings of its rank give the same objects"
@@ -144,7 +149,6 @@ def _nothing_found(evidence: Evidence, readings: Sequence[Reading]) -> LayoutErr
     tree = evidence.tree
     near = "".join(f"\n  {match.lacks}" for _, match in readings)
     if not tree.pictures:
-        tree.refuse_lone_text()
         packed.refuse_pickles(tree)
         return LayoutError(
             f"{tree.title} holds no pictures and no TFRecord files (found: {tree.contents()})."

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Literal, TypedDict
 
 import tensorflow_datasets as tfds
 
@@ -18,7 +18,7 @@ Duplicates = Literal["keep", "group", "drop", "drop_leaks"]
 NewImages = Literal["split", "train"]
 FileFormat = Literal["tfrecord", "array_record", "parquet"]
 LabelPlace = Literal["auto", "folders", "names", "csv"]
-Rows = Iterable[Any]
+Rows = Iterable[object]
 """A DataFrame, dicts with `file` or `image`, {path: label}, or (images, labels)."""
 LabelFrom = Literal["largest_object", "object_crops"]
 AnnotationFrame = Literal["auto", "upright", "stored", "declared", "actual"]

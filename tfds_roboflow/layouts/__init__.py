@@ -1,36 +1,14 @@
 """The layouts that are Roboflow's own, and all that `roboflow_local` reads."""
 
-from tfds_catsdogs.layouts.annotations import (
-    coco,
-    createml,
-    cvat,
-    darknet,
-    jsonl,
-    labelme,
-    retinanet,
-    tfcsv,
-    via,
-    voc,
-    yolo,
-)
-from tfds_catsdogs.layouts.annotations.common import Format
-from tfds_roboflow.layouts import folder, keras_text, mask, multiclass, tfrecord
+from tfds_catsdogs.layouts import registry
+from tfds_catsdogs.layouts.annotations.common import format_layout
+from tfds_roboflow.layouts import keras_text, mask, multiclass
 
-FORMATS: dict[str, Format] = {
-    "coco": coco,
-    "createml": createml,
-    "darknet": darknet,
-    "folder": folder,
-    "keras": keras_text,
-    "mask": mask,
-    "multiclass": multiclass,
-    "retinanet": retinanet,
-    "tfcsv": tfcsv,
-    "tfrecord": tfrecord,
-    "voc": voc,
-    "yolo": yolo,
-    "cvat": cvat,
-    "jsonl": jsonl,
-    "labelme": labelme,
-    "via": via,
-}
+LAYOUTS = (
+    *registry.TOOL_FORMATS,
+    format_layout(keras_text, "keras"),
+    format_layout(mask, has_masks=True),
+    format_layout(multiclass),
+    registry.RECORDS,
+    *registry.WITHOUT_FORMAT,
+)

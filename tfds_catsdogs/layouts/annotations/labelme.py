@@ -13,8 +13,8 @@ from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.imaging import images
 from tfds_catsdogs.layouts.annotations import common, shapes
-from tfds_catsdogs.layouts.annotations.common import Match
 from tfds_catsdogs.layouts.annotations.shapes import Drawings, Drawn, Shape
+from tfds_catsdogs.layouts.protocol import Match
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Place, Scan, hull
 from tfds_catsdogs.source import documents, text

@@ -8,12 +8,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tfds_catsdogs.base import names
-from tfds_catsdogs.base.errors import DatasetError, Fault
+from tfds_catsdogs.base import names, vocabulary
+from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.layouts.annotations import common, shapes
-from tfds_catsdogs.layouts.annotations.common import Match
 from tfds_catsdogs.layouts.annotations.shapes import Drawings, Drawn, Shape
+from tfds_catsdogs.layouts.protocol import Match
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Place, Scan
 from tfds_catsdogs.source import documents, text
@@ -22,11 +22,6 @@ from tfds_catsdogs.source.tree import Tree
 
 _KEYS = re.compile(
     r'"(_via_settings|_via_img_metadata|shape_attributes|file_attributes|base64_img_data)"\s*:'
-)
-# The surer words come first.
-_CLASS_WORDS = (
-    {"class", "classes", "classname", "label", "labels", "category", "categories"},
-    {"name", "names", "type", "object", "objects", "objectname", "objecttype", "species"},
 )
 _Attributes = dict[str, list[str]]
 """The values of each attribute that is filled in. Checkboxes may give several."""
@@ -51,8 +46,9 @@ def detect(tree: Tree) -> Match:
     starts = {path: text.glance(tree, path) for path in tree.with_suffix(".json")}
     found = [path for path, start in starts.items() if _KEYS.search(start)]
     newer = [path for path, start in starts.items() if '"vid_list"' in start]
-    lacks = "the layout of VIA 1 or 2 (projects of VIA 3 are not read)"
-    return common.match(tree, found + common.tables_with(tree, _is_header), newer, lacks)
+    if found := found + common.tables_with(tree, _is_header):
+        return common.with_pictures(tree, found)
+    return common.match(newer, "the layout of VIA 1 or 2 (projects of VIA 3 are not read)")
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -179,7 +175,10 @@ def _class_attributes(
             values[key].update(titles.get((key, value), value) for value in given)
     # VIA's sample project fills in type=unknown.
     keys = [key for key in values if values[key] != {"unknown"}]
-    tiers = [[key for key in keys if text.column_key(key) in words] for words in _CLASS_WORDS]
+    tiers = [
+        [key for key in keys if text.column_key(key) in words]
+        for words in vocabulary.CLASS_ATTRIBUTES
+    ]
     are_marks = all(len(values[key]) == 1 for key in keys) and all(len(a) < 2 for a in described)
     if len(keys) > 1 and are_marks and not any(tiers):
         tree.ledger.note(f"The attributes {some(keys)} were each read as a class.")
@@ -192,9 +191,10 @@ def _class_attributes(
     fitting = next(filter(None, named), chosen or usual)
     if len(fitting) > 1:
         choices = "".join(f"\n  {key}: {some(sorted(values[key]))}" for key in fitting)
-        raise DatasetError(
+        raise LayoutError(
             f"{path}: it is not clear which attribute is the class. Give the values of one as "
-            f"class_names=, or rename it to 'class' in VIA.{choices}"
+            f"class_names=, or rename it to 'class' in VIA.{choices}",
+            [{"class_names": sorted(values[key])} for key in fitting],
         )
     if others := [key for key in keys if key not in fitting]:
         tree.ledger.note(

@@ -7,7 +7,7 @@ import re
 
 import numpy as np
 
-from tfds_catsdogs.base import names
+from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.base.errors import Fault, MissingPicture
 from tfds_catsdogs.layouts.annotations import common, shapes
 from tfds_catsdogs.layouts.annotations.collector import Collector, task_of_objects
@@ -19,7 +19,6 @@ from tfds_catsdogs.source.documents import Element
 from tfds_catsdogs.source.picture_index import PictureIndex
 from tfds_catsdogs.source.tree import Tree
 
-_FOLDERS = {"annotations", "annotation", "annots", "xml", "xmls", "labels", "jpegimages", "images"}
 _ROOT = re.compile(r"<(\w+:)?annotation[\s>/]", re.I)
 
 
@@ -36,11 +35,11 @@ def detect(tree: Tree) -> Match:
 
 def read(tree: Tree, config: BuildConfig) -> Scan:
     collector = Collector(tree)
-    paired = common.pair_up(tree.pictures, _FOLDERS)
+    paired = common.pair_up(tree.pictures, vocabulary.VOC_FOLDERS)
     index = PictureIndex(tree.pictures)
     for path in common.required(tree, detect(tree), "Pascal VOC"):
         # The file's own name is surer than <filename>, which goes stale when people rename.
-        pictures = paired.get(common.pairing_key(path, _FOLDERS), [])
+        pictures = paired.get(common.pairing_key(path, vocabulary.VOC_FOLDERS), [])
         sample = None
         with tree.ledger.guard(path, losing="picture" if pictures else ""):
             root = documents.read_xml(tree, path)

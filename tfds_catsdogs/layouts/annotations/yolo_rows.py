@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tfds_catsdogs.base import names
+from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.layouts.annotations import common
@@ -18,10 +18,6 @@ from tfds_catsdogs.source import text
 from tfds_catsdogs.source.tree import Tree
 
 MOST_CLASSES = 100_000
-_FOLDERS = {
-    "images", "image", "imgs", "img", "jpegimages", "labels", "label", "annotations", "txt",
-}  # fmt: skip
-_BACKGROUND = re.compile(r"(^|/)(backgrounds?|negatives?|bg|empty)(_images)?/", re.I)
 _ROW = re.compile(r"\s*\d+(\.0*)?([ \t]+-?[\d.,]+(e-?\d+)?){4,}\s*$", re.I | re.M)
 
 
@@ -36,8 +32,10 @@ def class_files(tree: Tree) -> list[str]:
 def label_files(tree: Tree) -> dict[str, list[str]]:
     """The pictures of each text file that is named like some."""
     texts = tree.with_suffix(".txt")
-    pictures = common.pair_up(tree.pictures, _FOLDERS) if texts else {}
-    found = {path: pictures.get(common.pairing_key(path, _FOLDERS)) for path in texts}
+    pictures = common.pair_up(tree.pictures, vocabulary.YOLO_FOLDERS) if texts else {}
+    found = {
+        path: pictures.get(common.pairing_key(path, vocabulary.YOLO_FOLDERS)) for path in texts
+    }
     # Tools on the web percent-encode the names on one side. An exact pair goes first.
     taken = {picture for paired in found.values() for picture in paired or ()}
     left = collections.defaultdict(list)
@@ -49,7 +47,7 @@ def label_files(tree: Tree) -> dict[str, list[str]]:
 
 
 def _decoded_key(path: str) -> str:
-    return common.pairing_key(urllib.parse.unquote(path), _FOLDERS)
+    return common.pairing_key(urllib.parse.unquote(path), vocabulary.YOLO_FOLDERS)
 
 
 def hold_rows(tree: Tree, paths: Sequence[str], *, relative: bool = False) -> bool:
@@ -91,7 +89,7 @@ def read_samples(
         for picture in tree.pictures
         if posixpath.dirname(picture) in folders
         or picture.startswith(homes)
-        or _BACKGROUND.search(picture)
+        or vocabulary.BACKGROUND_FOLDER.search(picture)
         or (homes and names.split_of_folder(picture) and "/images/" in picture)
     }
     ids: set[int] = set()

@@ -24,7 +24,8 @@ _ROLE = (
 _ONLY_ROLE = re.compile(_ROLE)
 _ENDING = re.compile(rf"(?:[ _.-]{_ROLE}|[_-](?:[lpm]|manual\d|training|test)|(?<=\d){_ROLE})+$")
 _START = re.compile(
-    rf"^(?:(?:{vocabulary.MASK_WORDS}|{vocabulary.IMAGE_WORDS})s?[ _.-]?)+(?=[^a-z]|$)|^(?:{vocabulary.MASK_WORDS})s?[_-]"
+    rf"^(?:(?:{vocabulary.MASK_WORDS}|{vocabulary.IMAGE_WORDS})s?[ _.-]?)+(?=[^a-z]|$)|"
+    rf"^(?:{vocabulary.MASK_WORDS})s?[_-]"
 )
 _ROLE_IN_FOLDER = re.compile(
     rf"(?:{vocabulary.MASK_WORDS}|{vocabulary.IMAGE_WORDS}|class|object|ground)s?|[\W_]"

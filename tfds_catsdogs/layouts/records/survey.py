@@ -109,7 +109,6 @@ def _refuse_several_sizes(paths: list[str]) -> None:
 def survey(tree: Tree, *, salvage: bool) -> Survey:
     paths = streams.record_paths(tree)
     if not paths:
-        tree.refuse_lone_text()
         raise LayoutError(
             f"{tree.title} holds no TFRecord files (found: {tree.contents()}). Give a record "
             "file, a list, a glob or a folder of them."
