@@ -124,7 +124,7 @@ BOX_COLUMNS = [
     _words(titles)
     for titles in """xmin ymin, x1 y1 x2 y2, x y w h, x y width height, left top, xtl ytl,
     xcenter ycenter, bboxx1, bboxx, bbox, bboxes, boxes, box, encodedpixels, regionshapeattributes,
-    objects, predictionstring, segmentation, polygon, rle""".split(",")
+    objects, predictionstring, segmentation, polygon, rle, geometry""".split(",")
 ]
 """Each set of titles gives places in the image."""
 FLAG_CELLS = {"true": True, "yes": True, "false": False, "no": False, "": False}

@@ -20,16 +20,29 @@ from tfds_catsdogs.source.tree import Tree
 
 # Each trial reads the source's annotations again.
 _MOST_TRIALS = 12
+_MOST_SHOWN = 5
+_LONGEST_NAME = 30
 _EXAMPLE_ENCODINGS = "'gbk' (Chinese), 'cp932' (Japanese), 'cp949' (Korean) or 'cp1251' (Russian)"
+_OTHER_TARGETS = (
+    '# In place of "label", a row may have "labels": [...], "target": 0.5, "mask": path or array,',
+    '# or "objects": [{"label": "cat", "xyxy": (left, top, right, bottom)}].',
+)
 
 
 def with_remedies(error: LayoutError, evidence: Evidence, sets: Sequence[LayoutSet]) -> LayoutError:
-    candidates = list(error.options)
-    if not is_stated(evidence):
-        for layout, match in resolver.weigh_all(evidence, sets):
-            if layout.read and not (match.lacks and match.rank == Rank.TRACE):
-                candidates.append(layout.option)
-    working = _working(candidates, evidence, sets)
+    readings = [] if is_stated(evidence) else resolver.weigh_all(evidence, sets)
+    others = [
+        layout.option
+        for layout, match in readings
+        if layout.read and not (match.lacks and match.rank == Rank.TRACE)
+    ]
+    working = _working(error.options, evidence, sets)
+    more = _working([one for one in others if one not in error.options], evidence, sets)
+    working += [
+        (options, outcome)
+        for options, outcome in more
+        if not any(o.items() <= options.items() for o, _ in working)
+    ]
     lines = [str(error)]
     if guessed := _guessed(evidence.tree):
         lines.append(
@@ -40,7 +53,7 @@ def with_remedies(error: LayoutError, evidence: Evidence, sets: Sequence[LayoutS
         lines += [f"  {_spelled(options)}  gives {outcome}" for options, outcome in working]
     if not is_stated(evidence):
         lines.append(f"{'Or' if working else 'You can'} state the labels in Python:")
-        lines += [f"  {line}" for line in _stating(evidence)]
+        lines += [f"  {line}" for line in (*_stating(evidence), *_OTHER_TARGETS)]
     return LayoutError("\n".join(lines), [options for options, _ in working])
 
 
@@ -53,7 +66,7 @@ def _working(
 ) -> list[tuple[Options, str]]:
     """Those under which the source reads, with what each gives. One may call for another."""
     pending, tried, found = list(candidates), list[Options](), []
-    while pending and len(tried) < _MOST_TRIALS:
+    while pending and len(tried) < _MOST_TRIALS and len(found) < _MOST_SHOWN:
         options = pending.pop(0)
         if not options or options in tried:
             continue
@@ -86,14 +99,15 @@ def _outcome(evidence: Evidence, options: Options, sets: Sequence[LayoutSet]) ->
         or limits.too_many_bad(ledger.lost_objects, ledger.lost_objects + objects)
     ):
         return ""
-    targets = some(scan.class_names or scan.target_names, 4)
+    if task.has_classes and len(scan.class_names or ()) < 2 and options == {"labels": "names"}:
+        return ""
+    targets = some((name[:_LONGEST_NAME] for name in scan.class_names or scan.target_names), 4)
     return f"{task.title} of {counted(len(scan.samples), 'picture')}: {targets}"
 
 
 def _stating(evidence: Evidence) -> list[str]:
     """Code that runs as it is, and in which the user replaces the label."""
     tree = evidence.tree
-    other_keys = '# or "labels", "target", "mask" or "objects"'
     if not tree.pictures:
         return [
             'rows = [{"image": pixels, "label": label} for pixels, label in your_own_reader()]',
@@ -102,7 +116,7 @@ def _stating(evidence: Evidence) -> list[str]:
     call = f"tfds_catsdogs.prepare({tree.title!r}, labels=rows)"
     example = (evidence.for_trial().index.paths or tree.pictures)[0]
     if not os.path.isdir(tree.title):
-        return [f'rows = [{{"file": {example!r}, "label": "cat"}}]  {other_keys}', call]
+        return [f'rows = [{{"file": {example!r}, "label": "cat"}}]', call]
     if table := _simple_table(evidence):
         label = columns.titled_label(table)
         label = (columns.telling_columns(table) or [0])[0] if label is None else label
@@ -112,14 +126,14 @@ def _stating(evidence: Evidence) -> list[str]:
         )
         return [
             f"table = pandas.read_csv({os.path.join(tree.title, table.path)!r}, {arguments})",
-            f'rows = [{{"file": row[{titles[0]!r}], "label": row[{titles[1]!r}]}}  {other_keys}',
+            f'rows = [{{"file": row[{titles[0]!r}], "label": row[{titles[1]!r}]}}',
             "        for _, row in table.iterrows()]",
             call,
         ]
     pattern = "*" + posixpath.splitext(example)[1]
     return [
         f"files = sorted(pathlib.Path({tree.title!r}).rglob({pattern!r}))",
-        f'rows = [{{"file": f, "label": f.parent.name}} for f in files]  {other_keys}',
+        'rows = [{"file": f, "label": f.parent.name} for f in files]',
         call,
     ]
 

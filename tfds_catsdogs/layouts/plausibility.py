@@ -26,7 +26,8 @@ def check(evidence: Evidence, scan: Scan) -> None:
         _weigh_masks_against_objects(evidence, scan)
     explained = used | tree.ledger.mentioned()
     explained.update(path for pair in evidence.mask_pairs for path in pair.masks.by_key.values())
-    rest = [path for path in tree.pictures if path not in explained]
+    others = pairing.series_of([path for path in tree.pictures if path not in explained])
+    rest = [path for one in others if not one.is_called_mask for path in one.by_key.values()]
     if len(rest) > len(scan.samples):
         tree.ledger.warn(
             f"Read as {scan.layout}, the source gives {counted(len(scan.samples), 'picture')} and "

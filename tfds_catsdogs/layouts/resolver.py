@@ -108,9 +108,8 @@ def choose(evidence: Evidence, layouts: Sequence[Layout]) -> tuple[Layout, str]:
     tied = [other for other in others if other.match.rank == best.rank]
     if best.lacks and best.rank == Rank.INCOMPLETE_ANNOTATIONS:
         near = "".join(f"\n  {one.name}: {match.lacks}" for one, match in [readings[0], *tied])
-        raise LayoutError(
-            f"{evidence.tree.title} is in no whole format (found: {evidence.tree.contents()}).{near}"
-        )
+        tree = evidence.tree
+        raise LayoutError(f"{tree.title} is in no whole format (found: {tree.contents()}).{near}")
     if best.lacks:
         raise LayoutError(best.lacks, best.options)
     if rivals := [other for other in tied if not other.match.lacks]:

@@ -21,6 +21,8 @@ from tfds_catsdogs.source.tree import Tree
 _DOCUMENT_BYTES = 32 << 20
 _MOST_DOCUMENTS = 200
 _FEWEST_ROWS = 8
+_SAMPLED_FILES = 5
+_FOUR_NUMBERS = re.compile(r"(?<![\w.-])(-?\d+(\.\d+)?[ \t,]+){3}-?\d")
 _PICTURE_PATH = re.compile(
     r"([^/\\\s,;]{1,255})[/\\][^/\\\s,;]{1,255}\.(?:jpe?g|png|bmp|tiff?)\b", re.I
 )
@@ -56,7 +58,7 @@ def detect(evidence: Evidence) -> Match:
     tables = [table.path for table in evidence.tables]
     found = [_documents(tree, index, tables), _workbooks(tree)]
     if evidence.has_class_folders:
-        found.append(_unmatched_lists(tree, index, tables))
+        found += [_unmatched_lists(tree, index, tables), _boxes_beside_classes(tree, index.paths)]
     else:
         found.append(_sidecars(tree, index.paths))
         is_named = any(part.has_named_files for part in evidence.parts)
@@ -124,7 +126,7 @@ def _documents(tree: Tree, index: PictureIndex, tables: Collection[str]) -> Iter
 
 
 def _sidecars(tree: Tree, pictures: Sequence[str]) -> Iterator[Match]:
-    """A file for each picture. Beside several classes such files are no evidence."""
+    """A file for each picture."""
     kinds = collections.defaultdict(list)
     for path in sorted(tree.sidecars - tree.ledger.read):
         suffix = names.suffix(path)
@@ -136,6 +138,18 @@ def _sidecars(tree: Tree, pictures: Sequence[str]) -> Iterator[Match]:
             f"{counted(len(paths), 'file')} are named like the pictures, such as {paths[0]}. They"
         )
         yield _not_read(paths, what, _appearance(tree, paths[0]))
+
+
+def _boxes_beside_classes(tree: Tree, pictures: Sequence[str]) -> Iterator[Match]:
+    """Datasets of classes often have boxes too, so these are no cause to refuse."""
+    for match in _sidecars(tree, pictures):
+        sampled = match.explains[:: len(match.explains) // _SAMPLED_FILES + 1]
+        if all(_FOUR_NUMBERS.search(text.glance(tree, path, 4096)) for path in sampled):
+            tree.ledger.warn(
+                f"{match.lacks} The folders were taken as the classes. If those files hold the "
+                "labels, state them as rows; if not, labels='folders' ends this warning."
+            )
+            yield match._replace(rank=Rank.TRACE)
 
 
 def _unread_lines(tree: Tree, tables: Collection[str]) -> Iterator[tuple[str, list[str]]]:

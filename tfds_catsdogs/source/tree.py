@@ -70,11 +70,12 @@ class Tree:
         return trial
 
     def hide(self, paths: Collection[str]) -> None:
-        """Call it before any reader has looked."""
         self.files = {path: file for path, file in self.files.items() if path not in paths}
         rest = Listing("", self.files, folders=set(self.folders))
         rest.forget_folders_above(paths)
         self.folders = rest.folders
+        for found in ("pictures", "sidecars", "_lower_names"):
+            vars(self).pop(found, None)
 
     @functools.cached_property
     def pictures(self) -> list[str]:

@@ -4,6 +4,7 @@ The paths in `data.yaml` are often stale, so labels are paired with pictures by 
 """
 
 import dataclasses
+import posixpath
 import re
 
 import numpy as np
@@ -22,12 +23,36 @@ from tfds_catsdogs.source.tree import Tree
 
 def settings_files(tree: Tree) -> list[str]:
     """Those with names come first. A model's settings have `nc` too, but also a backbone."""
-    found = tree.with_name("data.yaml", "data.yml")
-    starts = {} if found else {p: text.glance(tree, p) for p in tree.with_suffix(".yaml", ".yml")}
-    for key in ("names", "nc"):
-        pattern = re.compile(rf"^{key}\s*:", re.M)
-        found = found or [p for p, s in starts.items() if pattern.search(s) and "backbone" not in s]
+    found = tree.with_name("data.yaml", "data.yml") or _having(tree, "names") or _having(tree, "nc")
     return sorted(found, key=lambda path: (path.count("/"), path))
+
+
+def _having(tree: Tree, key: str) -> list[str]:
+    starts = {path: text.glance(tree, path) for path in tree.with_suffix(".yaml", ".yml")}
+    pattern = re.compile(rf"^{key}\s*:", re.M)
+    return [
+        path for path, start in starts.items() if pattern.search(start) and "backbone" not in start
+    ]
+
+
+def _leave_out_inner_datasets(tree: Tree, outer: str) -> None:
+    """A folder with labels and a class list of its own counts its ids otherwise."""
+    class_names, home = _read_settings(tree, outer)[0], posixpath.dirname(outer)
+    for path in _having(tree, "names"):
+        folder = posixpath.dirname(path)
+        is_below = folder != home and (not home or folder.startswith(f"{home}/"))
+        if path not in tree.files or not is_below:
+            continue
+        is_inside = {label.startswith(f"{folder}/") for label in yolo_rows.label_files(tree)}
+        if is_inside == {True, False} and _read_settings(tree, path)[0] != class_names:
+            inner = {file for file in tree.files if file.startswith(f"{folder}/")}
+            for file in inner - {path}:
+                tree.ledger.ignore(file, f"part of another dataset, with the classes of {path}")
+            tree.hide(inner)
+            tree.ledger.warn(
+                f"{folder} was left out, since {path} lists other classes than {outer}. Give that "
+                "folder to read it."
+            )
 
 
 def detect(tree: Tree) -> Match:
@@ -52,8 +77,10 @@ def detect(tree: Tree) -> Match:
 
 
 def read(tree: Tree, config: BuildConfig) -> Scan:
-    settings = settings_files(tree)
-    if not settings:
+    if settings := settings_files(tree):
+        _leave_out_inner_datasets(tree, settings[0])
+        settings = settings_files(tree)
+    else:
         common.required(tree, Match(list(yolo_rows.label_files(tree))), "YOLO")
     class_names, count, keypoint_shape = (
         _read_settings(tree, settings[0]) if settings else ([], 0, None)

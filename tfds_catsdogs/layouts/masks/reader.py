@@ -188,7 +188,12 @@ def named_by(pairs: Sequence[Pair], wanted: str) -> list[Pair]:
 
 
 def _choices(pairs: Sequence[Pair]) -> list[dict[str, object]]:
-    return [{"label_column": kind} for kind in dict.fromkeys(map(_kind, pairs))]
+    """For each kind of mask, one word if that is enough."""
+    found: list[dict[str, object]] = []
+    for kind in dict.fromkeys(map(_kind, pairs)):
+        telling = (w for w in kind.split() if set(map(_kind, named_by(pairs, w))) == {kind})
+        found.append({"label_column": next(telling, kind)})
+    return found
 
 
 def _kind(pair: Pair) -> str:

@@ -90,6 +90,7 @@ def _numbered_lines(content: str) -> list[_Item]:
 
 
 def _items(content: str, path: str) -> list[_Item]:
+    """Protobuf's parser refuses what people type: `name: cat` without quotes, and `Item` or `ID`."""
     pairs = []
     fields: dict[str, str] = {}
     depth, key, block = 0, "", ""

@@ -253,6 +253,9 @@ def _chosen(table: Table, wanted: str | None, task: TaskName | None) -> list[int
         return [label]
     if len(telling) == 1:
         return telling
+    tags = [n for n in telling if table.keys[n] in vocabulary.TAG_COLUMNS and n not in numeric]
+    if len(tags) == 1 and task != "regression":
+        return tags
     if telling and all(_FLAGS.issuperset(map(str.lower, table.cells(n)[:200])) for n in telling):
         return telling
     is_measured = numeric == telling and (

@@ -124,7 +124,7 @@ def read(evidence: Evidence) -> Scan:
     found |= dict.fromkeys(_placeholders(found, held_out), ((), ()))
     labelled_splits = {split_of.get(path) for path in found}
     paths = some((table.path for table in chosen), 3)
-    samples = []
+    samples, unlisted = [], []
     for path in index.paths:
         split, (labels, numbers) = split_of.get(path), found.get(path, ((), ()))
         if path in conflicting:
@@ -136,6 +136,12 @@ def read(evidence: Evidence) -> Scan:
             samples.append(Sample(path, tree.files[path], split))
         elif path in split_of or path in found:
             tree.ledger.fault(path, f"{paths} gives it no label")
+            unlisted.append(path)
+    if len(unlisted) > len(samples):
+        tree.ledger.warn(
+            f"{paths} labels {len(samples):,} pictures, and {len(unlisted):,} are left out, such "
+            f"as {unlisted[0]}. If they belong to the dataset, state its rows."
+        )
     titles = [chosen[0].header[n] for n in meanings[0].columns]
     scan = Scan(
         samples,
