@@ -1,6 +1,6 @@
 """Refuses a source of which too much is unusable."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.ledger import Ledger
@@ -13,7 +13,9 @@ def _examples(ledger: Ledger) -> str:
     return f" For example:{''.join(shown)}\n" if shown else ""
 
 
-def require_few_losses(items: Sequence[Item], limits: Limits, ledger: Ledger) -> None:
+def require_few_losses(
+    items: Sequence[Item], limits: Limits, ledger: Ledger, how_to_state: Callable[[], str]
+) -> None:
     losses = [
         ("files", len(ledger.lost_pictures), len(items)),
         ("objects", ledger.lost_objects, sum(len(item.objects) for item in items)),
@@ -26,6 +28,7 @@ def require_few_losses(items: Sequence[Item], limits: Limits, ledger: Ledger) ->
                 f"{bad} of {bad + good} {what} are bad, more than {limits.max_bad_fraction:.0%}, "
                 f"so the source is probably damaged or misread.{_examples(ledger)}"
                 "Fix the source, or accept the loss with limits={'max_bad_fraction': 1}."
+                + how_to_state()
             )
 
 

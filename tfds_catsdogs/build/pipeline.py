@@ -126,7 +126,7 @@ def _fix(job: Job, source: Scanned, items: list[Item]) -> tuple[list[Item], Enco
     fixer.mention_numbering(items, job.earlier_builds)
     items = fixer.items(items)
     encoder = encoder_for(items, source.fixed, source.task, job.config, ledger)
-    losses.require_few_losses(items, job.limits, ledger)
+    losses.require_few_losses(items, job.limits, ledger, source.how_to_state)
     items = fixer.moved(_labelled(job, source, items, ledger))
     if not items:
         raise losses.lack_of("usable pictures", ledger)

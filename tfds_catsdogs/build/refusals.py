@@ -51,10 +51,16 @@ def with_remedies(error: LayoutError, evidence: Evidence, sets: Sequence[LayoutS
     if working:
         lines.append("With these options of prepare(), it reads:")
         lines += [f"  {_spelled(options)}  gives {outcome}" for options, outcome in working]
-    if not is_stated(evidence):
-        lines.append(f"{'Or' if working else 'You can'} state the labels in Python:")
-        lines += [f"  {line}" for line in (*_stating(evidence), *_OTHER_TARGETS)]
-    return LayoutError("\n".join(lines), [options for options, _ in working])
+    message = "\n".join(lines) + how_to_state(evidence)
+    return LayoutError(message, [options for options, _ in working])
+
+
+def how_to_state(evidence: Evidence) -> str:
+    """The last lines of a refusal."""
+    if is_stated(evidence):
+        return ""
+    code = "".join(f"\n  {line}" for line in (*_stating(evidence), *_OTHER_TARGETS))
+    return f"\nYou can state the labels in Python:{code}"
 
 
 def _spelled(options: Options) -> str:
@@ -65,7 +71,8 @@ def _working(
     candidates: Iterable[Options], evidence: Evidence, sets: Sequence[LayoutSet]
 ) -> list[tuple[Options, str]]:
     """Those under which the source reads, with what each gives. One may call for another."""
-    pending, tried, found = list(candidates), list[Options](), []
+    pending, tried = list(candidates), list[Options]()
+    found: list[tuple[Options, str]] = []
     while pending and len(tried) < _MOST_TRIALS and len(found) < _MOST_SHOWN:
         options = pending.pop(0)
         if not options or options in tried:

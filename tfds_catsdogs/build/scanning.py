@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import tempfile
+from collections.abc import Callable
 from typing import NamedTuple
 
 from tfds_catsdogs.base import names
@@ -35,16 +36,19 @@ class Scanned:
     ledger: Ledger
     digests: dict[str, str]
     """Of the files that were read whole, such as annotations."""
+    how_to_state: Callable[[], str]
+    """The last lines of a refusal."""
 
 
 class _Reading(NamedTuple):
     scan: Scan
     ledger: Ledger
     digests: dict[str, str]
+    how_to_state: Callable[[], str] = str
 
 
 def scan(job: Job) -> Scanned:
-    found, ledger, digests = (
+    found, ledger, digests, how_to_state = (
         _read_all(job) if job.listing.parts else _read_one(job, job.listing, "")
     )
     wanted = classes_to_read(job.config.class_names, job.fixes)
@@ -62,7 +66,7 @@ def scan(job: Job) -> Scanned:
         raise DatasetError(
             f"{task} holds at most {task.most_classes} classes. Choose some with class_names."
         )
-    return Scanned(unfixed, fixed, task, fixer, ledger, digests)
+    return Scanned(unfixed, fixed, task, fixer, ledger, digests, how_to_state)
 
 
 def _read_all(job: Job) -> _Reading:
@@ -152,7 +156,7 @@ def _read_tree(job: Job, tree: Tree, listing: Listing) -> _Reading:
         for path, digest in tree.digests.items()
         if path not in tree.files or tree.files[path] is listing.files.get(path)
     }
-    return _Reading(found, tree.ledger, digests)
+    return _Reading(found, tree.ledger, digests, lambda: refusals.how_to_state(evidence))
 
 
 def _numbered(sample: Sample) -> Sample:

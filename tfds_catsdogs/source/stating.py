@@ -56,6 +56,11 @@ def _is_frame(value: object) -> bool:
     return hasattr(value, "columns") and hasattr(value, "to_dict")
 
 
+def _is_indexed_by_files(value: object) -> bool:
+    index = getattr(value, "index", None)
+    return isinstance(index, Iterable) and _names_an_image(next(iter(index), None))
+
+
 def _is_list(value: object) -> bool:
     """Also an array or a column."""
     is_single = isinstance(value, str | bytes | Mapping) or _is_frame(value)
@@ -93,7 +98,8 @@ def _names_an_image(value: object) -> bool:
 
 def _peek(source: Any) -> tuple[bool, Any]:
     """Whether it is data rather than a list of sources, and itself, still to be read."""
-    if _is_frame(source) or isinstance(source, Mapping) or _is_pair_of_lists(source):
+    is_table = _is_frame(source) or isinstance(source, Mapping) or _is_indexed_by_files(source)
+    if is_table or _is_pair_of_lists(source):
         return True, source
     try:
         rest = iter(source)
@@ -109,8 +115,8 @@ def _peek(source: Any) -> tuple[bool, Any]:
 def rows_in(data: Any) -> Iterator[object]:
     """Each as a mapping, if it is a row at all."""
     if _is_frame(data):
-        has_files = _names_an_image(next(iter(getattr(data, "index", ())), None))
-        frame = data.reset_index(names="file") if has_files and "file" not in data else data
+        has_files = _is_indexed_by_files(data) and "file" not in data
+        frame = data.reset_index(names="file") if has_files else data
         yield from frame.to_dicts() if hasattr(frame, "to_dicts") else frame.to_dict("records")
         return
     if _is_pair_of_lists(data):
@@ -120,9 +126,12 @@ def rows_in(data: Any) -> Iterator[object]:
             )
         data = zip(data[0], np.asarray(data[1]) if _is_frame(data[1]) else data[1], strict=True)
     elif isinstance(data, Mapping) and {"file", "image"} & data.keys():
-        if not all(_is_list(column) for column in data.values()):
-            raise DatasetError(f"That is one row. Give a list of them, such as [{_EXAMPLE}].")
-        data = (dict(zip(data, values, strict=True)) for values in zip(*data.values(), strict=True))
+        keys, columns = list(data), list(data.values())
+        if not all(map(_is_list, columns)) or len(set(map(len, columns))) > 1:
+            raise DatasetError(
+                f"Give a list of rows, such as [{_EXAMPLE}], or a list of one length for each key."
+            )
+        data = (dict(zip(keys, values, strict=True)) for values in zip(*columns, strict=True))
     elif hasattr(data, "items") and _is_path(next(iter(data.keys()), "")):  # Also a Series.
         data = data.items()
     for row in data:

@@ -90,7 +90,7 @@ def _numbered_lines(content: str) -> list[_Item]:
 
 
 def _items(content: str, path: str) -> list[_Item]:
-    """Protobuf's parser refuses what people type: `name: cat` without quotes, and `Item` or `ID`."""
+    """Protobuf's parser refuses `name: cat` without quotes, and passes over `Item` and `ID`."""
     pairs = []
     fields: dict[str, str] = {}
     depth, key, block = 0, "", ""
