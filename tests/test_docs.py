@@ -48,12 +48,17 @@ def readers_folder(pets, tmp_path, monkeypatch):
     week = write(tmp_path / "week", [f"{c}/new{n}.jpg" for c in ("bird", "cat") for n in range(5)])
     shutil.make_archive(tmp_path / "week2", "zip", week)
     write(tmp_path / "inbox", ["1.jpg", "2.png"])
+    shots = [[f"IMG/{camera}_{n}.jpg" for camera in ("center", "left", "right")] for n in range(50)]
+    log = "".join(f"{', '.join(paths)}, 0.1, 1, 0, 30\n" for paths in shots)
+    write(
+        write(tmp_path / "drive", [p for paths in shots for p in paths]), {"driving_log.csv": log}
+    )
     monkeypatch.chdir(tmp_path)
 
 
 @pytest.mark.parametrize("page", list(filter(snippets, PAGES)), ids=lambda page: page.name)
 def test_snippets_run(command, run, page, readers_folder):
-    namespace = {}
+    namespace = {"__name__": "__main__"}
     for language, code in snippets(page):
         if language == "python":
             exec(compile(code, page.name, "exec"), namespace)
