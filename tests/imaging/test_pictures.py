@@ -1,8 +1,11 @@
 """Every kind of picture comes out as it looks, through tf.data and the NumPy path."""
 
+import io
+
 import numpy as np
 import pytest
 import tensorflow as tf
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -158,3 +161,12 @@ def test_damage_gives_a_fault_or_a_picture_that_tensorflow_reads(name, changes, 
     assert decoded.size[::-1] == upright_size(examined.stored_size, examined.orientation)
     if not examined.repairs:
         assert tf.io.decode_image(data, channels=3).shape == (*examined.stored_size, 3)
+
+
+def test_an_rgb_tiff_that_is_marked_as_grey(make_source):
+    pixels = np.asarray(picture(1))
+    tifffile.imwrite(stream := io.BytesIO(), pixels, photometric="rgb", byteorder=">")
+    stream.seek(0)
+    tifffile.TiffFile(stream).pages.first.tags["PhotometricInterpretation"].overwrite(1)
+    stored = examples(prepare(make_source({"a/1.tif": stream.getvalue()})))
+    np.testing.assert_array_equal(stored["a/1.tif"]["image"], pixels)

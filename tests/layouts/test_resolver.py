@@ -6,6 +6,7 @@ import json
 import pathlib
 import re
 
+import numpy as np
 import openpyxl
 import pandas
 import pytest
@@ -214,3 +215,34 @@ def test_unread_boxes_beside_class_folders_warn(make_source):
     boxes = {path[:-3] + "txt": f"{path} 3 4 10 10 AB123" for path in OWN_NAMES}
     with pytest.warns(UserWarning, match="12 files are named like the pictures"):
         prepare(make_source({**OWN_NAMES, **boxes}))
+
+
+def test_an_enlarged_copy_is_not_taken_for_the_dataset(make_source):
+    copies = [f"augmented data/{path[:-4]}_{n}.jpg" for path in PETS for n in range(5)]
+    source = make_source([*PETS, *copies])
+    assert "class_names=['cat', 'dog']" in assert_remedies_work(source, refusal(source))
+    assert labels(prepare(source, class_names=["cat", "dog"])).keys() == PETS.keys()
+
+
+def test_a_spare_folder_of_yolo_labels_is_no_damage(make_source):
+    files = {**FLAT, "data.yaml": "names: [a, b]"}
+    for folder, number in (("labels", 0), ("labels_old", 1)):
+        files |= {f"{folder}/p{n}.txt": f"{number} .5 .5 .2 .2" for n in range(12)}
+    builder = prepare(make_source(files))
+    assert {int(found["objects"]["label"][0]) for found in examples(builder).values()} == {0}
+    assert "labels_old were not used" in notes(builder)
+
+
+def test_folders_of_a_table_that_each_name_one_split(make_source):
+    files = {"A_train/1.jpg": None, "B_test/2.jpg": None, "t.csv": "file,label\n1.jpg,x\n2.jpg,y"}
+    found = labels(prepare(make_source(files), labels="csv"))
+    assert found == {"A_train/1.jpg": ("train", "x"), "B_test/2.jpg": ("test", "y")}
+
+
+def test_masks_that_number_objects_give_instances(make_source):
+    numbers = np.zeros((24, 32), np.uint8)
+    numbers[2:8, 2:10], numbers[12:20, 16:30] = 1, 2
+    masks = {f"masks/p{n}.png": encoded(Image.fromarray(numbers), "PNG") for n in range(12)}
+    builder = prepare(make_source({**FLAT, **masks}), task="instance_segmentation")
+    found = examples(builder)["images/p0.jpg"]["objects"]["segmentation"][..., 0]
+    np.testing.assert_array_equal(found, [numbers == 1, numbers == 2])

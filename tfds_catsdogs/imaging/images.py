@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import simplejpeg
+import tifffile
 from PIL import Image
 
 from tfds_catsdogs.base.errors import Fault
@@ -111,7 +112,31 @@ def _register(kind: str) -> None:
 def open_as(data: bytes, kind: str) -> Image.Image:
     """Calls the one plugin directly: `Image.open` would apply Pillow's lower pixel limit."""
     _register(kind)
-    return Image.OPEN[kind][0](io.BytesIO(data), "")
+    try:
+        return Image.OPEN[kind][0](io.BytesIO(data), "")
+    except SyntaxError:
+        if kind == "TIFF" and (mended := _three_greys_as_rgb(data)):
+            return open_as(mended, kind)
+        raise
+
+
+def _three_greys_as_rgb(data: bytes) -> bytes | None:
+    """Some writers mark an RGB TIFF as grey, which Pillow refuses."""
+    page = tifffile.TiffFile(io.BytesIO(data)).pages.first
+    if (page.photometric, page.samplesperpixel, page.bitspersample, page.extrasamples) != (
+        1,
+        3,
+        8,
+        (),
+    ):
+        return None
+    at = page.tags["PhotometricInterpretation"].valueoffset
+    return data[:at] + struct.pack(f"{page.parent.byteorder}H", 2) + data[at + 2 :]
+
+
+def as_rgb(image: Image.Image) -> Image.Image:
+    """Without any transparency, of which Pillow would warn in a palette."""
+    return (image.convert("RGBA") if image.has_transparency_data else image).convert("RGB")
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ import io
 from typing import Any
 
 import numpy as np
+import tifffile
 from PIL import Image, ImageOps
 
 from tfds_catsdogs.base.errors import Fault
@@ -103,8 +104,6 @@ def _numbers(value: object) -> np.ndarray:
 
 
 def _as_tiff(pixels: np.ndarray) -> bytes:
-    import tifffile
-
     is_grey = pixels.shape[-1] == 1
     tifffile.imwrite(
         stream := io.BytesIO(),

@@ -30,7 +30,7 @@ def read_ids(data: bytes, limits: Limits, style: MaskStyle = "ids") -> np.ndarra
         if image.format == "JPEG":
             raise Fault("the mask is a JPEG, which blurs class ids (save it as PNG)")
         if style == "colours":
-            return packed(np.asarray(image.convert("RGB")))
+            return packed(np.asarray(images.as_rgb(image)))
         values = np.asarray(image)
     if values.ndim == 3:
         colours = values[..., : 3 if values.shape[-1] >= 3 else 1]
@@ -53,6 +53,14 @@ def opacity_of(image: Image.Image) -> Image.Image:
 
 def _is_0_and_1(image: Image.Image) -> bool:
     return image.format != "JPEG" and np.atleast_3d(np.asarray(image))[..., 0].max() == 1
+
+
+def read_values(data: bytes, limits: Limits) -> np.ndarray:
+    """Its ids, or else its colours, where it only matters which pixels are alike or 0."""
+    try:
+        return read_ids(data, limits)
+    except Fault:
+        return read_ids(data, limits, "colours")
 
 
 def packed(colours: np.ndarray) -> np.ndarray:

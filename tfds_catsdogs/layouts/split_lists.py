@@ -131,6 +131,7 @@ def _with_sibling_folders(scan: Scan) -> Scan:
         return scan
     folders = {sample.name.rpartition("/")[0] for sample in scan.samples}
     splits = names.sibling_splits({name for folder in folders for name in folder.split("/")})
+    splits = splits or _one_for_each_split(folders)
     if not splits or scan.layout == "class folders":
         return scan
     by_folder = {f: next(filter(None, map(splits.get, f.split("/"))), None) for f in folders}
@@ -141,6 +142,14 @@ def _with_sibling_folders(scan: Scan) -> Scan:
     return dataclasses.replace(
         scan, samples=samples, splits_from=f"the folders {some(sorted(splits))}"
     )
+
+
+def _one_for_each_split(folders: set[str]) -> dict[str, str]:
+    """Such as `set-A_train` and `set-B_test`, if no picture lies elsewhere."""
+    found = {name: names.split_and_rest(name)[0] for name in map(posixpath.basename, folders)}
+    splits = {name: split for name, split in found.items() if split}
+    is_division = "train" in splits.values() and 1 < len(set(splits.values())) == len(found)
+    return splits if is_division else {}
 
 
 def _drop_repeats_of_train(tree: Tree, lists: Division) -> None:

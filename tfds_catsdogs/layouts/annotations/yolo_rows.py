@@ -126,8 +126,18 @@ def read_samples(
         tree.ledger.note(
             f"Kept {counted(len(unpaired), 'picture')} without a label file, as background."
         )
+    labelled = {(names.split_of_folder(path), names.stem(path)) for path in paired}
+    label_folders = set(map(posixpath.dirname, paired))
     for path in tree.with_suffix(".txt"):
-        if path not in paired and path not in tree.ledger.read and hold_rows(tree, [path]):
+        if path in paired or path in tree.ledger.read or not hold_rows(tree, [path]):
+            continue
+        is_spare = (names.split_of_folder(path), names.stem(path)) in labelled
+        if is_spare and (folder := posixpath.dirname(path)) not in label_folders:
+            tree.ledger.ignore(path, "another folder has the labels of its picture")
+            tree.ledger.note(
+                f"The label files in {folder} were not used, since their pictures have others."
+            )
+        else:
             tree.ledger.lose_picture(
                 path, f"its picture {names.stem(path)!r} is missing from the source"
             )

@@ -102,6 +102,8 @@ def _dataset_inside(root: Folder, wanted: set[str]) -> Folder | None:
         return None
     has_splits = len({names.split_named(name) for name in largest.descendants()} - {None}) > 1
     others = sizes.keys() - {largest.name}
+    if not largest.descendants().keys().isdisjoint(map(names.fold, others)):
+        return None  # It is an enlarged copy of the classes beside it.
     is_named = vocabulary.DATASET_FOLDER.fullmatch(largest.name)
     is_set_apart = is_named or all(map(vocabulary.PROJECT_FOLDER.fullmatch, others))
     return largest if has_splits or (is_set_apart and largest.children) else None

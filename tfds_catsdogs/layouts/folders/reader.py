@@ -29,7 +29,9 @@ def detect_folders(evidence: Evidence) -> Match:
             n: f for n, f in part.folder.children.items() if names.fold(n) in wanted or not wanted
         }
         for objection in objections.to_classes(evidence.tree, children):
-            return Match(found, Rank.CLASS_FOLDERS, objection)
+            leaves = [name for name, folder in children.items() if not folder.children]
+            options = [{"class_names": leaves}] if 1 < len(leaves) < len(children) else []
+            return Match(found, Rank.CLASS_FOLDERS, objection, options)
     return Match(found, Rank.CLASS_FOLDERS)
 
 

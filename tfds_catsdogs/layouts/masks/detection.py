@@ -8,7 +8,7 @@ from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.layouts.evidence import Evidence
 from tfds_catsdogs.layouts.folders import file_names
 from tfds_catsdogs.layouts.folders.parts import Part
-from tfds_catsdogs.layouts.masks import pairing, reader
+from tfds_catsdogs.layouts.masks import instances, pairing, reader
 from tfds_catsdogs.layouts.protocol import NO_MATCH, Match, Rank
 from tfds_catsdogs.layouts.tables import columns
 from tfds_catsdogs.layouts.tables.finding import Table
@@ -21,7 +21,7 @@ _MOST_CLASSES_WITH_MASKS = 40
 def detect(evidence: Evidence) -> Match:
     """Where the pictures also have classes, the user chooses."""
     task, pairs = evidence.config.task, evidence.mask_pairs
-    if not pairs or task not in (None, "semantic_segmentation"):
+    if not pairs or task not in (None, "semantic_segmentation", "instance_segmentation"):
         return NO_MATCH
     files = [path for pair in pairs for path in pair.masks.by_key.values()]
     whole = Match(files, Rank.MASKS)
@@ -53,12 +53,17 @@ def detect(evidence: Evidence) -> Match:
         others = f"their names ({some(sorted(in_names), 3)})"
     else:
         return whole
-    options = [{"task": "semantic_segmentation"}, {"task": "classification"}]
+    options = [
+        {"task": name}
+        for name in ("semantic_segmentation", "instance_segmentation", "classification")
+    ]
     return Match(files, Rank.MASKS, f"{seen}, which also have classes in {others}.", options)
 
 
 def read(evidence: Evidence) -> Scan:
     config = evidence.config
+    if config.task == "instance_segmentation":
+        return instances.read(evidence.tree, evidence.mask_pairs, config)
     return reader.read(
         evidence.tree,
         evidence.mask_pairs,

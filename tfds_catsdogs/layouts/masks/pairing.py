@@ -161,7 +161,7 @@ def thumbnail(tree: Tree, path: str) -> tuple[tuple[int, int], np.ndarray] | Non
             image.draft(None, (_SIDE, _SIDE))
             image.thumbnail((_SIDE, _SIDE), Image.Resampling.NEAREST, reducing_gap=None)
             is_plain = image.mode in ("L", "RGB") or image.mode.startswith("I")
-            return size, np.atleast_3d(np.asarray(image if is_plain else image.convert("RGB"), int))
+            return size, np.atleast_3d(np.asarray(image if is_plain else images.as_rgb(image), int))
     except Fault:
         return None
 

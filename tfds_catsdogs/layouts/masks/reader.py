@@ -26,7 +26,7 @@ def read(
     are_classes: bool = False,
 ) -> Scan:
     """`are_classes` says that the user asked for semantic segmentation."""
-    chosen = _one_kind(tree, pairs, wanted)
+    chosen = one_kind(pairs, wanted)
     mask_of = {
         pair.pictures.by_key[key]: pair.masks.by_key[key]
         for pair in chosen
@@ -49,7 +49,7 @@ def read(
     if wanted is None and len(legend.names) > 2 and are_called_objects:
         raise LayoutError(
             f"The masks {where} seem to number objects, not classes.",
-            _choices(chosen),
+            [{"task": "instance_segmentation"}, *_choices(chosen)],
         )
     all_masks = {path for pair in pairs for path in pair.masks.by_key.values()}
     split_of = {
@@ -153,8 +153,8 @@ def _unlabelled(rest: list[Series], masked_splits: set[str | None]) -> list[Seri
     return kept
 
 
-def _one_kind(tree: Tree, pairs: Sequence[Pair], wanted: str | None) -> list[Pair]:
-    """Where pictures have several masks each, those that hold classes."""
+def one_kind(pairs: Sequence[Pair], wanted: str | None, *, of_objects: bool = False) -> list[Pair]:
+    """Where pictures have several masks each, those that hold classes, or else objects."""
     if wanted is not None:
         chosen = named_by(pairs, wanted)
         if not chosen:
@@ -167,6 +167,8 @@ def _one_kind(tree: Tree, pairs: Sequence[Pair], wanted: str | None) -> list[Pai
     # Those that are called masks outrank other flat pictures that happen to pair up.
     pairs = [pair for pair in pairs if pair.masks.is_called_mask] or pairs
     plain = [pair for pair in pairs if not vocabulary.NOT_CLASS_MASKS.search(_kind(pair))]
+    if of_objects:
+        plain = [pair for pair in pairs if vocabulary.OBJECT_MASKS.search(_kind(pair))] or plain
     by_pictures = collections.defaultdict(list)
     for pair in plain or pairs:
         by_pictures[pair.pictures].append(pair.masks)

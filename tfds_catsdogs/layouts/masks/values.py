@@ -57,7 +57,7 @@ def _look_at(mask: Picture, limits: Limits, at_opacity: bool) -> _Seen:
                 return _Seen(deep, is_two_tone=False, is_dark=max(deep) < 128)
             if at_opacity:
                 image = masks.opacity_of(image)
-            colours = np.asarray(image.convert("RGB"))
+            colours = np.asarray(images.as_rgb(image))
             counts = np.array(image.convert("L").histogram())
             is_grey = (colours[..., :1] == colours).all()
             is_two_tone = counts[32:224].sum() < 0.1 * counts.sum() and (
@@ -160,7 +160,7 @@ def _of_objects(
     seems = (
         f"The masks in {where} seem to number objects, not classes: they hold values up to "
         f"{max(values - {VOID})}, each in one piece. To make one class of all objects, pass "
-        "class_names=['background', 'object']; to keep instances apart, give them as COCO."
+        "class_names=['background', 'object']; to keep them apart, task='instance_segmentation'."
     )
     otherwise = "If the values are classes, name them or pass task='semantic_segmentation'."
     if listed:

@@ -178,7 +178,7 @@ class _RowReader:
             if isinstance(value, str)
             else self._mask(value).load()
         )
-        return masks.read_ids(bytes(data), self._tree.limits, "colours")
+        return masks.read_values(bytes(data), self._tree.limits)
 
     def _find(self, reference: object) -> str:
         """In a source, by the rules of any table. Otherwise the very file that the row names."""
