@@ -17,5 +17,5 @@ class CatsdogsLocal(LocalBuilder):
 
     BUILDER_CONFIGS = [FolderConfig()]
     MANUAL_DOWNLOAD_INSTRUCTIONS = "manual_dir holds one folder of pictures for each class."
-    _LAYOUTS = LayoutSet(registry.WITHOUT_FORMAT, FolderConfig)
+    _LAYOUTS = LayoutSet(registry.PLAIN, FolderConfig)
     _SAMPLES = {"catsdogs_local": str(pathlib.Path(__file__).with_name("sample.zip"))}

@@ -152,7 +152,7 @@ def test_a_workbook_with_a_sheet_for_each_split(make_source):
 
 
 def test_a_workbook_that_does_not_open_is_never_passed_over(make_source):
-    assert "labels.xls cannot be read" in refusal(make_source({**PETS, "labels.xls": b"\xd0\xcf"}))
+    assert "labels.xls cannot be read" in refusal(make_source({**FLAT, "labels.xls": b"\xd0\xcf"}))
     with pytest.warns(UserWarning, match=r"budget\.xlsx cannot be read"):
         prepare(make_source({**PETS, "budget.xlsx": b"PK"}, "other"))
 

@@ -103,7 +103,6 @@ TARGETS = {
     "ids": (IDS, "label", IDS),
     "a column of ids": (IDS[:, None].astype("float32"), "label", IDS),
     "ids from 1": (IDS + 1, "label", IDS + 1),
-    "-1": (IDS - 1, "label", IDS - 1),
     "one-hot": (np.eye(4)[IDS], "label", IDS),
     "multi-hot": (np.tri(3, dtype=bool)[IDS], "labels", [range(n + 1) for n in IDS]),
     "amounts": (IDS / 4, "target", IDS[:, None] / 4),
@@ -123,6 +122,18 @@ def test_arrays(y, key, right):
 def test_class_names_name_the_ids():
     builder = cd.prepare((PIXELS, IDS), class_names=["plane", "car", "bird"])
     assert [classes(builder)[f"row{n}"] for n in range(3)] == ["plane", "car", "bird"]
+
+
+def test_minus_one():
+    with pytest.warns(UserWarning, match="-1 was taken for a class"):
+        assert classes(cd.prepare((PIXELS, IDS - 1)))["row0"] == "-1"
+    found = classes(cd.prepare((PIXELS, IDS - 1), class_names=["a", "b"]))
+    assert [found[f"row{n}"] for n in range(3)] == [None, "a", "b"]
+
+
+def test_images_in_memory_keep_their_names_apart():
+    rows = [{"image": PIXELS[n], "file": f"/x/{c}/0.jpg", "label": c} for n, c in enumerate("ab")]
+    assert classes(cd.prepare(rows)) == {"a/0.jpg": "a", "b/0.jpg": "b"}
 
 
 def test_every_kind_of_image():

@@ -17,7 +17,7 @@ def test_tasks():
 
 
 def test_formats():
-    named = {layout.name for layout in LAYOUTS if "format" in layout.option} | {"folder"}
+    named = {layout.option.get("format", "folder") for layout in LAYOUTS}
     assert set(typing.get_args(AnnotationFormat)) == named
 
 

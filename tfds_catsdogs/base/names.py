@@ -95,7 +95,9 @@ def split_of_folder(path: str) -> str | None:
 
 def split_in_file_name(path: str) -> str | None:
     """The one split that a word of a record or annotation file's name gives."""
-    return split_and_rest(posixpath.basename(path))[0]
+    name = posixpath.basename(path)
+    softened = re.sub("[A-Z]{2,}", lambda run: run[0].capitalize(), name)  # As in `TRAINset`.
+    return split_and_rest(softened)[0] or split_and_rest(name)[0]
 
 
 def is_split_name(name: str) -> bool:

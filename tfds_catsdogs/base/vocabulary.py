@@ -53,7 +53,7 @@ TARGETS_ROLE = re.compile(r"(mask|label|annotation|segmentation|gt|ground.?truth
 PIECE_FOLDER = re.compile(r".*(fold|part|batch|chunk|shard|images?|imgs?|folder)[ _-]*\d+", re.I)
 """It holds a share of the images, whatever they show."""
 COPY_FOLDER = re.compile(r"(.+?)([ _-]+(copy|backup|old|bak)( ?\(?\d+\)?)?| \(\d+\))", re.I)
-DATASET_FOLDER = re.compile(r"(.*[ _-])?(data|data[ _-]?sets?|数据集)([ _-].*)?", re.I)
+DATASET_FOLDER = re.compile(r"data|(.*[ _-])?(data[ _-]?sets?|数据集)", re.I)
 PROJECT_FOLDER = re.compile(
     r"(doc|fig|figure|asset|tool|script|example|sample|demo|result|output|plot|img|image|static|"
     r"media|notebook|logo|screenshot|resource|readme\w*)s?",
@@ -101,6 +101,7 @@ LABEL_COLUMNS = """label labels class classname labelname classes category breed
     categoría categoria rótulo rotulo classe étiquette etiquette catégorie categorie klasse
     kategorie метка класс категория""".split()
 """The likeliest first."""
+CLASS_COLUMNS = [title for title in LABEL_COLUMNS if title not in ("target", "y")]
 TAG_COLUMNS = _words("labels classes tags genres genre categories attributeids keywords")
 SPLIT_COLUMNS = _words(
     """split splits subset set dataset datasplit partition phase usage stage fold isvalid isval
@@ -124,7 +125,7 @@ BOX_COLUMNS = [
     _words(titles)
     for titles in """xmin ymin, x1 y1 x2 y2, x y w h, x y width height, left top, xtl ytl,
     xcenter ycenter, bboxx1, bboxx, bbox, bboxes, boxes, box, encodedpixels, regionshapeattributes,
-    objects, predictionstring, segmentation, polygon, rle, geometry""".split(",")
+    objects, predictionstring, segmentation, polygon, rle""".split(",")
 ]
 """Each set of titles gives places in the image."""
 FLAG_CELLS = {"true": True, "yes": True, "false": False, "no": False, "": False}

@@ -2,6 +2,8 @@
 
 import functools
 
+from tfds_catsdogs.base import vocabulary
+from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.layouts.folders.parts import Part, find_parts
 from tfds_catsdogs.layouts.masks import pairing
 from tfds_catsdogs.layouts.tables import agreement, columns, finding
@@ -43,16 +45,38 @@ class Evidence:
     def has_class_folders(self) -> bool:
         return any(len(part.folder.children) > 1 for part in self.parts)
 
+    @property
+    def has_other_labels(self) -> bool:
+        """Whether folders or names could give the classes. `batch1` and `batch2` cannot."""
+        folders = [name for part in self.parts for name in part.folder.children]
+        are_pieces = all(map(vocabulary.PIECE_FOLDER.fullmatch, folders))
+        return not are_pieces or any(part.has_named_files for part in self.parts)
+
     @functools.cached_property
     def tables(self) -> list[Table]:
-        """Those that name images. One that is named like paperwork must show more than that."""
+        """Those that name images. A doubtful one counts only if no other table says more."""
         tree, index = self.tree, self.index
         if not index.paths:
             return []
         found = list(finding.read_tables(tree, finding.table_paths(tree), index))
-        doubtful = list(finding.read_tables(tree, finding.paperwork_tables(tree), index))
-        is_last_hope = not found and not any(p.has_classes or p.has_named_files for p in self.parts)
-        return found + [t for t in doubtful if is_last_hope or (not found and _has_labels(t))]
+        if any(map(columns.telling_columns, found)):
+            return found
+        for table in finding.read_tables(tree, finding.doubtful_tables(tree), index):
+            if self._gives_labels(table):
+                found.append(table)
+            elif not finding.is_paperwork(table.path) and columns.telling_columns(table):
+                titles = some(table.header[n] for n in columns.telling_columns(table))
+                tree.ledger.warn(
+                    f"{table.path} names pictures, and was not used. If one of {titles} holds "
+                    "their labels, pass it as label_column=."
+                )
+        return found
+
+    def _gives_labels(self, table: Table) -> bool:
+        if not self.has_other_labels or self.config.labels == "csv" or self.config.label_column:
+            return True
+        is_paperwork = finding.is_paperwork(table.path) and self.has_class_folders
+        return columns.titled_label(table) is not None and not is_paperwork
 
     @functools.cached_property
     def agreement(self) -> agreement.Agreement:
@@ -62,7 +86,3 @@ class Evidence:
     def ignore_masks(self) -> None:
         for path in sorted(self.masks):
             self.tree.ledger.ignore(path, "a mask, which task='semantic_segmentation' would use")
-
-
-def _has_labels(table: Table) -> bool:
-    return columns.titled_label(table) is not None

@@ -23,13 +23,15 @@ class Rank(enum.IntEnum):
     CLASS_FOLDERS = enum.auto()
     UNREAD_ANNOTATIONS = enum.auto()
     """Any tree fits folders or names, so these must not win while other labels go unused."""
+    LONE_ANNOTATIONS = enum.auto()
+    """Such files also lie beside the masks or tables that were made from them."""
     LABEL_TABLE = enum.auto()
     MASKS = enum.auto()
     EXPORT_FILES = enum.auto()
     PACKED_IMAGES = enum.auto()
     INCOMPLETE_ANNOTATIONS = enum.auto()
     POSSIBLE_LEFTOVERS = enum.auto()
-    """Class folders might hold them too, so they count only for a builder that the user chose."""
+    """Class folders might hold them too, so `prepare` chooses no builder for their sake."""
     RECORDS = enum.auto()
     ANNOTATIONS = enum.auto()
 
@@ -62,6 +64,7 @@ class Layout:
     option: Options = dataclasses.field(default_factory=dict)
     """How a user asks for it."""
     has_masks: bool = False
+    takes_label_column: bool = False
 
     def is_named_by(self, config: BuildConfig) -> bool:
         return config.format == self.name or self.option == {"labels": config.labels}

@@ -35,7 +35,7 @@ RECORDS = Layout(
     {"format": "tfrecord"},
 )
 
-WITHOUT_FORMAT = (
+PLAIN = (
     Layout("packed", Rank.PACKED_IMAGES, _detect_packed, lambda e: packed.read(e.tree)),
     Layout("export", Rank.EXPORT_FILES, unread.detect_export, None),
     Layout(
@@ -45,8 +45,30 @@ WITHOUT_FORMAT = (
         masks.read,
         {"task": "semantic_segmentation"},
         has_masks=True,
+        takes_label_column=True,
     ),
-    Layout("table", Rank.LABEL_TABLE, tables.detect, tables.read, {"labels": "csv"}),
+    Layout(
+        "table",
+        Rank.LABEL_TABLE,
+        tables.detect,
+        tables.read,
+        {"labels": "csv"},
+        takes_label_column=True,
+    ),
+    Layout(
+        "via",
+        Rank.LONE_ANNOTATIONS,
+        lambda e: via.detect(e.tree),
+        lambda e: via.read(e.tree, e.config),
+        {"format": "via"},
+    ),
+    Layout(
+        "boxes",
+        Rank.LONE_ANNOTATIONS,
+        tfcsv.detect_other_titles,
+        lambda e: tfcsv.read(e.tree, e.config),
+        {"format": "tfcsv"},
+    ),
     Layout("unread", Rank.UNREAD_ANNOTATIONS, unread.detect, None),
     Layout(
         "folder",
@@ -57,12 +79,12 @@ WITHOUT_FORMAT = (
     ),
     Layout("names", Rank.FILE_NAMES, folders.detect_names, folders.read_names, {"labels": "names"}),
 )
-"""Labels in folders, names, tables and masks, which follow no tool's format."""
+"""What `catsdogs_local` reads: labels in folders, names, tables, masks and packed files."""
 
 # Of formats that hold the same boxes, the first is read. Those with a class list lead.
 TOOL_FORMATS = tuple(
     map(
         format_layout,
-        (coco, yolo, darknet, cvat, voc, labelme, createml, tfcsv, retinanet, jsonl, via),
+        (coco, yolo, darknet, cvat, voc, labelme, createml, tfcsv, retinanet, jsonl),
     )
 )

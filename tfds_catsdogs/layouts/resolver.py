@@ -14,7 +14,7 @@ from tfds_catsdogs.layouts import packed, plausibility
 from tfds_catsdogs.layouts.evidence import Evidence
 from tfds_catsdogs.layouts.protocol import Layout, LayoutSet, Match, Rank
 from tfds_catsdogs.layouts.stated import reader as stated
-from tfds_catsdogs.model.config import LAYOUT_OPTIONS
+from tfds_catsdogs.model.config import LAYOUT_OPTIONS, BuildConfig
 from tfds_catsdogs.model.samples import Scan
 
 
@@ -75,17 +75,20 @@ def for_one_of_several(evidence: Evidence, sets: Sequence[LayoutSet]) -> tuple[E
     """Options of a layout, such as `format=`, bind only the sources that have that layout."""
     config = evidence.config
     takers = [one for one in sets if one.takes(config)]
-    layouts = _layouts_of(takers)
-    if config.label_column:
-        layouts = [layout for layout in layouts if layout.best_rank in _HAVE_COLUMNS]
-    named = [layout for layout in _layouts_of(takers) if layout.is_named_by(config)]
-    if len(takers) < len(sets) and not weigh(evidence.for_trial(), named or layouts):
+    if len(takers) < len(sets):
+        takers = [one for one in takers if weigh(evidence.for_trial(), _meant(one.layouts, config))]
+    if not takers:
         options = {k: v for k, v in config.options().items() if k not in LAYOUT_OPTIONS}
         evidence, takers = Evidence(evidence.tree, config.of(options)), list(sets)
     return evidence, suitable_set(evidence, takers)
 
 
-_HAVE_COLUMNS = (Rank.LABEL_TABLE, Rank.MASKS)
+def _meant(layouts: Sequence[Layout], config: BuildConfig) -> Sequence[Layout]:
+    if config.labels == "names":
+        return layouts  # One class alone shows in no source's names.
+    if named := [layout for layout in layouts if layout.is_named_by(config)]:
+        return named
+    return [layout for layout in layouts if layout.takes_label_column or not config.label_column]
 
 
 def choose(evidence: Evidence, layouts: Sequence[Layout]) -> tuple[Layout, str]:
@@ -99,8 +102,10 @@ def choose(evidence: Evidence, layouts: Sequence[Layout]) -> tuple[Layout, str]:
         if whole := [layout for layout, match in readings if not match.lacks]:
             return whole[0], "task= asks for masks"
     for layout in layouts:
-        if layout.is_named_by(config) or len(layouts) == 1:
+        if layout.is_named_by(config):
             return layout, "an option asks for it"
+    if len(layouts) == 1:
+        return layouts[0], "this builder reads nothing else"
     readings = weigh(evidence, layouts)
     if not readings or (readings[0].match.rank == Rank.TRACE and readings[0].match.lacks):
         raise _nothing_found(evidence, readings)
@@ -159,5 +164,5 @@ def _nothing_found(evidence: Evidence, readings: Sequence[Reading]) -> LayoutErr
         f"{tree.title} has {counted(len(pictures), 'picture')}{places and f' in {places}'}, but no "
         f"labels were found.{near}\nPut them in one folder for each class, or give the folder "
         "above. To predict on them, call keras_dataset(source, labels=None, like=train).",
-        [{"labels": "names"}],
+        [{"labels": "names"}, {"class_names": [part.folder.name for part in evidence.parts]}],
     )

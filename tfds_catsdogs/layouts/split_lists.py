@@ -64,13 +64,15 @@ class Division:
         return found
 
 
-def weigh(tree: Tree, index: PictureIndex, *, has_masks: bool) -> list[Division]:
+def weigh(
+    tree: Tree, index: PictureIndex, *, has_masks: bool, used: Container[str] = ()
+) -> list[Division]:
     """The best first: those that hold pictures out, and then by the kind of file."""
     found = [
         *_from_settings(tree, index),
         *_from_darknet(tree, index),
         *_from_flags(tree, index),
-        *_from_tables(tree, index, has_masks),
+        *_from_tables(tree, index, has_masks, used),
     ]
     filled = (division for division in found if any(division.members.values()))
     return sorted(filled, key=lambda division: not division.holds_out())
@@ -79,7 +81,9 @@ def weigh(tree: Tree, index: PictureIndex, *, has_masks: bool) -> list[Division]
 def with_owners_splits(tree: Tree, scan: Scan) -> Scan:
     scan = _with_sibling_folders(scan)
     index = PictureIndex(sample.name for sample in scan.samples)
-    lists = _merged(tree, weigh(tree, index, has_masks=bool(scan.mask_values)))
+    lists = _merged(
+        tree, weigh(tree, index, has_masks=bool(scan.mask_values), used=scan.label_tables)
+    )
     _drop_repeats_of_train(tree, lists)
     listed = lists.splits_of()
     divides = any(splits - {"train"} for splits in listed.values())
@@ -203,9 +207,11 @@ def _glued_lists(paths: list[str]) -> set[str]:
     return {path for group in siblings.values() if len(group) > 1 for path in group}
 
 
-def _from_tables(tree: Tree, index: PictureIndex, has_masks: bool) -> list[Division]:
+def _from_tables(
+    tree: Tree, index: PictureIndex, has_masks: bool, used: Container[str]
+) -> list[Division]:
     paths = finding.table_paths(tree)
-    paths += [path for path in finding.paperwork_tables(tree) if path in tree.ledger.read]
+    paths += [path for path in finding.doubtful_tables(tree) if path in used]
     own_folder = "imagesets/segmentation/" if has_masks else "imagesets/main/"
     # VOC has a list for each class and each challenge beside the plain ones.
     plain = [p for p in paths if "imagesets/" in p.lower() and not _split_and_family(p)[1]]
@@ -237,6 +243,10 @@ def _from_tables(tree: Tree, index: PictureIndex, has_masks: bool) -> list[Divis
     return [families[key] for key in sorted(families)]
 
 
+def _covers_few(division: Division, index: PictureIndex) -> bool:
+    return 2 * len(division.splits_of()) <= len(index.paths)
+
+
 def _may_have_column(tree: Tree, path: str) -> bool:
     if names.suffix(path) == ".xlsx":
         return True  # No glance shows what it holds.
@@ -259,6 +269,7 @@ def _from_settings(tree: Tree, index: PictureIndex) -> Iterator[Division]:
             tree.ledger.note(f"No splits were read from {path}: {fault.cause}.")
             continue
         lists, numbered, has_numbers = Division([path]), _by_number(index), False
+        lengths: dict[str, int] = {}
         for key, value in settings.items() if isinstance(settings, dict) else ():
             if split := names.split_named(key):
                 for entry in value if isinstance(value, list) else [value]:
@@ -266,7 +277,10 @@ def _from_settings(tree: Tree, index: PictureIndex) -> Iterator[Division]:
                         found = _resolved(tree, path, str(entry), index)
                         lists.members[split].update(found or numbered.get(str(entry), ()))
                         has_numbers |= str(entry).isdecimal()
-        if has_numbers and 2 * len(lists.splits_of()) <= len(index.paths):
+                lengths[split] = len(value) if isinstance(value, list) else 1
+        # Counts are single numbers, or lists with one for each class.
+        is_like_counts = "train" in lengths and len(set(lengths.values())) == 1
+        if has_numbers and is_like_counts and _covers_few(lists, index):
             lists.lacks = "its numbers name too few of the pictures, so they seem to be counts"
         yield lists
 

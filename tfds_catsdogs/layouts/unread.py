@@ -56,7 +56,7 @@ def detect(evidence: Evidence) -> Match:
     if not index.paths:
         return NO_MATCH
     tables = [table.path for table in evidence.tables]
-    found = [_documents(tree, index, tables), _workbooks(tree)]
+    found = [_documents(tree, index, tables), _workbooks(evidence)]
     if evidence.has_class_folders:
         found += [_unmatched_lists(tree, index, tables), _boxes_beside_classes(tree, index.paths)]
     else:
@@ -85,13 +85,14 @@ def detect_export(evidence: Evidence) -> Match:
     )
 
 
-def _workbooks(tree: Tree) -> Iterator[Match]:
-    """Nobody can tell whether one that does not open names the pictures, so its name must."""
+def _workbooks(evidence: Evidence) -> Iterator[Match]:
+    """Nobody can tell whether one that does not open names the pictures."""
+    tree = evidence.tree
     for path in tree.with_suffix(".xls", ".ods", ".xlsx"):
         if is_paperwork(path) or (names.suffix(path) == ".xlsx" and workbooks.sheets(tree, path)):
             continue
         cause = f"The workbook {path} cannot be read. If it holds labels, save it as .xlsx or CSV."
-        if vocabulary.LABEL_FILE.search(names.stem(path)):
+        if not evidence.has_other_labels:
             yield Match([path], Rank.UNREAD_ANNOTATIONS, cause)
         tree.ledger.warn(cause)
 
@@ -155,7 +156,7 @@ def _boxes_beside_classes(tree: Tree, pictures: Sequence[str]) -> Iterator[Match
 def _unread_lines(tree: Tree, tables: Collection[str]) -> Iterator[tuple[str, list[str]]]:
     paths = [path for path in table_paths(tree) if path not in tables]
     for path in sorted(paths, key=lambda path: -tree.files[path].size)[:_MOST_DOCUMENTS]:
-        if names.suffix(path) not in (".json", ".xlsx"):
+        if names.suffix(path) != ".json":
             yield path, [line for _, line in text.lines(text.glance(tree, path, _DOCUMENT_BYTES))]
 
 

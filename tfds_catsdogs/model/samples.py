@@ -1,7 +1,7 @@
 """The one record type that every reader yields, in the source's own units."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -130,6 +130,8 @@ class Scan:
     splits_from: str = "the names of its folders or files"
     is_merged: bool = False
     """Whether it joins several sources, of which only some may have splits."""
+    label_tables: Collection[str] = ()
+    """Those that gave the labels, and so may give splits whatever they are called."""
     may_have_split_lists: bool = True
     """False where the user has stated the samples or their splits, which no list may overrule."""
 

@@ -25,12 +25,14 @@ def decode(data: bytes, encoding: str | None, usual: str = "windows-1252") -> De
     if encoding and stated[0] == "utf-8":
         # 猫 in GBK is also è in UTF-8. Of two valid readings, the wrong one is never the shorter.
         stated[:2] = sorted([encoding, "utf-8"], key=lambda e: len(data.decode(e, "replace")))
-    known = list(filter(None, stated))
+    # UTF-16 without a mark shows itself only in ASCII, such as the end of the first line.
+    line_end = max(data.find(b"\n"), 0) & ~1
+    known = list(filter(None, [*stated, json.detect_encoding(data[line_end : line_end + 2])]))
     # Latin-1 takes any bytes, so the result never depends on which detectors are installed.
     found = UnicodeDammit(data, known_definite_encodings=[*known, usual, "latin-1"])
     if not data or any(found.original_encoding == found.find_codec(name) for name in known):
         return Decoded(found.unicode_markup or "")
-    if encoding or stated[0] != "utf-8":
+    if encoding or not str(stated[0]).startswith("utf-8"):
         raise UnicodeError(f"it is not valid {encoding or stated[0]} text")
     return Decoded(found.unicode_markup or "", str(found.original_encoding))
 

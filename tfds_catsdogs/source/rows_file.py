@@ -28,7 +28,7 @@ NAME = "rows"
 ANSWER = "$answer"
 """The key of a target that came without one, as in {path: label}."""
 _FOLDER = ".stated-rows"
-_PATH, _BYTES, _PIXELS, _UNUSABLE = "$path", "$bytes", "$pixels", "$unusable"
+_PATH, _NAME, _BYTES, _PIXELS, _UNUSABLE = "$path", "$name", "$bytes", "$pixels", "$unusable"
 
 
 class Unusable(NamedTuple):
@@ -66,12 +66,12 @@ def files_of(location: str) -> list[str]:
 
 
 def read(location: str) -> list[Row]:
-    """A file is a name under the root, if there is one; an image is a `File` or `RawPixels`."""
+    """A file is its name under the root; an image is a `File` or `RawPixels`."""
     root, pixels = root_of(location), _beside(location, "pixels")
 
     def restored(part: Row) -> object:
-        if _PATH in part:
-            return name_under(root, part[_PATH]) if root else part[_PATH]
+        if (path := part.get(_PATH, part.get(_NAME))) is not None:
+            return name_under(root, path)
         if _BYTES in part:
             return File(pixels, *part[_BYTES])
         if _PIXELS in part:
@@ -106,8 +106,8 @@ class Writer:
         self._digest.update(line)
         self._rows.write(line)
 
-    def path(self, file: str) -> Row:
-        return {_PATH: file}
+    def path(self, file: str, *, is_only_a_name: bool = False) -> Row:
+        return {_NAME if is_only_a_name else _PATH: file}
 
     def unusable(self, cause: str) -> Row:
         return {_UNUSABLE: cause}

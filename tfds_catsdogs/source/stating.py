@@ -234,8 +234,10 @@ class _Translator:
         row: Row = {}
         if image is not None and not _is_path(image) and not isinstance(image, int | np.integer):
             row["image"] = self._guarded(lambda: self._writer.content(in_memory.image_of(image)))
-            if file is not None:  # Only a name, which must not hold a path of this machine.
-                row["file"] = os.path.basename(file) if os.path.isabs(str(file)) else str(file)
+            if self._is_in_source and os.path.isabs(str(file)):
+                row["file"] = os.path.basename(str(file))  # No path of this machine may be stored.
+            elif file is not None:
+                row["file"] = self._file(file, is_only_a_name=True)
         elif file is not None or image is not None:
             row["file"] = self._file(image if file is None else file)
         for key, value in values.items():
@@ -245,12 +247,12 @@ class _Translator:
             row[key] = self._mask(value) if key == "mask" or is_mask else self._plain(value)
         return row
 
-    def _file(self, value: object) -> object:
+    def _file(self, value: object, *, is_only_a_name: bool = False) -> object:
         if not isinstance(value, str | bytes | os.PathLike | int | np.integer):
             return self._writer.unusable(f"it is a {type(value).__name__}, not a path")
         path = str(value) if isinstance(value, int | np.integer) else os.fsdecode(value)
-        if self._is_in_source:
-            return self._writer.path(path)
+        if self._is_in_source or (is_only_a_name and not os.path.isabs(path)):
+            return path
         if scheme(path := path.removeprefix("file://")):
             raise DatasetError(
                 f"The rows name {path}. Give the remote folder as the source, and names within "
@@ -260,7 +262,7 @@ class _Translator:
         self._starts_at_base &= self._has_own_base or not os.path.isabs(path)
         whole = os.path.normpath(os.path.join(self._base, path))
         self._folders.add(os.path.dirname(whole))
-        return self._writer.path(whole)
+        return self._writer.path(whole, is_only_a_name=is_only_a_name)
 
     def _mask(self, value: object) -> object:
         if _is_missing(value):

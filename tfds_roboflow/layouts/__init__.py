@@ -10,5 +10,5 @@ LAYOUTS = (
     format_layout(mask, has_masks=True),
     format_layout(multiclass),
     registry.RECORDS,
-    *registry.WITHOUT_FORMAT,
+    *registry.PLAIN,
 )

@@ -1,6 +1,5 @@
 """TensorFlow Object Detection CSV: a header, then one row for each box."""
 
-import posixpath
 from dataclasses import replace
 
 from tfds_catsdogs.base import names, vocabulary
@@ -8,6 +7,7 @@ from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.layouts.annotations import common
 from tfds_catsdogs.layouts.annotations.collector import Collector
+from tfds_catsdogs.layouts.evidence import Evidence
 from tfds_catsdogs.layouts.protocol import Match, Rank
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Annotation, Place, Sample, Scan
@@ -17,28 +17,32 @@ from tfds_catsdogs.source.tree import Tree
 SIDES = ("xmin", "ymin", "xmax", "ymax")
 ONLY_CLASS = "object"
 _WHOLE = 1.01
-_CLASS_TITLES = [title for title in vocabulary.LABEL_COLUMNS if title not in ("y", "target")]
-_FILE_TITLES = ["image", "file", *sorted(vocabulary.FILE_COLUMNS - {"id", "name"}), "id"]
-_SYNONYMS = {
-    **dict.fromkeys(["label", "classname", "labelname", "category", *_CLASS_TITLES], "class"),
-    **dict.fromkeys(_FILE_TITLES, "filename"),
+_USUAL_TITLES = {
+    "class": ["label", "classname", "labelname", "category"],
+    "filename": ["image", "file", "imagename", "imagepath", "filepath"],
+}
+_OTHER_TITLES = {
+    "class": vocabulary.CLASS_COLUMNS,
+    "filename": [*sorted(vocabulary.FILE_COLUMNS - {"id", "name"}), "id"],
 }
 _CORNERS = dict(zip(("x1", "y1", "x2", "y2"), SIDES, strict=True))
 _HEADER = "filename, class, xmin, ymin, xmax, ymax"
 
 
-def standard_keys(cells: list[str]) -> list[str]:
+def standard_keys(cells: list[str], *, only_usual: bool = False) -> list[str]:
     keys = list(map(text.column_key, cells))
     # With a third point, the first two are no corners of a box.
-    synonyms = _SYNONYMS if "x3" in keys else _SYNONYMS | _CORNERS
-    for synonym, key in synonyms.items():
+    synonyms = [] if "x3" in keys else list(_CORNERS.items())
+    for titles in [_USUAL_TITLES] if only_usual else [_USUAL_TITLES, _OTHER_TITLES]:
+        synonyms += [(title, key) for key in titles for title in titles[key]]
+    for synonym, key in synonyms:
         if key not in keys and synonym in keys:
             keys[keys.index(synonym)] = key
     return keys
 
 
 def is_header(cells: list[str]) -> bool:
-    return {"filename", "class", *SIDES} <= set(standard_keys(cells))
+    return {"filename", "class", *SIDES} <= set(standard_keys(cells, only_usual=True))
 
 
 def possible_classes(cells: list[str]) -> list[str]:
@@ -51,31 +55,36 @@ def possible_classes(cells: list[str]) -> list[str]:
     ]
 
 
-def _is_header_without_class(cells: list[str]) -> bool:
-    return {"filename", *SIDES} <= set(standard_keys(cells)) and not possible_classes(cells)
+def _is_any_header(cells: list[str]) -> bool:
+    keys = set(standard_keys(cells))
+    return {"filename", *SIDES} <= keys and ("class" in keys or not possible_classes(cells))
 
 
 def detect(tree: Tree) -> Match:
     if found := common.tables_with(tree, is_header):
         return common.with_pictures(tree, found)
-    if tree.pictures and (found := common.tables_with(tree, _is_header_without_class)):
-        # Beside several folders, those may hold the classes, which these boxes would lose.
-        folders = {posixpath.basename(posixpath.dirname(path)) for path in tree.pictures}
-        is_telling = sum(not names.split_named(folder) for folder in folders) < 2
-        return Match(found, Rank.INCOMPLETE_ANNOTATIONS if is_telling else Rank.POSSIBLE_LEFTOVERS)
     return common.match(tree.with_name("_annotations.csv"), f"a header with {_HEADER}")
+
+
+def detect_other_titles(evidence: Evidence) -> Match:
+    """Such boxes, and those without a class, are an extra where the pictures have classes."""
+    found = common.tables_with(evidence.tree, _is_any_header) if evidence.tree.pictures else []
+    if found and (evidence.has_class_folders or any(p.has_named_files for p in evidence.parts)):
+        return Match(found, Rank.TRACE)
+    return Match(found, Rank.LONE_ANNOTATIONS)
 
 
 def read(tree: Tree, config: BuildConfig) -> Scan:
     collector = Collector(tree)
+    found = common.tables_with(tree, is_header) or common.tables_with(tree, _is_any_header)
     paths = {
-        *common.required(tree, detect(tree), "TensorFlow CSV"),
+        *common.required(
+            tree, Match(found or tree.with_name("_annotations.csv")), "TensorFlow CSV"
+        ),
         *tree.with_name("_annotations.csv"),
     }
     for path in sorted(paths):
-        header, rows = common.read_table(
-            tree, path, lambda cells: is_header(cells) or _is_header_without_class(cells), _HEADER
-        )
+        header, rows = common.read_table(tree, path, _is_any_header, _HEADER)
         keys = standard_keys(header)
         if "class" not in keys:
             tree.ledger.note(f"{path} gives its boxes no class, so all are called {ONLY_CLASS!r}.")

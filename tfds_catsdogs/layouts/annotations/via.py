@@ -13,16 +13,19 @@ from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.layouts.annotations import common, shapes
 from tfds_catsdogs.layouts.annotations.shapes import Drawings, Drawn, Shape
-from tfds_catsdogs.layouts.protocol import Match
+from tfds_catsdogs.layouts.protocol import Match, Rank
+from tfds_catsdogs.layouts.tables.finding import MANY
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Place, Scan
 from tfds_catsdogs.source import documents, text
 from tfds_catsdogs.source.documents import field, text_field
+from tfds_catsdogs.source.picture_index import PictureIndex
 from tfds_catsdogs.source.tree import Tree
 
 _KEYS = re.compile(
     r'"(_via_settings|_via_img_metadata|shape_attributes|file_attributes|base64_img_data)"\s*:'
 )
+_LONG_GLANCE = 64 << 20
 _Attributes = dict[str, list[str]]
 """The values of each attribute that is filled in. Checkboxes may give several."""
 
@@ -46,9 +49,20 @@ def detect(tree: Tree) -> Match:
     starts = {path: text.glance(tree, path) for path in tree.with_suffix(".json")}
     found = [path for path, start in starts.items() if _KEYS.search(start)]
     newer = [path for path, start in starts.items() if '"vid_list"' in start]
-    if found := found + common.tables_with(tree, _is_header):
-        return common.with_pictures(tree, found)
-    return common.match(newer, "the layout of VIA 1 or 2 (projects of VIA 3 are not read)")
+    found += common.tables_with(tree, _is_header)
+    if not found or not tree.pictures:
+        lacks = "the pictures" if found else "the layout of VIA 1 or 2 (VIA 3 is not read)"
+        return common.match(found or newer, lacks, is_telling=False)
+    # A few annotated pictures among many are leftovers in class folders.
+    index, named = PictureIndex(tree.pictures), set[str]()
+    for path in found:
+        words = re.findall(
+            r'(?:^|"filename"\s*:\s*)"?([^",\n]+)', text.glance(tree, path, _LONG_GLANCE), re.M
+        )
+        named.update(filter(index.candidates, words))
+    return Match(
+        found, Rank.LONE_ANNOTATIONS if len(named) >= MANY * len(index.paths) else Rank.TRACE
+    )
 
 
 def _is_header(cells: list[str]) -> bool:

@@ -34,8 +34,13 @@ def are_labelled(paths: Sequence[str]) -> bool:
 
 
 def timestamp_objection(classes: Collection[str]) -> str:
-    """Cameras and loggers name files and folders by the time, which then passes for a class."""
-    stamps = sorted(name for name in classes if vocabulary.TIMESTAMP.search(name))
+    """Cameras and loggers name files and folders by the time, which then passes for a class.
+
+    Bare numbers may as well be the ids of people or products.
+    """
+    stamps = sorted(
+        name for name in classes if vocabulary.TIMESTAMP.search(name) and not name.isdecimal()
+    )
     if len(stamps) < max(2, 0.8 * len(classes)):
         return ""
     return f"That would give {len(classes):,} classes that are dates or times, such as {stamps[0]}."

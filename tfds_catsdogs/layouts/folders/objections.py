@@ -23,12 +23,14 @@ _SAMPLED_PAIRS = 8
 _MOST_PAIRED_FOLDERS = 8
 
 
-def to_classes(tree: Tree, classes: Classes) -> Iterator[str]:
+def to_classes(tree: Tree, classes: Classes, *, are_chosen: bool) -> Iterator[str]:
+    """`are_chosen` says that the user has named these folders in `class_names`."""
     yield from _repeats(classes)
     yield from _shared_subfolders(classes)
     yield from _split_words(classes)
-    yield from _one_giant(classes)
-    if stamps := timestamp_objection(classes):
+    if not are_chosen:
+        yield from _one_giant(classes)
+    if not are_chosen and (stamps := timestamp_objection(classes)):
         yield f"The folders seem to be no classes. {stamps}"
     if len(classes) <= _MOST_PAIRED_FOLDERS:
         for first, second in itertools.combinations(classes.values(), 2):

@@ -104,7 +104,7 @@ def _dataset_inside(root: Folder, wanted: set[str]) -> Folder | None:
     others = sizes.keys() - {largest.name}
     if not largest.descendants().keys().isdisjoint(map(names.fold, others)):
         return None  # It is an enlarged copy of the classes beside it.
-    is_named = vocabulary.DATASET_FOLDER.fullmatch(largest.name)
+    is_named = list(filter(vocabulary.DATASET_FOLDER.fullmatch, sizes)) == [largest.name]
     is_set_apart = is_named or all(map(vocabulary.PROJECT_FOLDER.fullmatch, others))
     return largest if has_splits or (is_set_apart and largest.children) else None
 

@@ -28,7 +28,7 @@ def detect_folders(evidence: Evidence) -> Match:
         children = {
             n: f for n, f in part.folder.children.items() if names.fold(n) in wanted or not wanted
         }
-        for objection in objections.to_classes(evidence.tree, children):
+        for objection in objections.to_classes(evidence.tree, children, are_chosen=bool(wanted)):
             leaves = [name for name, folder in children.items() if not folder.children]
             options = [{"class_names": leaves}] if 1 < len(leaves) < len(children) else []
             return Match(found, Rank.CLASS_FOLDERS, objection, options)

@@ -36,7 +36,8 @@ def likelihood(
     blobs = [found for n in fullest for found in _are_blobs(files[n], numbers[n], limits)]
     if not blobs or sum(blobs) < 0.7 * len(blobs):
         return "no"
-    return "yes" if most >= _MANY else "perhaps"
+    # Classes such as teeth are many too, but their ids skip, or are the same in every mask.
+    return "yes" if most >= _MANY and (is_counted_off or never_recur) else "perhaps"
 
 
 def _are_blobs(mask: Picture, numbers: frozenset[int], limits: Limits) -> list[bool]:

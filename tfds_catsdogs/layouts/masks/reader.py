@@ -40,9 +40,14 @@ def read(
         legend, files = _translated(tree, files, own, listed)
         naming = f", named by {some(dict.fromkeys(one.path for one in own.values()), 1)}"
     else:
-        are_classes = are_classes or are_called_objects  # Those are refused below, by their name.
+        # Those that are called objects are refused below, by their name.
         legend = values.legend(
-            tree, list(files.values()), where, listed, class_names, are_classes=are_classes
+            tree,
+            list(files.values()),
+            where,
+            listed,
+            class_names,
+            are_classes=are_classes or are_called_objects,
         )
         naming = f", named by {listed.path}" if listed else ""
 

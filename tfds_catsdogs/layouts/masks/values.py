@@ -218,7 +218,7 @@ def _of_values(
     values = {value for one in seen for value in one.values}
     colours = {colour for one in seen for colour in one.colours}
     palette = {entry for one in seen for entry in one.palette}
-    is_soft = _is_soft(values)
+    is_soft = _is_soft(values) or _has_faint_edges(seen, values)
     strays = _stray_levels(seen)
     values -= strays
     is_binary = colours - {level * 0x010101 for level in strays} == {0, _WHITE}
@@ -263,6 +263,13 @@ def _of_values(
     count = max(max(ids) + 1, len(listed.names) if listed else 0)
     usual = ["background", "foreground"] if count == 2 else list(map(str, range(count)))
     return Legend("ids", _named(list(range(count)), listed, where, usual))
+
+
+def _has_faint_edges(seen: Sequence[_Seen], values: set[int]) -> bool:
+    """Many levels, on next to no pixels between black and white."""
+    total = sum(sum(one.areas.values()) for one in seen)
+    white, black = (sum(one.areas.get(level, 0) for one in seen) for level in (255, 0))
+    return len(values) > 2 * _MOST_LEVELS and bool(white) and white + black > 0.99 * total
 
 
 def _stray_levels(seen: Sequence[_Seen]) -> set[int]:

@@ -164,7 +164,7 @@ def _as_table(found: Rows, header: list[str]) -> Table:
 
 def _with_columns(found: Rows, tree: Tree, config: BuildConfig) -> Rows:
     header = ["file", *(key for key in found.all_keys() if key not in ("file", "image", "group"))]
-    table = columns.without_thousands_marks(_as_table(found, header))
+    table = columns.without_thousands_marks(_as_table(found, header), config.task)
     if "split" not in header and (splits := columns.splits_by_row(table)):
         for row, split in zip(found.rows, splits, strict=True):
             row["split"] = split

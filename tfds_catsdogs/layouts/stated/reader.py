@@ -22,6 +22,7 @@ from tfds_catsdogs.layouts.protocol import NO_MATCH, Layout, Rank
 from tfds_catsdogs.layouts.stated import loading, values
 from tfds_catsdogs.layouts.stated.loading import TARGETS, Rows
 from tfds_catsdogs.layouts.stated.values import value_at
+from tfds_catsdogs.layouts.tables.reader import placeholders
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Annotation, Picture, Place, Sample, Scan, TaskName
 from tfds_catsdogs.model.tasks import TASKS
@@ -262,18 +263,8 @@ def _with_legend(tree: Tree, scan: Scan, config: BuildConfig) -> Scan:
 
 def _with_classes(tree: Tree, scan: Scan, rows: Rows, config: BuildConfig) -> Scan:
     """Ids stay what they are, and `class_names` or a class list names them in order."""
+    scan = _without_placeholders(tree, scan, config)
     used = {name for sample in scan.samples for name in sample.classes}
-    if (
-        "-1" in used
-        and used != {"-1", "1"}
-        and not any(n.startswith("-") for n in used - {"-1"})
-        and scan.task == "classification"
-    ):
-        used.remove("-1")
-        samples = [
-            dataclasses.replace(s, labels=()) if s.labels == ("-1",) else s for s in scan.samples
-        ]
-        scan = dataclasses.replace(scan, samples=samples)
     if not used and scan.samples and scan.task == "classification":
         tree.ledger.warn(f"No label was found in {rows.origin}, so every label is -1.")
         return dataclasses.replace(scan, class_names=config.class_names or ["unlabelled"])
@@ -295,3 +286,18 @@ def _with_classes(tree: Tree, scan: Scan, rows: Rows, config: BuildConfig) -> Sc
     if named.class_names is None and is_dense:
         return dataclasses.replace(scan, class_names=list(map(str, range(count))))
     return named
+
+
+def _without_placeholders(tree: Tree, scan: Scan, config: BuildConfig) -> Scan:
+    """-1 is no label by the rule of any table, or where `class_names` has no place for it."""
+    marked = {sample.name for sample in scan.samples if sample.labels == ("-1",)}
+    if not marked or "-1" in (config.class_names or ()):
+        return scan
+    held_out = {sample.name for sample in scan.samples if sample.split not in (None, "train")}
+    answers = {sample.name: (sample.labels, sample.numbers) for sample in scan.samples}
+    if not config.class_names and not placeholders(answers, held_out):
+        if any(sample.labels == ("0",) for sample in scan.samples):
+            tree.ledger.warn("The label -1 was taken for a class. If it means no label, give None.")
+        return scan
+    samples = [dataclasses.replace(s, labels=()) if s.name in marked else s for s in scan.samples]
+    return dataclasses.replace(scan, samples=samples)

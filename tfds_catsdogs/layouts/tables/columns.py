@@ -15,7 +15,6 @@ from tfds_catsdogs.source import text
 from tfds_catsdogs.source.text import Row
 
 _FLAGS = {"0", "1", "0.0", "1.0", "", "true", "false"}
-_CLASS_TITLES = set(vocabulary.LABEL_COLUMNS) - {"target", "y"}
 _GROUPED = re.compile(
     r"-?[1-9]\d{0,2}((,\d{3})+(\.\d+)?|(\.\d{3})+,\d+|(['\u2019\xa0\u202f]\d{3})+([.,]\d+)?)"
 )
@@ -84,6 +83,8 @@ def _split_column(table: Table) -> int | None:
         if column != table.file_column and key not in vocabulary.LABEL_COLUMNS:
             found = {_split_in(key, cell) for cell in set(table.cells(column)) - {""}}
             is_titled = key in vocabulary.SPLIT_COLUMNS
+            if not is_titled and not all(map(str.isascii, table.cells(column))):
+                continue  # In other languages these words are also everyday classes.
             # Under such a title, a value like `unused` does not spoil the others.
             is_clear = None not in found or (is_titled and len(found) > 2)
             if found and is_clear and (is_titled or len(found) > 1):
@@ -148,18 +149,16 @@ def holds_boxes(table: Table) -> bool:
     return len(set(files)) < len(files) or is_ragged or (has_corners and len(numbers[0]) <= 6)
 
 
-def without_thousands_marks(table: Table) -> Table:
+def without_thousands_marks(table: Table, task: TaskName | None) -> Table:
     """`1,250` is over a thousand in a column whose other numbers have no decimal comma."""
     grouped = set()
     for n in other_columns(table):
         cells = [cell for cell in table.cells(n) if not is_blank(cell)]
         marked = set(filter(_GROUPED.fullmatch, cells))
-        if not marked or table.keys[n] in vocabulary.TAG_COLUMNS:
+        if not marked or not _may_have_thousands(table.keys[n], cells, task):
             continue
         plain = [cell for cell in cells if cell not in marked]
         are_doubtful = all(re.fullmatch(r"-?\d+,\d{3}", cell) for cell in marked)
-        if not _are_numbers([*map(_ungrouped, cells)]):
-            continue
         if not are_doubtful or (plain and not any("," in cell for cell in plain)):
             grouped.add(n)
     if not grouped:
@@ -169,6 +168,17 @@ def without_thousands_marks(table: Table) -> Table:
         for line, cells in table.rows
     ]
     return dataclasses.replace(table, rows=rows)
+
+
+def _may_have_thousands(key: str, cells: Sequence[str], task: TaskName | None) -> bool:
+    """Rather than lists of class ids, whose parts mostly stand alone too."""
+    if task is not None:
+        return task == "regression" and _are_numbers([*map(_ungrouped, cells)])
+    if key in (*vocabulary.TAG_COLUMNS, *vocabulary.CLASS_COLUMNS):
+        return False
+    parts = {part for cell in cells if "," in cell for part in cell.split(",")}
+    are_lists = len(parts.intersection(cells)) > 0.5 * len(parts)
+    return not are_lists and _are_numbers([*map(_ungrouped, cells)])
 
 
 def _ungrouped(cell: str) -> str:
@@ -197,7 +207,7 @@ def meaning_of(table: Table, wanted: str | None, task: TaskName | None) -> Meani
     ):
         return Meaning("numbers", columns)
     key = table.keys[columns[0]]
-    if task is None and key not in vocabulary.TAG_COLUMNS and _have_doubtful_commas(filled):
+    if _may_have_thousands(key, filled, task) and _have_doubtful_commas(filled):
         raise LayoutError(
             f"{table.path}: the commas in {table.header[columns[0]]!r}, as in {filled[0]}, may "
             "mark thousands or decimals. Save the numbers without thousands separators.",
@@ -283,7 +293,7 @@ def _are_numbers(cells: Sequence[str]) -> bool:
 
 def _have_doubtful_commas(cells: Sequence[str]) -> bool:
     grouped = sum(bool(_GROUPED.fullmatch(cell)) for cell in cells)
-    return grouped > 0.1 * len(cells) and _are_numbers([*map(_ungrouped, cells)])
+    return grouped > 0.1 * len(cells)
 
 
 def _have_fractions(cells: Sequence[str]) -> bool:
@@ -302,9 +312,9 @@ def _are_amounts(table: Table, column: int, cells: list[str], task: TaskName | N
     if len(values) < _FEWEST_TO_JUDGE or len(values) <= _MOSTLY_DISTINCT * len(cells):
         return False
     are_ids = max(values) - min(values) < 1.5 * len(values) and min(values) in (0, 1)
-    if are_ids and table.keys[column] in _CLASS_TITLES:
+    if are_ids and table.keys[column] in vocabulary.CLASS_COLUMNS:
         return False
-    if are_ids or table.keys[column] in _CLASS_TITLES:
+    if are_ids or table.keys[column] in vocabulary.CLASS_COLUMNS:
         raise LayoutError(
             f"{table.path}: {table.header[column]!r} has {len(values)} different whole numbers in "
             f"{len(cells)} rows, which may be amounts or class ids.",

@@ -18,8 +18,7 @@ from tfds_catsdogs.source.text import Row
 from tfds_catsdogs.source.tree import Tree
 
 _LIST_SUFFIXES = (".txt", ".lst", ".list")
-_GRID_SUFFIXES = (".csv", ".tsv", ".xlsx")
-_TABLE_SUFFIXES = (*_GRID_SUFFIXES, ".jsonl", ".json", *_LIST_SUFFIXES)
+_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", *_LIST_SUFFIXES)
 _LABELS = set(vocabulary.LABEL_COLUMNS)
 _NAME_FIRST = re.compile(
     rf"""["']?(.+?(?:{"|".join(map(re.escape, sorted(images.SUFFIXES)))}))["']?(?:[\s,;]+(.*))?""",
@@ -63,9 +62,9 @@ def _is_called(path: str, words: re.Pattern[str]) -> bool:
     return bool(words.search(posixpath.basename(path).replace("_", " ")))
 
 
-def paperwork_tables(tree: Tree) -> list[str]:
-    """Such as `license_plates.csv` and `driving_log.csv`, whose names may deceive."""
-    paths = filter(is_paperwork, tree.with_suffix(*_GRID_SUFFIXES))
+def doubtful_tables(tree: Tree) -> list[str]:
+    """Workbooks, and tables named like paperwork. Most label nothing; `driving_log.csv` does."""
+    paths = [*filter(is_paperwork, tree.with_suffix(".csv", ".tsv")), *tree.with_suffix(".xlsx")]
     return [path for path in paths if not _is_called(path, vocabulary.MODEL_OUTPUT)]
 
 

@@ -1,6 +1,7 @@
 """Makes samples of the rows of label tables."""
 
 import dataclasses
+import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 
 from tfds_catsdogs.base import names
@@ -77,14 +78,19 @@ def detect(evidence: Evidence) -> Match:
         agreement = evidence.agreement
         says_more = agreement.tables_label or bool(agreement.conflict)
         return Match(paths, Rank.LABEL_TABLE if says_more else Rank.TRACE, agreement.conflict)
-    says_more = any(map(columns.telling_columns, chosen))
+    if all(
+        columns.holds_boxes(t) for t in evidence.tables if t in chosen or columns.telling_columns(t)
+    ):
+        return Match(paths, Rank.UNREAD_ANNOTATIONS)  # Reading it says why, if no other layout can.
+    has_rival = any(part.has_classes or part.has_named_files for part in evidence.parts)
+    says_more = any(map(columns.telling_columns, chosen)) or not has_rival
     return Match(paths, Rank.LABEL_TABLE if says_more else Rank.TRACE)
 
 
 def read(evidence: Evidence) -> Scan:
     tree, parts, index = evidence.tree, evidence.parts, evidence.index
     wanted, task = evidence.config.label_column, evidence.config.task
-    tables = list(map(columns.without_thousands_marks, evidence.tables))
+    tables = [columns.without_thousands_marks(table, task) for table in evidence.tables]
     if not (chosen := label_tables(tables, wanted)):
         raise LayoutError(f"{tree.title} has no table that names a picture beside a label.")
     evidence.ignore_masks()
@@ -121,7 +127,7 @@ def read(evidence: Evidence) -> Scan:
     }
     split_of = {path: part.split for part in parts for path in part.folder.pictures()}
     held_out.update(path for path in found if split_of.get(path) not in (None, "train"))
-    found |= dict.fromkeys(_placeholders(found, held_out), ((), ()))
+    found |= dict.fromkeys(placeholders(found, held_out), ((), ()))
     labelled_splits = {split_of.get(path) for path in found}
     paths = some((table.path for table in chosen), 3)
     samples, unlisted = [], []
@@ -148,6 +154,7 @@ def read(evidence: Evidence) -> Scan:
         "classification",
         "labels in a CSV" if chosen[0].path.lower().endswith(".csv") else "labels in a list",
         labels_from=f"{some(map(repr, titles), 3)} in {paths}",
+        label_tables={re.sub(r"(?<=\.xlsx)/.*", "", table.path) for table in chosen},
     )
     if remark := columns.remark(meanings[0], scan.labels_from):
         tree.ledger.note(remark)
@@ -163,7 +170,7 @@ def read(evidence: Evidence) -> Scan:
     return class_lists.with_named_ids(tree, scan, frozenset(table.path for table in tables))
 
 
-def _placeholders(found: Mapping[str, Answer], held_out: Set[str]) -> set[str]:
+def placeholders(found: Mapping[str, Answer], held_out: Set[str]) -> set[str]:
     """The held-out pictures with -1, which means no label where no other picture has it."""
     marked = {path for path, answer in found.items() if answer in ((("-1",), ()), ((), (-1,)))}
     is_amount = any(numbers for _, numbers in found.values())
