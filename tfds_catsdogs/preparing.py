@@ -11,8 +11,10 @@ from tfds_catsdogs.base.errors import DatasetError, SourceNotFoundError
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.base.manual import defaults_of, spelled_out
+from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.build.builder import LocalBuilder
 from tfds_catsdogs.build.registry import installed_builders
+from tfds_catsdogs.build.rows_builder import own_builders
 from tfds_catsdogs.build.runners import pipeline_options
 from tfds_catsdogs.layouts import resolver
 from tfds_catsdogs.layouts.evidence import Evidence
@@ -42,7 +44,9 @@ def builder_classes() -> dict[str, type[LocalBuilder]]:
 
 @spelled_out
 def prepare(
-    source: Sources | None = None, data_dir: Path | None = None, **options: Unpack[BuildOptions]
+    source: Sources | tfds.core.DatasetBuilder | None = None,
+    data_dir: Path | None = None,
+    **options: Unpack[BuildOptions],
 ) -> tfds.core.DatasetBuilder:
     """Returns a prepared TFDS builder for `source`, building it if it is new or has changed.
 
@@ -50,7 +54,7 @@ def prepare(
       source: A folder, an archive or TFRecord files. Or the data itself: a DataFrame, an iterable
         of rows such as {"file": "1.jpg", "label": "cat"}, a dict from path to label, or (images,
         labels) arrays. A list or glob of any of them becomes one dataset. None acts as a bare
-        `tfds.load` would.
+        `tfds.load` would. A `Builder` of your own is prepared as it is.
       data_dir: Where datasets are stored. Default: TFDS's own directory.
       **options
 
@@ -63,6 +67,16 @@ def prepare(
       ['cat', 'dog']
     """
     config = _download_config(options)
+    if isinstance(source, LocalBuilder):
+        given = _without_defaults({**options, "data_dir": data_dir}).keys() - {
+            "beam_options",
+            "overwrite",
+            "num_shards",
+        }
+        if given:
+            raise DatasetError(f"Give {some(sorted(given))} to the builder itself, as you make it.")
+        source._prepare(config)
+        return source
     builders = candidates(source, data_dir, options)
     listing = listing_for(builders[0]) if builders[1:] else None
     # Recognising an archive means reading it, so an existing build goes first.
@@ -168,9 +182,9 @@ def _already_built(name: Sources | None, data_dir: Path | None) -> tfds.core.Dat
         return None
     namespace, dataset, config, version = parts.groups()
     root = data_root(data_dir)
-    kind = builder_classes().get(dataset)
+    kind = builder_classes().get(dataset) or own_builders().get(dataset)
     if kind and not version and not namespace:
-        if config and not Directory(os.path.join(root, name)).manifest():
+        if config and not Directory(os.path.join(root, name), str(kind.VERSION)).manifest():
             raise DatasetError(
                 f"{name} is not built in {root}. `tfds-catsdogs list` shows what is."
             )

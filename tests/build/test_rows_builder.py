@@ -113,3 +113,17 @@ def test_tfds_build_and_a_script(pets, tmp_path, run, python, data_dir):
     assert (stored.info.description, len(labels(stored))) == ("Garden birds.", 20)
     done = python(SCRIPT + "print(len(cd.to_numpy(Birds(), 'test')[0]))")
     assert done.stdout.strip() == "4"
+
+
+def test_it_serves_wherever_a_source_does(logged, tmp_path):
+    builder = cd.prepare(Logged(source=logged), num_shards=2)
+    assert builder.info.splits["train"].num_shards == 2
+    entry = tfds.builder_from_directory(cd.publish(builder, "logged", tmp_path / "catalog"))
+    assert labels(entry) == labels(builder)
+
+
+def test_stock_configs_are_refused_by_name():
+    with pytest.raises(cd.DatasetError, match="subclass for each variant"):
+
+        class Variants(Logged):
+            BUILDER_CONFIGS = [tfds.core.BuilderConfig(name="day")]

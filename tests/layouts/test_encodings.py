@@ -113,3 +113,26 @@ def test_column_titles_in_other_languages(make_source, header):
     table = f"{header}\n0.jpg,x,a,train\n1.jpg,y,b,test\n"
     found = labels(prepare(make_source({"0.jpg": None, "1.jpg": None, "t.csv": table})))
     assert found == {"0.jpg": ("train", "a"), "1.jpg": ("test", "b")}
+
+
+def test_a_russian_zip_has_two_code_pages(tmp_path):
+    table = "файл;класс\nфото1.jpg;кошка\nфото2.jpg;собака\n".encode("cp1251")
+    files = {"фото/фото1.jpg": None, "фото/фото2.jpg": None, "labels.csv": table}
+    source = windows_zip(tmp_path / "a.zip", files, "cp866")
+    with pytest.warns(UserWarning, match=r"labels\.csv.*encoding="):
+        prepare(source)
+    assert classes(source, encoding="cp1251") == {"кошка", "собака"}
+
+
+@pytest.mark.parametrize("saved_as", ["gbk", "utf-8"])
+def test_xml_that_declares_a_code_page(make_source, saved_as):
+    box = "<bndbox><xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax></bndbox>"
+    content = f"<annotation><object><name>猫</name>{box}</object></annotation>"
+    xml = f'<?xml version="1.0" encoding="GB2312"?>{content}'.encode(saved_as)
+    builder = prepare(make_source({"1.jpg": None, "1.xml": xml}))
+    assert builder.info.features["objects"]["label"].names == ["猫"]
+
+
+def test_utf16_without_a_mark_that_begins_in_chinese(make_source):
+    table = "文件名,label\n0.jpg,a\n".encode("utf-16-le")
+    assert classes(make_source({"0.jpg": None, "t.csv": table})) == {"a"}

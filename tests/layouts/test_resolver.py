@@ -28,7 +28,7 @@ def assert_remedies_work(source, message):
         assert prepare(source, **eval(f"dict({options})")).info.splits.total_num_examples
     code = message.partition("state the labels in Python:\n")[2]
     assert "tfds_catsdogs.prepare(" in code
-    if "your_own_reader" not in code:
+    if "your_own_" not in code:
         names = {"tfds_catsdogs": tfds_catsdogs, "pandas": pandas, "pathlib": pathlib}
         exec(re.sub(r"^  ", "", code, flags=re.M), names)
     return offered
@@ -246,3 +246,43 @@ def test_masks_that_number_objects_give_instances(make_source):
     builder = prepare(make_source({**FLAT, **masks}), task="instance_segmentation")
     found = examples(builder)["images/p0.jpg"]["objects"]["segmentation"][..., 0]
     np.testing.assert_array_equal(found, [numbers == 1, numbers == 2])
+
+
+BOXES = lines(["filename,xmin,ymin,xmax,ymax", "c0.jpg,1,1,9,9"])
+REGION = {"shape_attributes": {"name": "rect", "x": 1, "y": 1, "width": 5, "height": 5}}
+EXTRAS = {
+    "a few boxes": {"crops.csv": BOXES},
+    "a few regions": {"via.json": json.dumps({"a": {"filename": "c0.jpg", "regions": [REGION]}})},
+    "credits": {"attribution.csv": lines(["file,author,tags", *(f"{p},x,y" for p in OWN_NAMES)])},
+    "other facts": {"ages.xlsx": workbook(s=[["file", "age"], *([p, 3] for p in OWN_NAMES)])},
+    "notes": {
+        "notes.xlsx": workbook(s=[["file", "split"], ["c0.jpg", "train"], ["c1.jpg", "test"]])
+    },
+}
+
+
+@pytest.mark.filterwarnings("ignore:ages.xlsx names pictures")
+@pytest.mark.parametrize("extras", EXTRAS.values(), ids=EXTRAS)
+def test_extras_do_not_displace_class_folders(make_source, extras):
+    found = labels(prepare(make_source({**OWN_NAMES, **extras})))
+    assert {path: label for path, (_, label) in found.items()} == {p: p[:3] for p in OWN_NAMES}
+
+
+def test_a_table_of_names_is_read_with_class_names(make_source):
+    table = lines(["filename,name", *(f"p{n}.jpg,{('al', 'bo')[n % 2]}" for n in range(12))])
+    builder = prepare(make_source({**FLAT, "t.csv": table}), class_names=["bo", "al"])
+    assert labels(builder)["images/p1.jpg"][1] == "bo"
+
+
+def test_lists_of_ids_are_no_thousands(make_source):
+    cells = ["101", "205", "310", "101,205", "205,310", "101"] * 2
+    table = lines(["file,kinds", *(f'p{n}.jpg,"{cell}"' for n, cell in enumerate(cells))])
+    builder = prepare(make_source({**FLAT, "t.csv": table}))
+    assert builder.info.features["labels"].names == ["101", "205", "310"]
+
+
+def test_options_of_a_layout_with_several_sources(make_source):
+    sources = [make_source([f"{kind}.{n}.jpg" for n in range(3)], kind) for kind in ("cat", "dog")]
+    assert prepare(sources, labels="names").info.features["label"].names == ["cat", "dog"]
+    sources = [make_source(PETS, "a"), make_source(OWN_NAMES, "b")]
+    assert len(labels(prepare(sources, salvage=True))) == 24

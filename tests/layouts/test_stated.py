@@ -269,3 +269,40 @@ def test_predicting_on_images_in_memory(images):
 def test_json_lines_outside(root, tmp_path):
     (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, ROWS)))
     assert classes(cd.prepare(root, labels=str(path))) == TRUTH
+
+
+def test_ids_as_pandas_reads_them(make_source):
+    source = make_source(["000.jpg", "007.jpg"])
+    frame = pd.read_csv(io.StringIO("id,label\n000,a\n007,b\n"))
+    for given_labels in (frame, frame.set_index("id")):
+        assert classes(cd.prepare(source, labels=given_labels)) == {"000.jpg": "a", "007.jpg": "b"}
+
+
+def test_several_sets_of_rows_keep_their_order_and_names(root):
+    for count in (1, 3, 5):
+        builder = cd.prepare([pd.DataFrame(ROWS[1::2][:count]), ROWS[::2]])
+        assert builder.info.features["label"].names == ["night", "day"]
+        assert {name.partition("/")[0] for name in classes(builder)} == {"rows", "rows2"}
+
+
+def test_a_column_of_masks(root):
+    masks = {
+        f"m/{n}.png": encoded(Image.fromarray(MASKS[n].astype("uint8")), "PNG") for n in range(10)
+    }
+    write(root, masks)
+    found = examples(cd.prepare(pd.DataFrame({"image_path": FILES, "mask_path": list(masks)})))
+    np.testing.assert_array_equal(found[FILES[4]]["segmentation_mask"][..., 0], MASKS[4])
+
+
+@pytest.mark.parametrize(
+    "keys", [{"boxes": [[1, 1, 9, 9]], "labels": [1]}, {"xyxy": (1, 1, 9, 9), "label": 1}]
+)
+def test_boxes_under_another_key_are_not_dropped(keys):
+    with pytest.raises(cd.DatasetError, match="which a row holds as 'objects'"):
+        cd.prepare([{"image": PIXELS[0], **keys}])
+
+
+def test_whole_prices_are_amounts():
+    prices = np.arange(12) * 1500.0 + 90000
+    found = examples(cd.prepare((np.concatenate([PIXELS, 255 - PIXELS[:2]]), prices)))
+    assert found["row11"]["target"] == [prices[11]]

@@ -27,7 +27,11 @@ def require_few_losses(
             raise DatasetError(
                 f"{bad} of {bad + good} {what} are bad, more than {limits.max_bad_fraction:.0%}, "
                 f"so the source is probably damaged or misread.{_examples(ledger)}"
-                "Fix the source, or accept the loss with limits={'max_bad_fraction': 1}."
+                + (
+                    "Fix the source, or accept the loss with limits={'max_bad_fraction': 1}."
+                    if good
+                    else "Fix the source."
+                )
                 + how_to_state()
             )
 

@@ -10,6 +10,7 @@ from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.build import classes
 from tfds_catsdogs.layouts import resolver
 from tfds_catsdogs.layouts.evidence import Evidence
+from tfds_catsdogs.layouts.masks.pairing import series_of
 from tfds_catsdogs.layouts.protocol import LayoutSet, Options, Rank
 from tfds_catsdogs.layouts.stated.reader import is_stated
 from tfds_catsdogs.layouts.tables import columns
@@ -44,10 +45,6 @@ def with_remedies(error: LayoutError, evidence: Evidence, sets: Sequence[LayoutS
         if not any(o.items() <= options.items() for o, _ in working)
     ]
     lines = [str(error)]
-    if guessed := _guessed(evidence.tree):
-        lines.append(
-            f"{guessed} If names do not match, pass encoding=, such as {_EXAMPLE_ENCODINGS}."
-        )
     if working:
         lines.append("With these options of prepare(), it reads:")
         lines += [f"  {_spelled(options)}  gives {outcome}" for options, outcome in working]
@@ -57,10 +54,13 @@ def with_remedies(error: LayoutError, evidence: Evidence, sets: Sequence[LayoutS
 
 def how_to_state(evidence: Evidence) -> str:
     """The last lines of a refusal."""
+    hint = ""
+    if guessed := _guessed(evidence.tree):
+        hint = f"\n{guessed} If names do not match, pass encoding=, such as {_EXAMPLE_ENCODINGS}."
     if is_stated(evidence):
-        return ""
+        return hint
     code = "".join(f"\n  {line}" for line in (*_stating(evidence), *_OTHER_TARGETS))
-    return f"\nYou can state the labels in Python:{code}"
+    return f"{hint}\nYou can state the labels in Python:{code}"
 
 
 def _spelled(options: Options) -> str:
@@ -108,6 +108,8 @@ def _outcome(evidence: Evidence, options: Options, sets: Sequence[LayoutSet]) ->
         return ""
     if task.has_classes and len(scan.class_names or ()) < 2 and options == {"labels": "names"}:
         return ""
+    if any(name.startswith(("{", "[(", "[{")) for name in scan.class_names or ()):
+        return ""  # A column of shapes, taken for classes.
     targets = some((name[:_LONGEST_NAME] for name in scan.class_names or scan.target_names), 4)
     return f"{task.title} of {counted(len(scan.samples), 'picture')}: {targets}"
 
@@ -121,7 +123,8 @@ def _stating(evidence: Evidence) -> list[str]:
             "tfds_catsdogs.prepare(rows)",
         ]
     call = f"tfds_catsdogs.prepare({tree.title!r}, labels=rows)"
-    example = (evidence.for_trial().index.paths or tree.pictures)[0]
+    plain = (one for one in series_of(tree.pictures) if not one.is_called_mask)
+    example = next((path for one in plain for path in one.by_key.values()), tree.pictures[0])
     if not os.path.isdir(tree.title):
         return [f'rows = [{{"file": {example!r}, "label": "cat"}}]', call]
     if table := _simple_table(evidence):
@@ -131,9 +134,13 @@ def _stating(evidence: Evidence) -> list[str]:
         arguments = "sep=None, engine='python', skipinitialspace=True" + ", header=None" * (
             not table.is_titled
         )
+        target = f'"label": row[{titles[1]!r}]'
+        files = table.cells(table.file_column)
+        if columns.holds_boxes(table) or len(set(files)) < 0.9 * len(files):
+            target = '"objects": your_own_objects(row)'
         return [
             f"table = pandas.read_csv({os.path.join(tree.title, table.path)!r}, {arguments})",
-            f'rows = [{{"file": row[{titles[0]!r}], "label": row[{titles[1]!r}]}}',
+            f'rows = [{{"file": row[{titles[0]!r}], {target}}}',
             "        for _, row in table.iterrows()]",
             call,
         ]
@@ -156,10 +163,9 @@ def _simple_table(evidence: Evidence) -> Table | None:
     return next(filter(columns.telling_columns, fitting), None)
 
 
-def _guessed(tree: Tree, only_read: bool = False) -> str:
-    texts = {p: e for p, e in tree.guessed_text.items() if not only_read or p in tree.ledger.read}
+def _guessed(tree: Tree) -> str:
     sentences = []
-    for what, guessed in (("The text of", texts), ("The name", tree.guessed_names)):
+    for what, guessed in (("The text of", tree.guessed_text), ("The name", tree.guessed_names)):
         if guessed:
             guesses = some(sorted(set(guessed.values())))
             sentences.append(
@@ -170,7 +176,7 @@ def _guessed(tree: Tree, only_read: bool = False) -> str:
 
 def warn_of_guessed_encodings(tree: Tree, scan: Scan) -> None:
     """No guess is reliable on a few names, so the user must look at them."""
-    if not (guessed := _guessed(tree, only_read=True)):
+    if not (guessed := _guessed(tree)):
         return
     found = scan.class_names or names.sorted_classes(c for s in scan.samples for c in s.classes)
     shown = some(sorted(found, key=str.isascii), 10) if TASKS[scan.task].has_classes else ""

@@ -48,6 +48,14 @@ class Builder(LocalBuilder, skip_registration=True):  # type: ignore[call-arg]
     MANUAL_DOWNLOAD_INSTRUCTIONS = "manual_dir holds the files that the dataset's rows name."
     _LAYOUTS = LayoutSet([], RowsConfig)
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        if not all(isinstance(config, RowsConfig) for config in cls.BUILDER_CONFIGS):
+            raise DatasetError(
+                f"{cls.__name__} has BUILDER_CONFIGS, but its build options name its configs. "
+                "Write a subclass for each variant instead."
+            )
+        super().__init_subclass__(**options)
+
     @abc.abstractmethod
     def rows(self, root: pathlib.Path) -> Iterable[Mapping[str, Any]]:
         """Yields a dict for each image, such as {"file": root / "1.jpg", "label": "wren"}.
@@ -94,11 +102,28 @@ class Builder(LocalBuilder, skip_registration=True):  # type: ignore[call-arg]
             location = stating.write(rows, scratch, self.builder_config.label_column, base=base)
             listing = list_source(location)
         except FileNotFoundError as error:
-            if os.path.exists(source) and self.builder_config.source:
+            if self.builder_config.source and os.path.isdir(source):
                 raise
+            if self.builder_config.source:
+                cause = (
+                    "is a file, which rows() gets unopened"
+                    if os.path.exists(source)
+                    else "does not exist"
+                )
+                raise SourceNotFoundError(
+                    f"The source {source} {cause}. Give the data's folder."
+                ) from error
             raise SourceNotFoundError(
                 f"{self.name} found no data in {source} ({error}). Pass its folder as "
                 "builder_kwargs={'source': ...}, or as manual_dir."
             ) from error
         listing.source = source
         return listing
+
+
+def own_builders(base: type[Builder] = Builder) -> dict[str, type[Builder]]:
+    """Those that this process has defined, by name."""
+    found: dict[str, type[Builder]] = {}
+    for kind in base.__subclasses__():
+        found |= {kind.name: kind, **own_builders(kind)}
+    return found

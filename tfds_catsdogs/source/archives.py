@@ -26,6 +26,7 @@ from tfds_catsdogs.base.files import (
 )
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.imaging.images import SUFFIXES
+from tfds_catsdogs.source import decoding
 from tfds_catsdogs.source.listing import LITTER, Listing
 
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -114,6 +115,8 @@ def _list_zip(
     entries = open_zip(file.location, stamp, os.getpid()).infolist()
     _check_count(name, len(entries), limits)
     limits.check_expansion(name, file.size, sum(entry.file_size for entry in entries))
+    unmarked = b"".join(filter(None, map(_unmarked_name, entries)))
+    encoding = decoding.zip_encoding(unmarked, encoding)
     for entry in entries:
         if entry.flag_bits & 1:
             raise DatasetError(f"{name}: the archive has a password. Unpack it yourself.")
@@ -125,12 +128,18 @@ def _list_zip(
             members.files[path] = File(file.location, entry.file_size, None, entry.filename, stamp)
 
 
-def _zip_name(members: Listing, entry: zipfile.ZipInfo, encoding: str | None) -> str:
+def _unmarked_name(entry: zipfile.ZipInfo) -> bytes | None:
     """Windows writes names in its code page, and macOS in UTF-8, both without a word of it."""
     has_unicode_field = entry.filename != entry.orig_filename.replace(os.sep, "/")
     if entry.flag_bits & 0x800 or has_unicode_field or entry.filename.isascii():
+        return None
+    return entry.orig_filename.encode("cp437")
+
+
+def _zip_name(members: Listing, entry: zipfile.ZipInfo, encoding: str | None) -> str:
+    if not (raw := _unmarked_name(entry)):
         return entry.filename
-    name = members.name_of(entry.orig_filename.encode("cp437"), encoding, "cp437")
+    name = members.name_of(raw, encoding, "cp437")
     # Some short names in a code page are valid UTF-8 too, though never of a wide script.
     if entry.create_system == _WINDOWS and not encoding and max(name) < "\u0800":
         members.guessed_names.setdefault(name, "utf-8")

@@ -1,8 +1,8 @@
 """Stated rows on disk, where they are a source like any other: named by a path, and read by Beam.
 
-<data_dir>/.stated-rows/<digest of all three>/rows    one JSON object a line
-                                              pixels  the images and masks that were in memory
-                                              root    the folder under which the files are named
+<data_dir>/.stated-rows/<place>-<digest>/rows    one JSON object a line
+                                         pixels  the images and masks that were in memory
+                                         root    the folder under which the files are named
 
 A value that JSON cannot hold is an object with one of the marks below as its key.
 """
@@ -43,6 +43,12 @@ def is_rows_file(location: str) -> bool:
 
 def digest_of(location: str) -> str:
     return os.path.basename(os.path.dirname(location))
+
+
+def source_name(location: str) -> str:
+    """Among several sources: `rows`, `rows2` and so on."""
+    place = int(digest_of(location).partition("-")[0])
+    return NAME if place == 1 else f"{NAME}{place}"
 
 
 def root_of(location: str) -> str:
@@ -132,15 +138,18 @@ class Writer:
         return self._digest.hexdigest()[:24]
 
 
-def write(data_dir: str, fill: Callable[[Writer], str]) -> str:
-    """The location of the rows that `fill` adds. It returns their root."""
+def write(data_dir: str, fill: Callable[[Writer], str], place: int) -> str:
+    """The location of the rows that `fill` adds. It returns their root.
+
+    `place` keeps several sets in the order in which they were given, since sources are sorted.
+    """
     home = _home(data_dir)
     with write_errors(f"The rows could not be written to {home}", "Free some space there."):
         scratch = scratch_folder(data_dir)
     try:
         os.mkdir(folder := os.path.join(scratch, NAME))
         with (writer := Writer(folder)).files:
-            target = os.path.join(home, writer.finish(fill(writer)))
+            target = os.path.join(home, f"{place:03}-{writer.finish(fill(writer))}")
         with write_errors(f"The rows could not be written to {home}", "Choose another data_dir."):
             try:
                 os.rename(folder, target)

@@ -94,6 +94,8 @@ def possible_names(source: Source) -> list[str]:
     """
     if not isinstance(source, str):
         return [_RECORDS]
+    if rows_file.is_rows_file(source):
+        return [rows_file.source_name(source)]
     steps = names.as_text(source).replace(os.sep, "/").split("/")
     endings = [end for end in names.ARCHIVE_SUFFIXES if source.lower().endswith(end)]
     bare = steps[-1][: -len(endings[0])] if endings else steps[-1]

@@ -1,8 +1,10 @@
 """Takes data as a program holds it, in any of its forms, and writes it down as rows."""
 
+import functools
 import itertools
 import math
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
@@ -37,12 +39,11 @@ def with_rows_written(options: Mapping[str, Any], data_dir: str) -> dict[str, An
     if is_data:
         options["source"] = write(source, data_dir, column)
     elif isinstance(source, Iterable):
-        options["source"] = [
-            part
-            if _is_path(part) or not isinstance(part, Iterable)
-            else write(part, data_dir, column)
-            for part in source
-        ]
+        parts, places = list(source), itertools.count(1)
+        for number, part in enumerate(parts):
+            if isinstance(part, Iterable) and not _is_path(part):
+                parts[number] = write(part, data_dir, column, place=next(places))
+        options["source"] = parts
     if is_data and labels not in (None, "auto"):
         raise DatasetError("The source states its own rows, so leave labels= out.")
     return options
@@ -77,6 +78,11 @@ def _is_pair_of_lists(data: object) -> bool:
     if isinstance(first, tuple | list) and len(first) == 2:
         return all(_names_an_image(one) or in_memory.is_image(one) for one in first)
     return not _is_row(next(iter(first), None))
+
+
+@functools.cache
+def is_mask_title(key: str) -> bool:
+    return any(re.fullmatch(f"({vocabulary.MASK_WORDS})s?", word) for word in names.words(key))
 
 
 def _is_row(value: object) -> bool:
@@ -117,6 +123,8 @@ def rows_in(data: Any) -> Iterator[object]:
     if _is_frame(data):
         has_files = _is_indexed_by_files(data) and "file" not in data
         frame = data.reset_index(names="file") if has_files else data
+        if getattr(getattr(frame, "index", None), "name", None) not in (None, *frame.columns):
+            frame = frame.reset_index()
         yield from frame.to_dicts() if hasattr(frame, "to_dicts") else frame.to_dict("records")
         return
     if _is_pair_of_lists(data):
@@ -154,7 +162,8 @@ def _image_key(row: Mapping[str, Any], column: str = "", *, may_lack: bool = Fal
     found = [
         key
         for key, value in row.items()
-        if key not in ("mask", column)
+        if key != column
+        and not is_mask_title(str(key))
         and (_names_an_image(value) or isinstance(value, os.PathLike) or in_memory.is_image(value))
     ]
     titled = [key for key in found if text.column_key(str(key)) in vocabulary.FILE_COLUMNS]
@@ -170,13 +179,20 @@ def _image_key(row: Mapping[str, Any], column: str = "", *, may_lack: bool = Fal
 
 
 def write(
-    data: Any, data_dir: str, column: object, *, is_in_source: bool = False, base: str = ""
+    data: Any,
+    data_dir: str,
+    column: object,
+    *,
+    is_in_source: bool = False,
+    base: str = "",
+    place: int = 1,
 ) -> str:
     """Returns the location.
 
     Args:
       column: The option `label_column`.
       is_in_source: Whether the files are to be looked up in a source.
+      place: Among several sets of rows, counted from 1.
       base: What relative paths start from. Default: the working directory.
     """
     if not (_is_frame(data) or isinstance(data, Iterable) or _is_list(data)):
@@ -198,7 +214,7 @@ def write(
             )
         return translator.root()
 
-    return rows_file.write(data_dir, fill)
+    return rows_file.write(data_dir, fill, place)
 
 
 class _Translator:
@@ -241,7 +257,7 @@ class _Translator:
         elif file is not None or image is not None:
             row["file"] = self._file(image if file is None else file)
         for key, value in values.items():
-            is_mask = key in (ANSWER, self._column) and (
+            is_mask = (key in (ANSWER, self._column) or is_mask_title(key)) and (
                 _names_an_image(value) or in_memory.is_image(value)
             )
             row[key] = self._mask(value) if key == "mask" or is_mask else self._plain(value)

@@ -16,6 +16,7 @@ from tfds_catsdogs.source.tree import Tree
 
 _DELIMITERS = ",;\t|"
 _GLANCE_BYTES = 1 << 16
+_PICTURE_NAME = re.compile(r"\.(jpe?g|png|bmp|tiff?|webp)\b", re.I)
 _HIGH_BYTES = bytes(range(128, 256))
 
 
@@ -42,7 +43,12 @@ def glance(tree: Tree, path: str, count: int = _GLANCE_BYTES) -> str:
         text, guess = decoding.decode(data, tree.encoding)
     except UnicodeError:
         return _tidy(data.decode("latin-1"))
-    if guess and names.suffix(path) in names.TEXT_SUFFIXES:
+    # A table of garbled names matches no picture, so it is never read any further.
+    if (
+        guess
+        and (names.suffix(path) in (".csv", ".tsv") or _PICTURE_NAME.search(text))
+        and b"\0" not in data
+    ):
         tree.guessed_text[path] = guess
     return _tidy(text)
 

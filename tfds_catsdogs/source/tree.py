@@ -106,7 +106,8 @@ class Tree:
         if len(self.named) == 1 and names.suffix(self.named[0]) in names.TEXT_SUFFIXES:
             raise DatasetError(
                 f"{self.title} is a text file, and holds no pictures. If it has their labels, "
-                f"give the folder that holds both, such as {os.path.dirname(self.title)}."
+                f"give the folder that holds both, such as {os.path.dirname(self.title)}; or give "
+                "the folder of the pictures, with this file as labels=."
             )
 
     @functools.cached_property

@@ -7,6 +7,7 @@ from tfds_catsdogs.base.messages import counted, printable
 from tfds_catsdogs.model.manifest import Manifest, SplitStatistics
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import Directory
+from tfds_catsdogs.store.finding import versions_of
 
 _MOST_CLASSES = 20
 _MOST_FILES = 5
@@ -21,7 +22,8 @@ def load_call(directory: Directory) -> str:
     origin = directory.origin()
     data_dir = f"data_dir={directory.root!r}"
     function = load_function(origin.request.file_format if origin else None)
-    if not origin or origin.request.max_examples_per_split is not None:
+    is_older = versions_of(directory.folder)[-1:] not in ([], [directory.current.name])
+    if not origin or is_older or origin.request.max_examples_per_split is not None:
         stored = f"{directory.name.partition(':')[0]}:{directory.current.name}"
         return f"{function}({stored!r}, {data_dir})"
     arguments = dict(origin.request.options)

@@ -17,12 +17,14 @@ from tfds_catsdogs.model.samples import Place, TaskName
 from tfds_catsdogs.source import documents, rows_file, text
 from tfds_catsdogs.source.picture_index import PictureIndex
 from tfds_catsdogs.source.rows_file import ANSWER, Row, Unusable
+from tfds_catsdogs.source.stating import is_mask_title
 from tfds_catsdogs.source.tree import Tree
 
 TARGETS = ("label", "labels", "target", "mask", "objects")
 KEYS = ("file", "image", "split", "group", *TARGETS)
 # A few odd values are faults of their rows. More mean that the column holds something else.
 _FEW = 0.1
+_MOST_GRADES = 10
 
 
 class Rows(NamedTuple):
@@ -100,6 +102,13 @@ def _standard(
         table = _as_table(found, found.all_keys())
         _rename(found, table.header[finding.file_column(table.header, table.rows, index)], "file")
     keys, column = found.all_keys(), config.label_column
+    masks = [
+        key
+        for key in keys
+        if is_mask_title(key) and all(map(_is_mask, found.values(key) or [None]))
+    ]
+    if not column and len(masks) == 1 and not any(map(found.values, set(TARGETS) - {*masks})):
+        column = masks[0]
     if column and all(map(_is_mask, found.values(column) or [None])):
         return _only(_rename(found, column, "mask"), "mask")
     if column and _are_objects(found.values(column)):
@@ -108,6 +117,21 @@ def _standard(
         return _with_answers(found, config.task)
     if _has_sides(keys) and config.task not in ("classification", "multi_label", "regression"):
         return _only(_with_boxes(found, column), "objects")
+    shapes = [
+        key
+        for key in keys
+        if key not in KEYS and (key == "xyxy" or finding.has_box_titles([text.column_key(key)]))
+    ]
+    has_places = shapes or finding.has_box_titles(set(map(text.column_key, keys)) - {"objects"})
+    if has_places and not (
+        column or config.task or found.values("objects") or found.values("mask")
+    ):
+        raise LayoutError(
+            f"{some(shapes or keys, 8)} in {found.origin} seem to give boxes or outlines, which a "
+            "row holds as 'objects': [{'label': 'cat', 'xyxy': (left, top, right, bottom)}], or "
+            "as 'mask'.",
+            [{"task": "classification"}, {"task": "multi_label"}],
+        )
     if column or _needs_reading(found, config.task, is_text):
         return _with_columns(found, tree, config)
     if unused := [key for key in keys if key not in KEYS]:
@@ -240,7 +264,11 @@ def _with_answers(found: Rows, task: TaskName | None) -> Rows:
         key = "mask"
     elif _are_objects(values):
         key = "objects"
-    elif task == "regression" or any(map(is_amount, flat)):
+    elif (
+        task == "regression"
+        or any(map(is_amount, flat))
+        or (not task and _are_whole_amounts(values))
+    ):
         key = "target"
     elif is_grid and len(lists[0]) > 1 and {part for value in lists for part in value} <= {0, 1}:
         return _from_flags(found, len(lists[0]))
@@ -252,6 +280,14 @@ def _with_answers(found: Rows, task: TaskName | None) -> Rows:
     else:
         key = "labels" if lists else "label"
     return _rename(found, ANSWER, key)
+
+
+def _are_whole_amounts(values: Sequence[object]) -> bool:
+    """Class ids start at 0 or 1. Otherwise many floats, or mostly different ints, are amounts."""
+    numbers = {value for value in values if isinstance(value, int | float)}
+    if len(numbers) <= _MOST_GRADES or (min(numbers) <= 1 and max(numbers) < 2 * len(numbers)):
+        return False
+    return all(isinstance(n, float) for n in numbers) or len(numbers) > 0.6 * len(values)
 
 
 def _from_flags(found: Rows, count: int) -> Rows:

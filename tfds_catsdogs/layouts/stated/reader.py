@@ -1,6 +1,7 @@
 """Makes samples of stated rows."""
 
 import dataclasses
+import functools
 import os
 import posixpath
 from collections.abc import Sequence
@@ -103,6 +104,12 @@ class _RowReader:
             f.location: p for p, f in tree.files.items() if f.offset is None and not f.member
         }
 
+    @functools.cached_property
+    def _padded(self) -> dict[str, str]:
+        """pandas reads the id `007` as 7."""
+        stems = filter(str.isdecimal, map(names.stem, self._index.paths))
+        return {stem.lstrip("0") or "0": stem for stem in stems}
+
     def samples(self, rows: Rows) -> list[Sample]:
         """Rows that name one file add up their objects, and must agree in all else."""
         ledger, found, disputed = self._tree.ledger, dict[str, Sample](), set()
@@ -129,16 +136,12 @@ class _RowReader:
             if is_held:
                 name, picture = names.as_text(file or f"row{number}"), image
             else:
-                name = self._find(file or image)
+                name = self._find(image if file is None else file)
                 picture = self._tree.files[name]
         with value_at(row, "split") as value:
             split = None if value is None else values.split_of(value)
         with value_at(row, "group") as value:
-            group = (
-                ""
-                if value is None
-                else str(int(value) if isinstance(value, float) and value.is_integer() else value)
-            )
+            group = "" if value is None else values.as_text(value)
         sample = Sample(name, picture, split, group=group)
         with value_at(row, self._key) as value:
             if value is not None:
@@ -185,7 +188,7 @@ class _RowReader:
         """In a source, by the rules of any table. Otherwise the very file that the row names."""
         if reference is None:
             raise Fault("it is missing, and so is 'image'")
-        reference = str(reference)
+        reference = values.as_text(reference)
         if self._tree.rows:
             if reference not in self._tree.files:
                 raise Fault(f"{reference} does not exist")
@@ -198,6 +201,8 @@ class _RowReader:
                 return path
             if os.path.isdir(self._tree.title):  # A namesake inside would be another image.
                 raise Fault(f"{os.path.basename(reference)} lies outside the source")
+        if reference.isdecimal() and not self._index.candidates(reference):
+            reference = self._padded.get(reference, reference)
         try:
             return self._index.find(reference)
         except Fault as fault:  # Without the path of this machine, which the ledger would store.
@@ -235,8 +240,9 @@ def _as_regression(tree: Tree, scan: Scan, rows: Rows) -> Scan:
         and len(distinct) <= min(10, len(samples) / 2)
         and all(n.is_integer() for (n,) in distinct)
     ):
-        tree.ledger.note(
-            "'target' holds amounts to predict. If they are class ids, call it 'label'."
+        tell = tree.ledger.warn if distinct == {(0,), (1,)} else tree.ledger.note
+        tell(
+            "'target' holds amounts to predict. If they are class ids, pass task='classification'."
         )
     first = rows.titles[0] if rows.titles else "target"
     titles = rows.titles or [first]
