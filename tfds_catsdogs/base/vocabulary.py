@@ -1,4 +1,6 @@
-"""Every word by which a folder, file, column or record key is understood.
+"""The words by which people's folders, files, columns and record keys are understood.
+
+Names that a format prescribes, such as `data.yaml`, stand in its reader.
 
 Words are in lower case. Column titles are also without spaces and punctuation, as `column_key`
 leaves them. A set is matched whole; a pattern's own comment says where it is applied.
@@ -191,3 +193,4 @@ CLASS_ATTRIBUTES = (
 VOC_FOLDERS = _words("annotations annotation annots xml xmls labels jpegimages images")
 YOLO_FOLDERS = _words("images image imgs img jpegimages labels label annotations txt")
 BACKGROUND_FOLDER = re.compile(r"(^|/)(backgrounds?|negatives?|bg|empty)(_images)?/", re.I)
+RECORD_CLASS_LISTS = ("labels.txt", "classes.txt", "class_names.txt")

@@ -11,7 +11,7 @@ import stat
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from tfds_catsdogs.base import names
+from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.base.errors import DatasetError, SourceNotFoundError
 from tfds_catsdogs.base.files import (
     READ_ERRORS,
@@ -34,7 +34,6 @@ LITTER = "left by an operating system or tool, or hidden"
 _OWN_PAGE = "a page of a catalog that tfds-catsdogs wrote"
 # Named once in the report, not file by file.
 _HUGE_LITTER = {".git", ".hg", ".svn", ".dvc", ".venv", ".cache", ".snapshot", "#snapshot"}
-_CLASS_LISTS = ("labels.txt", "classes.txt", "class_names.txt")
 _REMOTE_MARKS = (
     "size", "ETag", "etag", "generation", "blob_id", "xet_hash", "LastModified", "last_modified",
     "mtime",
@@ -138,7 +137,7 @@ def _ancestors(path: str) -> Iterator[str]:
 def is_class_list(path: str) -> bool:
     """Whether a file may name the classes of the record files beside it."""
     name = posixpath.basename(path).lower()
-    return name.endswith((".pbtxt", ".labels.txt")) or name in _CLASS_LISTS
+    return name.endswith((".pbtxt", ".labels.txt")) or name in vocabulary.RECORD_CLASS_LISTS
 
 
 def list_source(source: Source, data_dir: str | None = None) -> Listing:

@@ -11,7 +11,7 @@ from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.layouts.folders.file_names import timestamp_objection
 from tfds_catsdogs.layouts.folders.parts import NEARLY_ALL, Folder
-from tfds_catsdogs.layouts.masks.pairing import series_of, shared_keys, thumbnail
+from tfds_catsdogs.layouts.masks.pairing import Series, series_of, shared_keys, thumbnail
 from tfds_catsdogs.source.tree import Tree
 
 Classes = dict[str, Folder]
@@ -33,8 +33,9 @@ def to_classes(tree: Tree, classes: Classes, *, are_chosen: bool) -> Iterator[st
     if not are_chosen and (stamps := timestamp_objection(classes)):
         yield f"The folders seem to be no classes. {stamps}"
     if len(classes) <= _MOST_PAIRED_FOLDERS:
-        for first, second in itertools.combinations(classes.values(), 2):
-            yield from _paired(tree, first, second)
+        largest = [(folder, _largest_series(folder)) for folder in classes.values()]
+        for (first, one), (second, other) in itertools.combinations(largest, 2):
+            yield from _paired(tree, first, second, one, other)
         yield from _roles(classes)
 
 
@@ -118,11 +119,12 @@ def _roles(classes: Classes) -> Iterator[str]:
         )
 
 
-def _paired(tree: Tree, first: Folder, second: Folder) -> Iterator[str]:
+def _largest_series(folder: Folder) -> Series:
+    return max(series_of(folder.pictures()), key=lambda series: len(series.by_key))
+
+
+def _paired(tree: Tree, first: Folder, second: Folder, one: Series, other: Series) -> Iterator[str]:
     """Classes often share names such as `1.jpg`; a pair also shows the same thing under them."""
-    one, other = (
-        max(series_of(f.pictures()), key=lambda s: len(s.by_key)) for f in (first, second)
-    )
     keys = shared_keys(one, other)
     if not keys or len(keys) < 0.8 * min(len(one.by_key), len(other.by_key)):
         return
