@@ -3,16 +3,13 @@
 import importlib.util
 import io
 import json
-import pathlib
 import re
 
 import numpy as np
 import openpyxl
-import pandas
 import pytest
 from PIL import Image
 
-import tfds_catsdogs
 from tests.helpers import SHARED, encoded, examples, labels, listed, needs_shared, notes
 from tests.layouts.test_evidence import OWN_NAMES, PETS, REFUSED, lines
 from tfds_catsdogs import DatasetError, prepare
@@ -29,8 +26,7 @@ def assert_remedies_work(source, message):
     code = message.partition("state the labels in Python:\n")[2]
     assert "tfds_catsdogs.prepare(" in code
     if "your_own_" not in code:
-        names = {"tfds_catsdogs": tfds_catsdogs, "pandas": pandas, "pathlib": pathlib}
-        exec(re.sub(r"^  ", "", code, flags=re.M), names)
+        exec(re.sub(r"^  ", "", code, flags=re.M), {})
     return offered
 
 

@@ -107,6 +107,7 @@ TARGETS = {
     "multi-hot": (np.tri(3, dtype=bool)[IDS], "labels", [range(n + 1) for n in IDS]),
     "amounts": (IDS / 4, "target", IDS[:, None] / 4),
     "vectors": (np.eye(3)[IDS] / 2, "target", np.eye(3)[IDS] / 2),
+    "landmarks": (np.arange(60).reshape(10, 3, 2), "target", np.arange(60).reshape(10, 6)),
     "masks": (MASKS, "segmentation_mask", MASKS[..., None]),
 }
 

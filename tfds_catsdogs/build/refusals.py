@@ -115,7 +115,7 @@ def _outcome(evidence: Evidence, options: Options, sets: Sequence[LayoutSet]) ->
 
 
 def _stating(evidence: Evidence) -> list[str]:
-    """Code that runs as it is, and in which the user replaces the label."""
+    """Code in which the user replaces the label, or writes the function called `your_own_...`."""
     tree = evidence.tree
     if not tree.pictures:
         return [
@@ -131,14 +131,15 @@ def _stating(evidence: Evidence) -> list[str]:
         label = columns.titled_label(table)
         label = (columns.telling_columns(table) or [0])[0] if label is None else label
         titles = [table.header[n] if table.is_titled else n for n in (table.file_column, label)]
-        arguments = "sep=None, engine='python', skipinitialspace=True" + ", header=None" * (
-            not table.is_titled
-        )
+        arguments = "sep=None, engine='python', skipinitialspace=True"
+        if not table.is_titled:
+            arguments += ", header=None"
         target = f'"label": row[{titles[1]!r}]'
         files = table.cells(table.file_column)
         if columns.holds_boxes(table) or len(set(files)) < 0.9 * len(files):
             target = '"objects": your_own_objects(row)'
         return [
+            "import pandas, tfds_catsdogs",
             f"table = pandas.read_csv({os.path.join(tree.title, table.path)!r}, {arguments})",
             f'rows = [{{"file": row[{titles[0]!r}], {target}}}',
             "        for _, row in table.iterrows()]",
@@ -146,6 +147,7 @@ def _stating(evidence: Evidence) -> list[str]:
         ]
     pattern = "*" + posixpath.splitext(example)[1]
     return [
+        "import pathlib, tfds_catsdogs",
         f"files = sorted(pathlib.Path({tree.title!r}).rglob({pattern!r}))",
         'rows = [{"file": f, "label": f.parent.name} for f in files]',
         call,
@@ -182,5 +184,5 @@ def warn_of_guessed_encodings(tree: Tree, scan: Scan) -> None:
     shown = some(sorted(found, key=str.isascii), 10) if TASKS[scan.task].has_classes else ""
     tree.ledger.warn(
         f"{guessed}{shown and f' The classes read: {shown}.'} If that is garbled, pass encoding=, "
-        f"such as {_EXAMPLE_ENCODINGS}. Otherwise encoding= with that guess ends this warning."
+        f"such as {_EXAMPLE_ENCODINGS}. Giving encoding= also ends this warning."
     )

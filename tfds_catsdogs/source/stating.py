@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import os
+import pathlib
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
@@ -235,7 +236,7 @@ class _Translator:
         if not self._folders:
             return ""
         shared = os.path.commonpath(list(self._folders))
-        is_inside = os.path.commonpath([shared, self._base]) == self._base
+        is_inside = pathlib.PurePath(shared).is_relative_to(self._base)
         return self._base if is_inside and self._starts_at_base else shared
 
     def row(self, given: Mapping[Any, Any], number: int) -> Row:
@@ -257,10 +258,9 @@ class _Translator:
         elif file is not None or image is not None:
             row["file"] = self._file(image if file is None else file)
         for key, value in values.items():
-            is_mask = (key in (ANSWER, self._column) or is_mask_title(key)) and (
-                _names_an_image(value) or in_memory.is_image(value)
-            )
-            row[key] = self._mask(value) if key == "mask" or is_mask else self._plain(value)
+            may_be_mask = key in (ANSWER, self._column) or is_mask_title(key)
+            is_mask = key == "mask" or (may_be_mask and _looks_like_a_mask(value))
+            row[key] = self._mask(value) if is_mask else self._plain(value)
         return row
 
     def _file(self, value: object, *, is_only_a_name: bool = False) -> object:
@@ -316,6 +316,12 @@ class _Translator:
         if " at 0x" not in str(value):  # An address would make every run another dataset.
             return str(value)
         return self._writer.unusable(f"it is a {type(value).__name__}, which cannot be stored")
+
+
+def _looks_like_a_mask(value: Any) -> bool:
+    """An array of a few columns lists points or boxes."""
+    is_narrow = getattr(value, "ndim", 0) == 2 and value.shape[1] <= 4
+    return _names_an_image(value) or (in_memory.is_image(value) and not is_narrow)
 
 
 def _is_missing(value: object) -> bool:

@@ -258,17 +258,17 @@ def _with_answers(found: Rows, task: TaskName | None) -> Rows:
     values = found.values(ANSWER)
     lists = [value for value in values if isinstance(value, list)]
     flat = [*values, *(part for value in lists for part in value)]
+    has_points = any(isinstance(part, list) for part in flat[len(values) :])
     is_grid = bool(lists) and len(lists) == len(values) and len(set(map(len, lists))) == 1
     is_grid = is_grid and all(isinstance(part, int | float) for part in flat[len(values) :])
+    are_amounts = (
+        has_points or any(map(is_amount, flat)) or (not task and _are_whole_amounts(values))
+    )
     if values and all(map(_is_mask, values)):
         key = "mask"
     elif _are_objects(values):
         key = "objects"
-    elif (
-        task == "regression"
-        or any(map(is_amount, flat))
-        or (not task and _are_whole_amounts(values))
-    ):
+    elif task == "regression" or are_amounts:
         key = "target"
     elif is_grid and len(lists[0]) > 1 and {part for value in lists for part in value} <= {0, 1}:
         return _from_flags(found, len(lists[0]))
