@@ -33,7 +33,7 @@ class Logged(cd.Builder):
                 yield {"file": name, "label": label}
 
 
-class Drawn(cd.Builder):
+class Generated(cd.Builder):
     VERSION = tfds.core.Version("0.1.0")
 
     def rows(self, root):
@@ -93,8 +93,8 @@ def test_versions_lie_side_by_side(logged, monkeypatch, command, capsys):
 def test_without_a_source():
     with pytest.raises(cd.DatasetError, match=r"logged found no data.*'source'"):
         tfds.load("logged")
-    assert len(tfds.load("drawn", split="all")) == 5
-    np.testing.assert_array_equal(examples(Drawn())["row3"]["image"], picture(3))
+    assert len(tfds.load("generated", split="all")) == 5
+    np.testing.assert_array_equal(examples(Generated())["row3"]["image"], picture(3))
 
 
 def test_a_subclass_of_ours_serves_no_sample(pets):
@@ -118,7 +118,7 @@ def test_tfds_build_and_a_script(pets, tmp_path, run, python, data_dir):
 def test_it_serves_wherever_a_source_does(logged, tmp_path):
     builder = cd.prepare(Logged(source=logged), num_shards=2)
     assert builder.info.splits["train"].num_shards == 2
-    entry = tfds.builder_from_directory(cd.publish(builder, "logged", tmp_path / "catalog"))
+    entry = tfds.builder_from_directory(cd.publish(builder, "shared_log", tmp_path / "catalog"))
     assert labels(entry) == labels(builder)
 
 

@@ -70,7 +70,7 @@ def test_all_formats_give_the_same_examples(export, name, kind, tmp_path):
     if name != "tfrecord":
         (source / "README.dataset.txt").unlink()
     builder = prepare(shutil.make_archive(tmp_path / "download", kind, tmp_path / "wrapper"))
-    assert builder.name == "roboflow_local"
+    assert builder.name == ("catsdogs_local" if name == "via" else "roboflow_local")
     assert_scene_boxes(builder)
     assert not listed(builder, "skipped") | listed(builder, "ignored")
 

@@ -18,7 +18,6 @@ from tfds_catsdogs.base.files import failure_text, file_digest, scheme
 from tfds_catsdogs.base.ledger import FileOutcomes
 from tfds_catsdogs.base.manual import spelled_out
 from tfds_catsdogs.base.messages import counted, notice, some
-from tfds_catsdogs.build.rows_builder import own_builders
 from tfds_catsdogs.catalog import checksums, croissant, pages
 from tfds_catsdogs.catalog.entries import Entry
 from tfds_catsdogs.model import changes
@@ -142,7 +141,7 @@ def _check_request(name: str, catalog: str, version: str | None) -> None:
             f"name={name!r} is not a TFDS name. Use lower-case letters, digits and _, as in "
             "'my_pets'."
         )
-    if name == "downloads" or (tfds_private.is_tfds_dataset(name) and name not in own_builders()):
+    if name == "downloads" or (tfds_private.is_tfds_dataset(name)):
         raise DatasetError(
             f"TFDS already uses the name {name!r}, and would load that. Try 'my_{name}'."
         )

@@ -29,7 +29,7 @@ _PICTURE_PATH = re.compile(
 _SPLIT_LIST = re.compile("train|val|test", re.I)
 _KINDS = {
     r"^(imagesource|gsd):|^([\d.]+\s+){8}[^\d\s]\S*": "DOTA's oriented boxes",
-    r"^\w+(\s+-?[\d.]+){14}": "KITTI's labels",
+    r"^\w+([ \t]+-?[\d.]+){14}": "KITTI's labels",
     r'"segments_info"': "panoptic COCO",
     r'"caption"': "captions",
     r'"imgHeight"': "Cityscapes polygons",

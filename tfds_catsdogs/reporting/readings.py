@@ -11,7 +11,7 @@ from tfds_catsdogs.build.builder import LocalBuilder
 from tfds_catsdogs.build.registry import layout_sets
 from tfds_catsdogs.layouts import resolver, split_lists
 from tfds_catsdogs.layouts.evidence import Evidence
-from tfds_catsdogs.layouts.protocol import LayoutSet
+from tfds_catsdogs.layouts.protocol import LayoutSet, Rank
 from tfds_catsdogs.source.listing import list_source
 from tfds_catsdogs.source.tree import Tree
 
@@ -33,12 +33,15 @@ def readings_of(builder: LocalBuilder) -> list[str]:
 
 
 def _weighed(evidence: Evidence, own: LayoutSet, sets: Sequence[LayoutSet]) -> list[str]:
-    lines = list(map(str, resolver.weigh_all(evidence, sets)))
+    readings = resolver.weigh_all(evidence, sets)
+    lines = list(map(str, readings))
     try:
         layout, reason = resolver.choose(evidence, own.layouts)
         divisions = split_lists.weigh(evidence.tree, evidence.index, has_masks=layout.has_masks)
     except DatasetError:
         return [*lines, "None was chosen."]
+    if layout.best_rank > Rank.UNREAD_ANNOTATIONS:  # What seemed unread is then its own files.
+        lines = [str(reading) for reading in readings if reading.layout.read]
     return [
         *lines,
         f"Chosen: {layout.name}, since {reason}.",
