@@ -116,6 +116,8 @@ QUANTITY = re.compile(
     r"temperature|distance|area|quality|probability|yaw|pitch|roll|boneage|pawpularity)s?\b"
 )
 """Searched for in the words of a title."""
+MOST_GRADES = 10
+"""Up to this many whole numbers are grades, which serve well as classes."""
 HOUSEKEEPING_COLUMN = re.compile(
     r"(original|source|img|image|file|photo|flickr)?(url|link|author|owner|photographer|credit|"
     r"licen[cs]e(url)?|copyright|source|width|height|size|bytes|channels|format|mode|ext|extension|"

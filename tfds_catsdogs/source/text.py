@@ -109,6 +109,13 @@ def whole_number(value: object) -> int:
     return int(result)
 
 
+def spelled(value: object) -> str:
+    """As text, with 7.0 as `7`: pandas, Excel and JSON writers make floats of whole numbers."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)
+
+
 def is_number(value: object) -> bool:
     try:
         number(value)

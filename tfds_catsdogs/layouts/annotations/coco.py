@@ -120,7 +120,7 @@ def _key(value: object) -> str:
     """Ids as text, so that 7, 7.0 and "7" agree."""
     if isinstance(value, list | dict):
         raise Fault(f"an id is {text.brief(value)}")
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    return text.spelled(value).strip()
 
 
 def _categories(listed: list[Any]) -> dict[int, dict[str, Any]]:

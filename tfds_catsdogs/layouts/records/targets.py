@@ -24,7 +24,6 @@ from tfds_catsdogs.source import text
 
 _FEWEST_MASK_VALUES = 16
 _MOST_NUMBERS = 2000
-_MOST_GRADES = 10
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -143,7 +142,7 @@ def find_number_key(
             or is_amount
             or (words & vocabulary.NUMBER_KEYS and not words & vocabulary.NOT_NUMBER_KEYS)
         )
-        is_varied = is_amount and len(survey.keys[key].scalars) > _MOST_GRADES
+        is_varied = is_amount and len(survey.keys[key].scalars) > vocabulary.MOST_GRADES
         if is_named and (
             is_asked or ((has_fractions or is_varied) and (config.label_key or not has_labels))
         ):

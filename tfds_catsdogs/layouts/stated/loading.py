@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tfds_catsdogs.base import names
+from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.base.errors import Fault, LayoutError, SourceNotFoundError
 from tfds_catsdogs.base.files import File, open_location
 from tfds_catsdogs.base.messages import some
@@ -24,7 +24,6 @@ TARGETS = ("label", "labels", "target", "mask", "objects")
 KEYS = ("file", "image", "split", "group", *TARGETS)
 # A few odd values are faults of their rows. More mean that the column holds something else.
 _FEW = 0.1
-_MOST_GRADES = 10
 
 
 class Rows(NamedTuple):
@@ -285,7 +284,9 @@ def _with_answers(found: Rows, task: TaskName | None) -> Rows:
 def _are_whole_amounts(values: Sequence[object]) -> bool:
     """Class ids start at 0 or 1. Otherwise many floats, or mostly different ints, are amounts."""
     numbers = {value for value in values if isinstance(value, int | float)}
-    if len(numbers) <= _MOST_GRADES or (min(numbers) <= 1 and max(numbers) < 2 * len(numbers)):
+    if len(numbers) <= vocabulary.MOST_GRADES or (
+        min(numbers) <= 1 and max(numbers) < 2 * len(numbers)
+    ):
         return False
     return all(isinstance(n, float) for n in numbers) or len(numbers) > 0.6 * len(values)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfds_catsdogs.base import names
+from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.imaging import masks
@@ -141,7 +141,7 @@ class _RowReader:
         with value_at(row, "split") as value:
             split = None if value is None else values.split_of(value)
         with value_at(row, "group") as value:
-            group = "" if value is None else values.as_text(value)
+            group = "" if value is None else text.spelled(value)
         sample = Sample(name, picture, split, group=group)
         with value_at(row, self._key) as value:
             if value is not None:
@@ -188,7 +188,7 @@ class _RowReader:
         """In a source, by the rules of any table. Otherwise the very file that the row names."""
         if reference is None:
             raise Fault("it is missing, and so is 'image'")
-        reference = values.as_text(reference)
+        reference = text.spelled(reference)
         if self._tree.rows:
             if reference not in self._tree.files:
                 raise Fault(f"{reference} does not exist")
@@ -237,7 +237,7 @@ def _as_regression(tree: Tree, scan: Scan, rows: Rows) -> Scan:
     if (
         not rows.titles
         and usual == 1
-        and len(distinct) <= min(10, len(samples) / 2)
+        and len(distinct) <= min(vocabulary.MOST_GRADES, len(samples) / 2)
         and all(n.is_integer() for (n,) in distinct)
     ):
         tell = tree.ledger.warn if distinct == {(0,), (1,)} else tree.ledger.note

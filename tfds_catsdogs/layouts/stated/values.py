@@ -26,11 +26,6 @@ def value_at(row: Row, key: str) -> Iterator[Any]:
         raise Fault(f"{key!r}: {fault.cause}") from fault
 
 
-def as_text(value: object) -> str:
-    """pandas makes floats of whole numbers in a column with a gap."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
 def class_of(value: object) -> str:
     if value is None:
         raise Fault("it is missing")
@@ -40,7 +35,7 @@ def class_of(value: object) -> str:
         raise Fault(f"{value} is no class; give amounts as 'target'")
     if not isinstance(value, str | int | float):
         raise Fault(f"{text.brief(value)} is no class name or id")
-    return common.class_called(as_text(value))
+    return common.class_called(text.spelled(value))
 
 
 def classes_of(value: object) -> tuple[str, ...]:

@@ -19,8 +19,6 @@ _GROUPED = re.compile(
     r"-?[1-9]\d{0,2}((,\d{3})+(\.\d+)?|(\.\d{3})+,\d+|(['\u2019\xa0\u202f]\d{3})+([.,]\d+)?)"
 )
 _FINGERPRINT = re.compile(r"[0-9a-f]{32,}|https?://\S+|\d{4}-\d\d-\d\d.*", re.I)
-# Up to this many whole numbers are grades, which serve well as classes.
-_MOST_GRADES = 10
 _FEWEST_TO_JUDGE = 15
 _MOSTLY_DISTINCT = 0.6
 
@@ -308,7 +306,7 @@ def _are_amounts(table: Table, column: int, cells: list[str], task: TaskName | N
         return True
     values = {text.number(cell) for cell in cells if text.is_number(cell)}
     if vocabulary.QUANTITY.search(" ".join(names.words(table.header[column]))):
-        return len(values) > _MOST_GRADES
+        return len(values) > vocabulary.MOST_GRADES
     if len(values) < _FEWEST_TO_JUDGE or len(values) <= _MOSTLY_DISTINCT * len(cells):
         return False
     are_ids = max(values) - min(values) < 1.5 * len(values) and min(values) in (0, 1)

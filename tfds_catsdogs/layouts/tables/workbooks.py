@@ -41,6 +41,4 @@ def _read(tree: Tree, path: str) -> dict[str, list[Row]]:
 
 
 def _as_cell(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return "" if value is None else str(value)
+    return "" if value is None else text.spelled(value)
