@@ -11,6 +11,7 @@ from tfds_catsdogs.adapter.folds import folds
 from tfds_catsdogs.adapter.keras_front import keras_dataset
 from tfds_catsdogs.adapter.numpy_front import numpy_batches
 from tfds_catsdogs.adapter.random_access import data_source
+from tfds_catsdogs.adapter.saving import save_preprocessing
 from tfds_catsdogs.adapter.weights import class_weights
 from tfds_catsdogs.augment.numpy_function import per_example
 from tfds_catsdogs.base.errors import DatasetError, LeakWarning
@@ -20,7 +21,9 @@ from tfds_catsdogs.comparing import diff
 from tfds_catsdogs.export.exporting import export
 from tfds_catsdogs.preparing import prepare
 from tfds_catsdogs.reporting.findings import report
+from tfds_catsdogs.reporting.scores import evaluate
 from tfds_catsdogs.reporting.showing import show
+from tfds_catsdogs.scoring.predicting import predict
 
 __all__ = [
     "Builder",
@@ -29,16 +32,19 @@ __all__ = [
     "class_weights",
     "data_source",
     "diff",
+    "evaluate",
     "export",
     "folds",
     "keras_dataset",
     "load_data",
     "numpy_batches",
     "per_example",
+    "predict",
     "prepare",
     "publish",
     "register_catalog",
     "report",
+    "save_preprocessing",
     "show",
     "to_numpy",
 ]

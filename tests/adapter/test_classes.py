@@ -310,10 +310,8 @@ def test_the_example_learns_held_out_drawings(tmp_path, monkeypatch, capsys):
     spec.loader.exec_module(example)
     monkeypatch.setattr(sys, "argv", ["train_cnn.py", "--logs", str(tmp_path / "logs")])
     example.main()
-    lines = [
-        line for line in capsys.readouterr().out.splitlines() if line.startswith("Test accuracy")
-    ]
-    assert [int(line.split()[-1][:-1]) > 90 for line in lines] == [True, True]
+    lines = [line for line in capsys.readouterr().out.splitlines() if "; no image has" in line]
+    assert [float(line.split()[1][:-2]) > 90 for line in lines] == [True, True]
     assert {path.parts[-3] for path in tmp_path.rglob("*tfevents*")} == {"28px", "128px"}
 
 

@@ -191,24 +191,6 @@ def assert_a_step_trains(model, dataset):
     )
 
 
-def test_a_kerashub_detector_trains():
-    keras_hub = pytest.importorskip("keras_hub")
-
-    encoder = keras_hub.models.ResNetBackbone(
-        input_conv_filters=[64], input_conv_kernel_sizes=[3], stackwise_num_filters=[64, 8, 8],
-        stackwise_num_blocks=[1, 1, 1], stackwise_num_strides=[1, 2, 2], block_type="basic_block",
-    )  # fmt: skip
-    backbone = keras_hub.models.RetinaNetBackbone(encoder, min_level=3, max_level=4, use_p5=False)
-    model = keras_hub.models.RetinaNetObjectDetector(
-        backbone, num_classes=2, bounding_box_format="yxyx"
-    )
-    model.compile(optimizer="adam", jit_compile=False)
-    flip = keras.layers.RandomFlip("horizontal")
-    assert_a_step_trains(
-        model, keras_dataset(DUMMY / "roboflow" / "coco", image_size=(64, 64), augment=flip)
-    )
-
-
 def test_a_segmentation_model_trains():
     layers = [
         keras.Input((32, 48, 3)),

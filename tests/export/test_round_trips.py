@@ -50,9 +50,24 @@ def assert_same(builder, again, kind):
                 == sum(old.object_masks(), np.zeros(example.size())).astype(bool)
             ).all()
             continue
+        if (kind, task) == ("cvat", "semantic_segmentation"):
+            drawn = dict(zip(new.labels, new.object_masks(), strict=True))
+            assert list(drawn) == [label for label in old.labels if label]
+            assert all((mask == (old.class_mask == n)).all() for n, mask in drawn.items())
+            continue
+        if (kind, task) == ("cvat", "oriented_boxes"):
+            assert old.labels == new.labels
+            distances = np.abs(old.corners[:, :, None] - new.corners[:, None]).max(-1)
+            assert distances.min(-1).max(initial=0) < 0.06  # Any skew goes.
+            continue
+        if (kind, task) == ("cvat", "keypoints"):  # Points that no image shows go.
+            seen = [points[points[..., 2] > 0] for points in (old.keypoints, new.keypoints)]
+            np.testing.assert_allclose(*seen, atol=1e-3)
         assert (old.labels, old.numbers) == (new.labels, new.numbers)
         np.testing.assert_array_equal(old.class_mask, new.class_mask)
-        if old.relative_yxyx is not None and (kind, task) != ("yolo", "instance_segmentation"):
+        if old.relative_yxyx is not None and not (
+            kind in ("yolo", "cvat") and task == "instance_segmentation"
+        ):
             pixels = np.abs(old.relative_yxyx - new.relative_yxyx) * (example.size() * 2)
             assert pixels.max(initial=0) <= (0.51 if kind == "voc" else 0.01)
         if (kind, task) not in CHANGED:
@@ -63,6 +78,8 @@ def assert_same(builder, again, kind):
 
 
 CHANGED = {
+    ("cvat", "keypoints"),
+    ("cvat", "semantic_segmentation"),
     ("coco", "oriented_boxes"),
     ("masks", "instance_segmentation"),
     ("tfrecord", "instance_segmentation"),
@@ -166,7 +183,7 @@ def test_supervision_reads_it(source, kind, tmp_path):
 def test_one_polygon_fills_exactly_any_mask(mask):
     filled = np.zeros_like(mask)
     if rings := masks.outlines(mask):
-        masks._fill(filled, masks.joined(rings).astype(float))
+        filled = masks.filled([masks.joined(rings).astype(float)], filled.shape)
     np.testing.assert_array_equal(filled, mask)
 
 

@@ -129,12 +129,7 @@ def _whole(pipeline: Pipeline, first: Arrays) -> Arrays:
 
 
 def _train_and_test(stored: StoredDataset) -> list[str]:
-    statistics = stored.manifest.splits
-    usable = [
-        split
-        for split, part in statistics.items()
-        if not stored.task.may_be_unlabelled or part.unlabelled < part.examples
-    ] or stored.splits
+    usable = stored.labelled_splits or stored.splits
     held_out = [split for split in ("test", "validation") if split in usable]
     if "train" not in stored.splits:
         raise DatasetError(

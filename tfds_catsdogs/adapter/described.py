@@ -3,14 +3,19 @@
 import collections
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
-from typing import ParamSpec, TypeVar, cast
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ParamSpec, TypeVar
 
+from tfds_catsdogs.adapter import preprocessing_file
+from tfds_catsdogs.adapter.like import Preprocessing
 from tfds_catsdogs.adapter.pipeline import Pipeline
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.ledger import Entry
 from tfds_catsdogs.loading.reading import Reading
 from tfds_catsdogs.loading.unlabelled_source import UnlabelledSource
+from tfds_catsdogs.model.samples import Size
+from tfds_catsdogs.model.tasks.task import LabelMode
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -26,6 +31,13 @@ class Legend:
     shape: tuple[int, ...]
     """Of one image."""
     is_preprocessed: bool
+    label_mode: LabelMode | None
+    """Of the model, even where this batch has no targets."""
+
+    @property
+    def size(self) -> Size | None:
+        sides = self.shape[1:] if self.reading.channels_first else self.shape[:2]
+        return (sides[0], sides[1]) if len(sides) == 2 else None
 
 
 RECENT: collections.deque[Legend] = collections.deque(maxlen=16)
@@ -37,6 +49,8 @@ class Lender:
 
     _pipeline: Pipeline
     _legend: Legend
+    _is_whole = True
+    """Whether it still gives all of those batches, once and in their order."""
 
 
 class Described(Lender):
@@ -53,8 +67,14 @@ class Described(Lender):
         if isinstance(stored, UnlabelledSource):
             self.skipped = stored.outcomes["skipped"]
         self._pipeline, self._example_count = pipeline, example_count
+        mode: Any = pipeline.preprocessing.options.get("label_mode")
         self._legend = Legend(
-            reading, self.class_names, self.target_names, tuple(shape), bool(pipeline.functions)
+            reading,
+            self.class_names,
+            self.target_names,
+            tuple(shape),
+            bool(pipeline.functions),
+            mode,
         )
         RECENT.append(self._legend)
         pipeline.note_read()
@@ -74,17 +94,27 @@ def lender(like: object) -> Lender:
     return like
 
 
-def follows_like(function: Callable[P, R]) -> Callable[P, R]:
-    """Fills in the options that the call leaves out, and hands `like` on as a `Preprocessing`."""
+def preprocessing_of(like: object) -> Preprocessing:
+    if isinstance(like, Preprocessing):
+        return like
+    if isinstance(like, str | os.PathLike):
+        return preprocessing_file.read(like)
+    return lender(like)._pipeline.preprocessing
 
+
+def with_like(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A call's keywords, with those that it leaves out, and with `like` as a `Preprocessing`."""
+    if given.get("like") is None:
+        return dict(given)
+    like = preprocessing_of(given["like"])
+    if given.get("augment", ()) is None or "patch_size" in given:
+        like = like.without_grids()
+    return {**given, **like.for_call(given), "like": like}
+
+
+def follows_like(function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def following(*arguments: P.args, **keywords: P.kwargs) -> R:
-        given = cast(dict, keywords)
-        if given.get("like") is not None:
-            like = lender(given["like"])._pipeline.preprocessing
-            if given.get("augment", ()) is None or "patch_size" in given:
-                like = like.without_grids()
-            given.update(like.for_call(given), like=like)
-        return function(*arguments, **keywords)
+        return function(*arguments, **with_like(keywords))
 
     return following

@@ -63,9 +63,10 @@ def keras_dataset(
       cache: Where the first epoch keeps the resized pixels. "auto" takes memory if half of it
         suffices, else the disk. False decodes in every epoch.
       worker: `(index, count)` or a `tf.distribute.InputContext`, for that worker's share alone.
-      like: A result of `keras_dataset`, `numpy_batches` or `data_source`, whose size, colours,
-        normalisation and class ids are taken, without its augmentation. With `labels=None`, new
-        pictures are converted as its own were, and come in natural order.
+      like: A result of `keras_dataset`, `numpy_batches` or `data_source`, or the file of
+        `save_preprocessing`. Its size, colours, normalisation and class ids are taken, without its
+        augmentation. With `labels=None`, new pictures are converted as its own were, and come in
+        natural order.
       **options
 
     Example:

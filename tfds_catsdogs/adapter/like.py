@@ -6,17 +6,24 @@ from typing import Self
 
 from tfds_catsdogs.augment.chain import Chain
 from tfds_catsdogs.base.messages import notice, warn
+from tfds_catsdogs.loading.learnt import Learnt
 from tfds_catsdogs.loading.patches import Crop
-from tfds_catsdogs.loading.reading import Readable, Reading
 from tfds_catsdogs.loading.resizing import Resize
-from tfds_catsdogs.store.dataset import StoredDataset
+from tfds_catsdogs.loading.rows import DecodedRows
+from tfds_catsdogs.store.dataset import Split, StoredDataset
 
+SAVED_OPTIONS = (
+    "image_size", "patch_size", "color_mode", "interpolation", "crop_to_aspect_ratio",
+    "pad_to_aspect_ratio", "fast_decode", "normalize", "bounding_box_format", "min_visibility",
+    "mask_fill", "void_classes",
+)  # fmt: skip
+"""Those of every preprocessing file, beside any `label_mode`."""
 _FITS = {"crop_to_aspect_ratio", "pad_to_aspect_ratio"}
 
 
 @dataclasses.dataclass(frozen=True)
 class Preprocessing:
-    model: StoredDataset | None
+    model: Learnt | None
     """The dataset whose class ids and conversions the model has learnt."""
     options: Mapping[str, object]
     channels_first: bool
@@ -25,9 +32,14 @@ class Preprocessing:
     left_out: Sequence[str]
     """The names of the user's functions that do not."""
     doubts: Sequence[str]
+    batch_size: int
+    """One that the model has room for."""
+    training: tuple[StoredDataset, Split] | None = None
+    """What the first dataset of a chain of `like=` reads. A file does not know it."""
 
     @classmethod
-    def of(cls, stored: Readable, reading: Reading, chain: Chain, like: Self | None) -> Self:
+    def of(cls, rows: DecodedRows, chain: Chain, like: Self | None, batch_size: int) -> Self:
+        stored, reading = rows.stored, chain.reading
         classes, is_patch_size = reading.classes, reading.size == reading.patch_size
         options: dict[str, object] = {
             "image_size": None if is_patch_size else reading.size,
@@ -45,10 +57,21 @@ class Preprocessing:
         }
         if mode := reading.label_mode or (like and like.options.get("label_mode")):
             options["label_mode"] = mode
-        own = stored if isinstance(stored, StoredDataset) else None
-        model = (like and like.model) or own
-        steps = chain.for_prediction
-        return cls(model, options, reading.channels_first, steps, chain.left_out, chain.doubts)
+        model, training = None, None
+        if like and like.model:
+            model, training = like.model, like.training
+        elif isinstance(stored, StoredDataset):
+            model, training = Learnt.of(stored), (stored, rows.split)
+        return cls(
+            model=model,
+            options=options,
+            channels_first=reading.channels_first,
+            steps=chain.for_prediction,
+            left_out=chain.left_out,
+            doubts=chain.doubts,
+            batch_size=batch_size,
+            training=training,
+        )
 
     def for_call(self, given: Mapping[str, object]) -> dict[str, object]:
         """The options that a call takes from here, beside those that it gives itself."""

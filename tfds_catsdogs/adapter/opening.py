@@ -70,7 +70,7 @@ class Opened:
     like: Preprocessing | None
 
 
-def opened(dataset: Dataset, options: Mapping[str, Any], like: Any = None) -> Opened:
+def opened(dataset: Dataset | Readable, options: Mapping[str, Any], like: Any = None) -> Opened:
     """Opens the dataset with the build options, and gives the other options in full.
 
     `like` is as `follows_like` hands it on.
@@ -81,7 +81,9 @@ def opened(dataset: Dataset, options: Mapping[str, Any], like: Any = None) -> Op
     )
     build = {name: value for name, value in options.items() if name not in {*read, *varied}}
     stored: Readable
-    if options.get("labels", "auto") is None:
+    if isinstance(dataset, StoredDataset | UnlabelledSource):
+        stored = dataset
+    elif options.get("labels", "auto") is None:
         stored = UnlabelledSource(dataset, build, like.model if like else None)
     else:
         if build.get("storage") == "raw":  # Only raw storage needs the size in the build too.
@@ -133,8 +135,8 @@ def pipeline_of(
         read = {**read, "image_size": default_size}
     split, model = stored.checked_split(split), like.model if like else None
     reading = checked_reading(stored, split, read, normalize, model, needs_size=needs_size)
-    if like and like.channels_first:
-        reading = dataclasses.replace(reading, channels_first=True)
+    if like:
+        reading = dataclasses.replace(reading, channels_first=like.channels_first)
     split = _worker_share(stored, split, worker)
     decoded = DecodedRows(stored, split, reading, _decoded_size(stored, reading, areas))
 
@@ -170,7 +172,7 @@ def pipeline_of(
         loader=Loader(rows, reading, sampler, chain.steps, starts),
         functions=TensorFunctions(chain.functions) if chain.functions else None,
         seeds=_seeds(seed, unseeded_order, steps, split),
-        preprocessing=Preprocessing.of(stored, reading, chain, like),
+        preprocessing=Preprocessing.of(decoded, chain, like, checked_batch_size(batch_size)),
         with_names=with_names,
         is_random=chain.is_random or sampler.is_shuffled,
         is_independent=chain.is_independent,

@@ -19,7 +19,8 @@ with epy.lazy_imports():
 
 _UNBATCHED_SIZE = 32
 _MOST_ITERATORS = 4
-_KEEP_THE_BATCHES = ("cache", "prefetch", "repeat", "shuffle", "skip", "take", "with_options")
+_KEEP_THE_ORDER = ("cache", "prefetch", "with_options")
+_KEEP_THE_BATCHES = (*_KEEP_THE_ORDER, "repeat", "shuffle", "skip", "take")
 
 
 class _Server:
@@ -125,6 +126,7 @@ def _mixed_kind(kind: type, mixin: type) -> type:
             if not isinstance(result, Lender):
                 _mixed_in(result, Lender)
                 result._pipeline, result._legend = self._pipeline, self._legend
+                result._is_whole = self._is_whole and method.__name__ in _KEEP_THE_ORDER
             return result
 
         return lent

@@ -12,6 +12,7 @@ from tfds_catsdogs.base.manual import spelled_out
 from tfds_catsdogs.base.messages import progress
 from tfds_catsdogs.base.threads import thread_map
 from tfds_catsdogs.loading.classes import Classes, classes_of
+from tfds_catsdogs.loading.learnt import Learnt
 from tfds_catsdogs.loading.rows import stored_mask
 from tfds_catsdogs.model.options import OpenOptions
 from tfds_catsdogs.model.samples import VOID
@@ -55,7 +56,9 @@ def class_weights(
     stored = open_dataset(builder, options)
     warn_if_seed_splits("class_weights", stored, options)
     split, is_mask = stored.checked_split(split), stored.task.labels_pixels
-    classes = classes_of(stored, split, stored, is_mask=is_mask, void_classes=void_classes)
+    classes = classes_of(
+        stored, split, Learnt.of(stored), is_mask=is_mask, void_classes=void_classes
+    )
     return _weights(stored, split, classes, is_mask, may_gain_void=False)
 
 

@@ -23,6 +23,22 @@ _RANDOM_RESIZES = {"RandomResizedCrop", "RandomSizedCrop", "RandomSizedBBoxSafeC
 _FIXED_COLOURS = {"ToGray", "ToRGB", "InvertImg", "Equalize", "AutoContrast", "CLAHE"}
 
 
+def repeatable_kind(name: str) -> type | None:
+    """The library's class of that name, if `for_prediction` may keep such a transform."""
+    is_kept = name in {*_FIXED_SIZES, *_FIXED_COLOURS, "CenterCrop"}
+    return getattr(albumentations, name) if is_kept else None
+
+
+def unrepeated(transform: Any) -> list[str]:
+    """The names of those that `for_prediction` drops, though a model may well depend on them."""
+    return [
+        name_of(part)
+        for part in always_applied(transform)
+        if name_of(part) in ("Lambda", "Normalize", "ToFloat", "FromFloat", "Pad", "CropAndPad")
+        or not type(part).__module__.startswith("albumentations.")
+    ]
+
+
 def every_transform(transform: Any) -> Iterator[Any]:
     if isinstance(transform, albumentations.BaseCompose):
         for part in transform.transforms:
@@ -105,8 +121,7 @@ def unscaled_crop(transform: Any) -> Any:
 
 
 def is_random(transform: Any) -> bool:
-    fixed = {*_FIXED_SIZES, *_FIXED_COLOURS, "CenterCrop"}
-    kept = [part for part in always_applied(transform) if name_of(part) in fixed]
+    kept = [part for part in always_applied(transform) if repeatable_kind(name_of(part))]
     return len(kept) < len(list(every_transform(transform)))
 
 
@@ -139,6 +154,9 @@ def for_prediction(
         elif name == "CLAHE":
             limit = float(np.mean(part.clip_limit))
             group.append(albumentations.CLAHE((limit, limit), part.tile_grid_size, p=1))
+        elif name == "PadIfNeeded" and part.position == "random":
+            group.append(centred := copy.copy(part))
+            centred.position = "center"
         elif name in _FIXED_SIZES | _FIXED_COLOURS:
             group.append(part)
         is_mixed &= name not in {"Resize", *_RANDOM_RESIZES}

@@ -108,7 +108,28 @@ class Albumentations:
             self._local.compose = albumentations.Compose(parts, boxes, points, p=chance)
         return self._local.compose
 
+    def _move_probes(self, batch: Batch, draws: Draws) -> None:
+        """By the image's corners as points, since the library would clip a box."""
+        points = albumentations.KeypointParams("xy", remove_invisible=False)
+        parts = [copy.deepcopy(self._transform), albumentations.NoOp(p=0)]
+        for part in every_transform(parts[0]):
+            if hasattr(part, "border_mode"):  # One that reflects would repeat the points.
+                part.border_mode = opencv.load().BORDER_CONSTANT
+        compose, images, corners = albumentations.Compose(parts, keypoint_params=points), [], []
+        for image, seed in zip(batch.images, draws.seeds().tolist(), strict=True):
+            compose.set_random_state(np.random.default_rng(seed), random.Random(seed))
+            frame = np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]]) * image.shape[1::-1]
+            made = compose(image=image, keypoints=frame)
+            images.append(as_image(made["image"], image, NAME))
+            corners.append(np.asarray(made["keypoints"]) / made["image"].shape[1::-1])
+        assert batch.objects
+        batch.images = np.stack(images)
+        batch.objects = objects.moved(batch.objects, objects.onto_corners(np.array(corners)))
+
     def __call__(self, batch: Batch, draws: Draws) -> None:
+        if batch.is_probe:
+            self._move_probes(batch, draws)
+            return
         others = []
         for _ in range(max((np.prod(part.grid_yx) for part in self._mosaics), default=1) - 1):
             assert batch.others

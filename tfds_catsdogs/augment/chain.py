@@ -85,6 +85,14 @@ class _OfOneShape:
     shape: tuple[int, ...]
 
     def __call__(self, batch: Batch, draws: Draws) -> None:
+        if batch.is_probe and isinstance(self.step, NumpyFunction):
+            if np.shape(batch.images[0])[:2] != self.shape[:2]:
+                raise DatasetError(
+                    f"augment: {self.name} changes the size of the images, so boxes and masks "
+                    "cannot be put back. Use image_size, patch_size or a stock transform instead."
+                )
+            batch.images = np.zeros((len(batch), *self.shape), np.uint8)
+            return
         self.step(batch, draws)
         if batch.images.shape[1:] != self.shape:
             raise unequal_sizes(self.name, self.shape, batch.images.shape[1:])
@@ -295,6 +303,8 @@ class Chain:
             )
         elif "Resizing" in kinds:
             self.for_prediction.append(layer)
+        elif kinds & keras_layers.MAY_PREPROCESS or not keras_configs.is_stock(layer):
+            self.left_out.append(name)
         self.is_random |= not kinds & {"Resizing", "CenterCrop"}
         assert self._size
         shape, border = (
@@ -343,6 +353,7 @@ class Chain:
         step = Albumentations(transform, reading, self._flips, has_parts=self._has_parts)
         is_resized = self._add_foreign(step, kinds.NAME)
         self.for_prediction += kept
+        self.left_out += kinds.unrepeated(transform)
         if is_resized and not kinds.sets_size(transform):
             self._guess_resize(kinds.NAME)
         elif is_resized and self._size:

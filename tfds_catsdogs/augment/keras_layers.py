@@ -37,6 +37,10 @@ IN_PLACE = {
     "Dropout", "GaussianDropout", "SpatialDropout2D", "MaxNumBoundingBoxes",
 }  # fmt: skip
 """These move no pixel."""
+MAY_PREPROCESS = {
+    "AutoContrast", "ContrastLimitedAdaptiveHistogramEqualization", "Equalization", "Lambda",
+}  # fmt: skip
+"""These need not be random, so a model may depend on them."""
 
 _GRID_POINTS = 32
 # A layer's random state is set before each call, and several datasets may share a layer.
@@ -109,7 +113,7 @@ class KerasLayer:
             states = [one for one in self.layer.variables if one.name == "seed_generator_state"]
             for number, state in enumerate(states):
                 state.assign(np.array([seed + number, 0], state.dtype))
-            if self.reading.has_places and kinds_of(self.layer) & GEOMETRIC:
+            if (self.reading.has_places or batch.is_probe) and kinds_of(self.layer) & GEOMETRIC:
                 self._warp(batch)
             else:
                 self._run(batch)

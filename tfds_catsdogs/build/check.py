@@ -127,14 +127,15 @@ class Checker:
         self._check_size(mask)
         data = bytes(mask.load())
         ids = masks.read_ids(data, self.limits, self.mask_style)
-        flat, file = ids.ravel(), original(mask)
+        flat, file, areas = ids.ravel(), original(mask), masks.areas_in(ids)
         return dataclasses.replace(
             facts,
             mask_digest=hashlib.sha256(data).hexdigest(),
             mask_checksum=checksum_of(data),
             mask_outline=checksum_of(np.packbits(flat[1:] != flat[:-1])),
             mask_size=(ids.shape[0], ids.shape[1]),
-            mask_values=tuple(masks.values_in(ids)),
+            mask_values=tuple(areas),
+            mask_areas=tuple(areas.values()),
             mask_pages=stacks.page_count(data if file is mask else bytes(file.load())),
         )
 

@@ -28,7 +28,9 @@ def merged(scans: Scans, config: BuildConfig, ledger: Ledger) -> Scan:
     spelling = _spellings(scans, ledger)
     scans = {name: _respelled(scan, spelling) for name, scan in scans.items()}
     # In order of first appearance, so that next week's source renumbers nothing.
-    classes = list(dict.fromkeys(name for s in scans.values() for name in s.class_names or ()))
+    # Predictions come last, so that adding them shifts no class id.
+    ordered = sorted(scans.values(), key=lambda s: all(one.is_model_labelled for one in s.samples))
+    classes = list(dict.fromkeys(name for s in ordered for name in s.class_names or ()))
     samples = []
     for source, scan in scans.items():
         own = set(scan.class_names or ())

@@ -40,6 +40,7 @@ def build(job: Job, write: Callable[[Plan], None]) -> Plan:
         scan=source.fixed,
         sources=list(job.listing.parts),
         predecessors=split.known.predecessors,
+        grouping=split.grouping,
         encoder=encoder,
         division=split.division,
         has_folds=bool(job.config.folds and items),

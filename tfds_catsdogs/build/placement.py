@@ -94,6 +94,7 @@ def _item(
         sample.mask,
         turn,
         numbers=sample.numbers,
+        is_model_labelled=sample.is_model_labelled,
     )
 
 
@@ -315,6 +316,7 @@ def _place(item: Annotation, frame: Size, turn: int, flip: Sequence[int]) -> Pla
         keypoints=keypoints,
         flags=item.flags,
         number=item.number,
+        stated_area=item.stated_area / (width * height),
         corners=None if item.corners is None else moved(item.corners),
     )
 

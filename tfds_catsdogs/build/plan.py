@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import hashlib
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -13,11 +14,12 @@ from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.build import value_ranges
 from tfds_catsdogs.build.splits.assign_splits import Division
 from tfds_catsdogs.build.writing.encoding import Encoder
+from tfds_catsdogs.duplicates.groups import Grouping, Member
 from tfds_catsdogs.model.changes import ID_LENGTH, Answer, Contents, Row, outline_digest
 from tfds_catsdogs.model.fixes import AppliedFix
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.manifest import Manifest, SplitStatistics
-from tfds_catsdogs.model.samples import Scan
+from tfds_catsdogs.model.samples import VOID, Scan
 
 
 def in_stored_order(items: Sequence[Item]) -> dict[str, list[Item]]:
@@ -47,6 +49,7 @@ class Plan:
     """Their names, if there are several."""
     predecessors: Mapping[str, str]
     """See `Contents`."""
+    grouping: Grouping
     encoder: Encoder
     division: Division
     has_folds: bool
@@ -69,7 +72,26 @@ class Plan:
             list(self.encoder.spec.class_ids),
             self.sources,
             self.predecessors,
+            sizes=[item.original_size for item in self.items],
+            groups=self._groups(),
+            model_labelled=[n for n, item in enumerate(self.items) if item.is_model_labelled],
+            areas={
+                item.name: [found.stated_area for found in item.objects]
+                for item in self.items
+                if any(found.stated_area for found in item.objects)
+            },
         )
+
+    def _groups(self) -> list[list[int]]:
+        """Those that the stored images and their names would not show."""
+        return [
+            group
+            for relation, group in self.grouping.related(
+                list(map(Member.of, self.items)), near=False
+            )
+            if relation in ("group", "stated")
+            or (relation == "identical" and self.items[group[0]].crop)
+        ]
 
     def manifest(
         self, build_id: str, files: Mapping[str, int], checksums: Mapping[str, str]
@@ -86,7 +108,7 @@ class Plan:
             keypoint_names=self.scan.keypoint_names,
             common_size=min(sizes) if len(sizes) == 1 else None,
             max_pixels=max(height * width for height, width in sizes),
-            splits={name: _statistics(items, class_names) for name, items in self.splits.items()},
+            splits={name: _statistics(items, self.encoder) for name, items in self.splits.items()},
             credit=self.scan.credit,
             notes=self.ledger.notes,
             files=files,
@@ -125,15 +147,27 @@ def _row(item: Item) -> Row:
     return Row(item.name, str(item.split), picture, answer, outline_digest(parts))
 
 
-def _statistics(items: Sequence[Item], class_names: Sequence[str]) -> SplitStatistics:
+def _statistics(items: Sequence[Item], encoder: Encoder) -> SplitStatistics:
     classes = [item.classes for item in items]
     counts = collections.Counter(name for found in classes for name in found)
     numbers = [item.numbers for item in items if item.numbers]
     return SplitStatistics(
         examples=len(items),
-        class_counts=[counts[name] for name in class_names],
+        class_counts=[counts[name] for name in encoder.spec.class_ids],
         unlabelled=sum(not item.answer for item in items),
         mixed=sum(len(set(found)) > 1 for found in classes),
         max_objects=max(len(item.objects) for item in items),
         target_ranges=np.percentile(numbers, [0, 50, 100], axis=0).T.tolist() if numbers else [],
+        class_pixels=_class_pixels(items, encoder) if encoder.task.labels_pixels else [],
+        model_labelled=sum(item.is_model_labelled for item in items),
     )
+
+
+def _class_pixels(items: Sequence[Item], encoder: Encoder) -> list[int]:
+    pixels = np.zeros(VOID + 1)
+    for item in (item for item in items if item.mask):
+        facts = item.facts
+        scale = math.prod(encoder.stored_size(item)) / math.prod(facts.mask_size)
+        for value, area in zip(facts.mask_values, facts.mask_areas, strict=True):
+            pixels[encoder.mask_ids[value]] += area * scale
+    return pixels[: len(encoder.spec.class_ids)].round().astype(int).tolist()

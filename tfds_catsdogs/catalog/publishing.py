@@ -271,7 +271,11 @@ def _info(stored: StoredDataset, name: str, version: str, given: dict[str, str])
     total = counted(stored.info.splits.total_num_examples, "picture")
     holding = f"{'in' if stored.task.has_classes else 'with'} {what_it_holds(stored.manifest)}"
     usual = f"{total} {holding}, for {stored.task.title}."
-    paragraphs = [given.get("description", usual), credit.description()]
+    paragraphs = [
+        given.get("description", usual),
+        stored.manifest.model_labelled_text,
+        credit.description(),
+    ]
     homepage = given.get("homepage") or credit.url
     own_citation = f"@misc{{{name},\n  title = {{{name}}},\n  note = {{Version {version}}}\n}}"
     citations = [given.get("citation"), credit.citation()]

@@ -17,7 +17,7 @@ class _Registered:
 
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
 _SWITCH = {"action": "store_const", "const": True}
-_EITHER = {"action": argparse.BooleanOptionalAction}
+_EITHER: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
 
 BUILD_FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
     "build options": [
@@ -74,6 +74,26 @@ BUILD_FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
 }
 
 
+def _add_outputs(command: argparse.ArgumentParser, fixes: str) -> None:
+    command.add_argument(
+        "--json",
+        nargs="?",
+        const="-",
+        metavar="FILE",
+        help="write the data; alone, to standard output",
+    )
+    command.add_argument(
+        "--html", "-o", "--output", metavar="FILE", help="write a self-contained page"
+    )
+    command.add_argument(
+        "--draft-fixes",
+        nargs="?",
+        const="fixes.yaml",
+        metavar="FILE",
+        help=f"{fixes}; default: fixes.yaml",
+    )
+
+
 def parser() -> argparse.ArgumentParser:
     main = argparse.ArgumentParser(
         prog="tfds-catsdogs",
@@ -127,23 +147,7 @@ def parser() -> argparse.ArgumentParser:
     export.add_argument("--label-mode", default="auto", help="for npz, as in keras_dataset")
 
     report = with_source("report", "Find duplicates, leaks, label conflicts and poor pictures.")
-    report.add_argument(
-        "--json",
-        nargs="?",
-        const="-",
-        metavar="FILE",
-        help="write the data; alone, to standard output",
-    )
-    report.add_argument(
-        "--html", "-o", "--output", metavar="FILE", help="write a self-contained page"
-    )
-    report.add_argument(
-        "--draft-fixes",
-        nargs="?",
-        const="fixes.yaml",
-        metavar="FILE",
-        help="write a file for --fixes; default: fixes.yaml",
-    )
+    _add_outputs(report, "write a file for --fixes")
     report.add_argument(
         "--model", help="dinov2-small, or a folder: finds wrong labels and outliers"
     )
@@ -156,6 +160,22 @@ def parser() -> argparse.ArgumentParser:
         help="exit with 1 on any of: %(names)s",
     )
     vars(fail_on)["names"] = _Registered("tfds_catsdogs.reporting.checks", "CHECKS")
+
+    evaluate = with_source("evaluate", "Score saved predictions, with intervals and without leaks.")
+    evaluate.add_argument(
+        "-p",
+        "--predictions",
+        metavar="FILE",
+        help="COCO results or a CSV; or give it after the source",
+    )
+    evaluate.add_argument(
+        "--annotations", metavar="FILE", help="the COCO file that results refer to"
+    )
+    evaluate.add_argument("--split", help="default: the one that the predictions are for")
+    evaluate.add_argument("--min-score", type=float, help="for objects and tags; default: 0.5")
+    evaluate.add_argument("--void-classes", metavar="NAME", help="not scored in masks", **_MANY)
+    evaluate.add_argument("--find-leaks", default=True, help="search for duplicates", **_EITHER)
+    _add_outputs(evaluate, "add confident mistakes to a fixes file, as comments")
 
     diff = with_source("diff", "List what changed from OLD to NEW; with one, since its last build.")
     diff.add_argument("--json", action="store_true", help="print the data")

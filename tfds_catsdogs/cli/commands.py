@@ -45,6 +45,7 @@ from tfds_catsdogs.reporting.models.embedders import embedder_of
 from tfds_catsdogs.reporting.page import report_page
 from tfds_catsdogs.reporting.readings import readings_of
 from tfds_catsdogs.reporting.record_inspection import inspect_records
+from tfds_catsdogs.reporting.scores import evaluate
 from tfds_catsdogs.reporting.showing import Choice, stored_tiles
 from tfds_catsdogs.source import several
 from tfds_catsdogs.source.own_output import GRID_MARK, starts_with_page_mark
@@ -194,6 +195,31 @@ def _report(arguments: argparse.Namespace) -> int:
     return int(bool(failed))
 
 
+def _evaluate(arguments: argparse.Namespace) -> None:
+    if not arguments.predictions and len(arguments.source) < 2:
+        raise DatasetError("Say what to score: tfds-catsdogs evaluate SOURCE PREDICTIONS.")
+    predictions = arguments.predictions or arguments.source.pop()
+    page = arguments.html and writable(arguments.html, starts_with_page_mark)
+    data = arguments.json not in (None, "-") and writable(arguments.json, outputs.is_scores)
+    scores = evaluate(
+        _open(arguments).builder,
+        predictions,
+        arguments.split,
+        min_score=arguments.min_score,
+        annotations=arguments.annotations,
+        find_leaks=arguments.find_leaks,
+        void_classes=arguments.void_classes,
+    )
+    print(json.dumps(scores, indent=2) if arguments.json == "-" else scores)
+    if data:
+        data.write_text(json.dumps(scores, indent=2), newline="\n")
+        notice(f"Data: {data}")
+    if page:
+        notice(f"Page: {scores.save_html(page)}")
+    if arguments.draft_fixes:
+        scores.draft_fixes(arguments.draft_fixes)
+
+
 def _diff(arguments: argparse.Namespace) -> None:
     if not arguments.source:
         raise DatasetError("Say what to compare: tfds-catsdogs diff OLD NEW.")
@@ -270,6 +296,7 @@ _COMMANDS = {
     "inspect": _inspect,
     "export": _export,
     "report": _report,
+    "evaluate": _evaluate,
     "diff": _diff,
     "publish": _publish,
     "verify": _verify,

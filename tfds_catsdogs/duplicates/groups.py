@@ -4,7 +4,7 @@ import collections
 import functools
 import posixpath
 import re
-from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from tfds_catsdogs.base.errors import DatasetError
@@ -34,6 +34,26 @@ class Member(NamedTuple):
     @classmethod
     def of(cls, item: Item) -> "Member":
         return cls(item.image_name, item.facts.digest, item.facts.fingerprint)
+
+
+def twin_key(answer: Iterable[object], *, has_one_label: bool, is_crop: bool) -> Hashable:
+    """Unrelated uploads share names such as `1_jpg`, but augmenting keeps an image's class."""
+    return frozenset(answer) if has_one_label and not is_crop else None
+
+
+def leaks_in(
+    related: Iterable[tuple[Relation, Group]], trained: Container[int], keys: Sequence[Hashable]
+) -> Iterator[tuple[Relation, int, int]]:
+    """Each other member of a group, with a relative in `trained`. Each has its `twin_key`."""
+    for relation, group in related:
+        relatives = {keys[n]: n for n in reversed(group) if n in trained}
+        for position in group if relatives else ():
+            if position in trained:
+                continue
+            if relation != "twins":
+                yield relation, position, next(iter(relatives.values()))
+            elif keys[position] in relatives:
+                yield relation, position, relatives[keys[position]]
 
 
 class Grouping:

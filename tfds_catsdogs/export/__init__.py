@@ -1,6 +1,6 @@
 """Writes a prepared dataset back out. One module for each format."""
 
-from tfds_catsdogs.export import coco, folders, masks, npz, records, table, voc, yolo
+from tfds_catsdogs.export import coco, cvat, folders, masks, npz, records, table, voc, yolo
 from tfds_catsdogs.export.job import ExportFormat
 
 FORMATS: dict[str, ExportFormat] = {
@@ -10,6 +10,7 @@ FORMATS: dict[str, ExportFormat] = {
     "coco": coco,
     "yolo": yolo,
     "voc": voc,
+    "cvat": cvat,
     "masks": masks,
     "csv": table,
 }

@@ -20,7 +20,7 @@ _DECIMALS = 3
 def write(job: Job, path: pathlib.Path) -> str:
     job.require("coco")
     job.mention_lost_flags("COCO", "is_crowd")
-    stored, credit, pictures = job.stored, job.card().credit, PictureWriter(path)
+    stored, credit, pictures = job.stored, job.card().credit, PictureWriter(job, path)
     if stored.task.name == "oriented_boxes":
         notice("COCO has no oriented boxes, so each is written as a polygon of its four corners.")
     about = {
@@ -48,11 +48,7 @@ def _categories(stored: StoredDataset) -> list[dict[str, object]]:
     """Ids count from 1, since many tools keep 0 for the background."""
     extra = {}
     if stored.task.has_sides:
-        count, given = (
-            stored.features["objects"]["keypoints"].shape[0],
-            stored.manifest.keypoint_names,
-        )
-        points = [*given, *map(str, range(len(given), count))][:count]
+        points = stored.keypoint_names
         extra = {"keypoints": points, "skeleton": []}
         flips = (list(order) for order in stored.manifest.keypoint_flips)
         if any(order not in (sorted(order), names.mirrored_order(points)) for order in flips):

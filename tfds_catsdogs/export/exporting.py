@@ -15,7 +15,7 @@ from tfds_catsdogs.preparing import Dataset, open_dataset
 from tfds_catsdogs.source import cards
 from tfds_catsdogs.store.dataset import Split
 
-ExportName = Literal["npz", "folders", "tfrecord", "coco", "yolo", "voc", "masks", "csv"]
+ExportName = Literal["npz", "folders", "tfrecord", "coco", "yolo", "voc", "cvat", "masks", "csv"]
 _OTHER_NAMES = {"mask": "masks", "folder": "folders", "tfrecords": "tfrecord"}
 
 
@@ -38,8 +38,8 @@ def export(
       builder: A builder, a source or the name of a built dataset. The options from `class_names`
         on say how a source is built.
       path: A new or empty folder; for "npz", a new file. Nothing is overwritten.
-      format: "coco", "yolo", "voc", "tfrecord", "masks", "csv", "folders" or "npz". Default: "npz"
-        for a path that ends so, else "folders".
+      format: "coco", "yolo", "voc", "cvat", "tfrecord", "masks", "csv", "folders" or "npz".
+        Default: "npz" for a path that ends so, else "folders".
       split: One split or slice, or several. Default: all.
       label_mode: For "npz", as in `keras_dataset`.
       raw: For "tfrecord": pixels, not encoded pictures.

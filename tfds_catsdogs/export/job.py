@@ -13,6 +13,7 @@ from tfds_catsdogs.model.samples import OBJECT_FLAGS, TaskName
 from tfds_catsdogs.model.tasks import TASKS
 from tfds_catsdogs.model.tasks.task import ONE_LABEL_CHOICES
 from tfds_catsdogs.source.cards import Card
+from tfds_catsdogs.store import rows
 from tfds_catsdogs.store.dataset import StoredDataset
 
 OBJECT_TASKS: tuple[TaskName, ...] = ("detection", "instance_segmentation", "keypoints")
@@ -20,6 +21,7 @@ HELD: dict[str, tuple[TaskName, ...]] = {
     "coco": (*OBJECT_TASKS, "oriented_boxes"),
     "yolo": (*OBJECT_TASKS, "oriented_boxes", "classification"),
     "voc": ("detection",),
+    "cvat": tuple(task for task in TASKS if task != "regression"),
     "masks": ("semantic_segmentation", "instance_segmentation"),
     "csv": ("classification", "multi_label", "regression"),
     "tfrecord": tuple(task for task in TASKS if task != "oriented_boxes"),
@@ -41,6 +43,8 @@ class Job:
     """For records: pixels, not encoded pictures."""
     written_as: dict[str, str] = dataclasses.field(default_factory=dict)
     """Filled by `spelled`."""
+    image_paths: dict[str, str] = dataclasses.field(default_factory=dict)
+    """Where each image was written, by its stored name. Filled by `PictureWriter`."""
 
     def spelled(self, names: Sequence[str], writable: Callable[[str], str]) -> list[str]:
         """Distinct names that the format can hold. The card leads back from them."""
@@ -83,7 +87,18 @@ class Job:
         )
         fixes = [in_words(fix) for fix in manifest.fixes if fix["matches"]]
         names = stored.class_names, manifest.target_names
-        return Card(stored.task.name, *names, self.written_as, credit, fixes)
+        return Card(
+            stored.task.name, *names, self.written_as, credit, fixes, self._model_labelled()
+        )
+
+    def _model_labelled(self) -> list[str] | str:
+        if not (marked := rows.model_labelled(self.stored)):
+            return []
+        every = [
+            name for split in self.splits for name, _ in rows.names_and_classes(self.stored, split)
+        ]
+        found = [self.image_paths.get(name, name) for name in every if name in marked]
+        return "all" if len(found) == len(every) else found
 
     def has_one_label(self) -> bool:
         parts = (part for split in self.splits for part in self.stored.statistics(split))

@@ -16,7 +16,7 @@ from tfds_catsdogs.store.dataset import StoredExample
 
 def write(job: Job, path: pathlib.Path) -> str:
     job.require("masks")
-    stored, pictures = job.stored, PictureWriter(path)
+    stored, pictures = job.stored, PictureWriter(job, path)
     class_names = stored.class_names
     if stored.task.has_objects:
         if len(class_names) >= VOID:

@@ -2,16 +2,18 @@
 
 import pathlib
 import posixpath
+from collections.abc import Iterable
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.export.file_names import Namer, safe
+from tfds_catsdogs.export.job import Job
 from tfds_catsdogs.imaging import images
 from tfds_catsdogs.store.dataset import StoredExample
 
 
 class PictureWriter:
-    def __init__(self, root: pathlib.Path) -> None:
-        self._root, self._namer = root, Namer()
+    def __init__(self, job: Job, root: pathlib.Path) -> None:
+        self._paths, self._root, self._namer = job.image_paths, root, Namer()
 
     def write(self, folder: str, example: StoredExample) -> pathlib.PurePosixPath:
         """Returns its path in the export. No two share a stem, which annotations go by."""
@@ -22,7 +24,14 @@ class PictureWriter:
         path = start + (".jpg" if images.sniff(data) == "JPEG" else ".png")
         (self._root / folder).mkdir(parents=True, exist_ok=True)
         (self._root / path).write_bytes(data)
+        self._paths[example.name] = path
         return pathlib.PurePosixPath(path)
+
+
+def flat_stems(stored_names: Iterable[str]) -> list[str]:
+    """What the images of a split are called where they share one folder, without their suffix."""
+    namer = Namer()
+    return [namer.unused(_stem(name)) for name in stored_names]
 
 
 def _stem(stored_name: str) -> str:

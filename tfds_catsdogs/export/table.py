@@ -25,7 +25,7 @@ def _as_title(name: str) -> str:
 
 def write(job: Job, path: pathlib.Path) -> str:
     job.require("csv")
-    stored, pictures = job.stored, PictureWriter(path)
+    stored, pictures = job.stored, PictureWriter(job, path)
     is_single = stored.task.has_one_label
     names = stored.class_names or stored.manifest.target_names
     written = job.spelled(names, _as_text if is_single else _as_title)

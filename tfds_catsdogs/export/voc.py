@@ -11,21 +11,23 @@ from tfds_catsdogs.export.file_names import safe
 from tfds_catsdogs.export.job import Job
 from tfds_catsdogs.export.pictures import PictureWriter
 
-_NOT_IN_XML = re.compile("[\x00-\x1f\ufffe\uffff]")
+
+def xml_text(name: str) -> str:
+    return re.sub("[\x00-\x1f\ufffe\uffff]", "_", name)
 
 
 def write(job: Job, path: pathlib.Path) -> str:
     job.require("voc")
     job.mention_lost_flags("Pascal VOC", "is_difficult")
-    stored, pictures, moved = job.stored, PictureWriter(path), 0
-    class_names = job.spelled(stored.class_names, lambda name: _NOT_IN_XML.sub("_", name))
+    stored, pictures, moved = job.stored, PictureWriter(job, path), 0
+    class_names = job.spelled(stored.class_names, xml_text)
     for split in job.splits:
         for example in stored.examples(split):
             picture = pictures.write(safe(str(split)), example)
             targets, (height, width) = example.targets, example.size()
             assert targets.relative_yxyx is not None
             root = ElementTree.Element("annotation")
-            _add(root, folder=picture.parent.name, filename=_NOT_IN_XML.sub("_", picture.name))
+            _add(root, folder=picture.parent.name, filename=xml_text(picture.name))
             size = ElementTree.SubElement(root, "size")
             _add(size, width=width, height=height, depth=stored.shape[-1])
             hard = targets.flags.get("is_difficult", [0] * len(targets.labels))

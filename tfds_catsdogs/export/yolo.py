@@ -27,7 +27,7 @@ def write(job: Job, path: pathlib.Path) -> str:
         notice("YOLO classifies from class folders, and numbers the classes in alphabetical order.")
         return folders.write(job, path, _KEYS)
     job.mention_lost_flags("YOLO")
-    pictures, losses = PictureWriter(path), collections.Counter[str]()
+    pictures, losses = PictureWriter(job, path), collections.Counter[str]()
     for split in job.splits:
         (labels := path / safe(str(split)) / "labels").mkdir(parents=True)
         for example in stored.examples(split):

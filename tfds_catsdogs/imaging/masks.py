@@ -1,15 +1,20 @@
 """Masks: read from PNG, painted from polygons, or unpacked from run lengths."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from PIL import Image
+from pycocotools import mask as coco_masks
 
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.imaging import images, opencv
 from tfds_catsdogs.model.items import PlacedObject
 from tfds_catsdogs.model.samples import VOID, MaskStyle, RunLengths, Size, corners_of
+
+_FURTHEST_POINT = 10
+"""In sides of the image."""
 
 
 def read_ids(data: bytes, limits: Limits, style: MaskStyle = "ids") -> np.ndarray:
@@ -68,10 +73,17 @@ def packed(colours: np.ndarray) -> np.ndarray:
     return red << 16 | green << 8 | blue
 
 
-def values_in(mask: np.ndarray) -> list[int]:
-    """Sorted. Only the start of each run is looked at, since masks are mostly long runs."""
+def areas_in(mask: np.ndarray) -> dict[int, int]:
+    """The pixels of each value, in order. It goes by runs, since masks are mostly long runs."""
     flat = mask.ravel()
-    return np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0])).tolist()
+    starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
+    values, kinds = np.unique(flat[starts], return_inverse=True)
+    areas = np.bincount(kinds, np.diff(starts, append=flat.size))
+    return dict(zip(values.tolist(), areas.astype(int).tolist(), strict=True))
+
+
+def values_in(mask: np.ndarray) -> list[int]:
+    return list(areas_in(mask))
 
 
 def renumbered(mask: np.ndarray, ids: Mapping[int, int]) -> np.ndarray:
@@ -105,24 +117,25 @@ def object_mask(found: PlacedObject, orientation: int, size: Size) -> np.ndarray
     if found.run_lengths:
         return fitted(unpack(found.run_lengths), orientation, size)
     outline = corners_of(found.relative_xyxy) if found.corners is None else found.corners
-    mask = np.zeros(size, np.uint8)
-    for ring in found.polygons or [outline]:
-        _fill(mask, ring * size[::-1])
-    return mask
+    return filled([ring * size[::-1] for ring in found.polygons or [outline]], size)
 
 
-def _fill(mask: np.ndarray, ring: np.ndarray) -> None:
-    """Sets the pixels whose centres lie inside. Pillow would add the border, inflating areas."""
-    height, width = mask.shape
-    first, last = np.clip(np.ceil([ring[:, 1].min() - 0.5, ring[:, 1].max() - 0.5]), 0, height)
-    centres = np.arange(first, last)[:, None] + 0.5
-    (x0, y0), (x1, y1) = ring.T, np.roll(ring, -1, axis=0).T
-    rows, edges = np.nonzero((y0 <= centres) != (y1 <= centres))
-    along = (centres[rows, 0] - y0[edges]) / (y1 - y0)[edges]
-    columns = np.ceil(x0[edges] + along * (x1 - x0)[edges] - 0.5).clip(0, width).astype(int)
-    crossings = np.zeros((len(centres), width + 1), np.uint8)
-    np.add.at(crossings, (rows, columns), 1)
-    mask[int(first) : int(last)] |= np.cumsum(crossings[:, :width], axis=1, dtype=np.uint8) & 1
+def filled(rings: Sequence[np.ndarray], size: Size) -> np.ndarray:
+    """1 within any of these rings of x, y in pixels.
+
+    pycocotools draws them, because any other rule at the border moves a mask's average precision.
+    """
+    reach = _FURTHEST_POINT * max(size)  # It walks along every edge, however long.
+    # Rounded, so that fractions of the size become the annotation's own numbers again.
+    flat = [ring.clip(-reach, reach).round(6).ravel().tolist() for ring in rings if len(ring) > 2]
+    if not flat:
+        return np.zeros(size, np.uint8)
+    return from_coco(coco_masks.merge(coco_masks.frPyObjects(flat, *size)))
+
+
+def from_coco(runs: Mapping[str, Any]) -> np.ndarray:
+    """Of what pycocotools encoded."""
+    return np.ascontiguousarray(coco_masks.decode(runs))
 
 
 def unpack(runs: RunLengths) -> np.ndarray:
@@ -130,13 +143,17 @@ def unpack(runs: RunLengths) -> np.ndarray:
     return np.ascontiguousarray(np.repeat(values, runs.counts).reshape(runs.size[::-1]).T)
 
 
-def extremes(runs: RunLengths) -> np.ndarray:
-    """Rows of x, y whose hull is the mask's box."""
-    mask = unpack(runs)
+def bounds(mask: np.ndarray) -> tuple[int, int, int, int]:
+    """Left, top, right and bottom of what is not 0; zeros for an empty mask."""
     columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
     if not len(rows):
-        return np.zeros((1, 2))
-    return np.array([[columns[0], rows[0]], [columns[-1] + 1, rows[-1] + 1]])
+        return 0, 0, 0, 0
+    return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
+
+
+def extremes(runs: RunLengths) -> np.ndarray:
+    """Rows of x, y whose hull is the mask's box."""
+    return np.reshape(bounds(unpack(runs)), (2, 2))
 
 
 def outlines(mask: np.ndarray) -> list[np.ndarray]:

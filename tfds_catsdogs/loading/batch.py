@@ -36,6 +36,8 @@ class Batch:
     """Which patch of its image's grid each example is."""
     others: Callable[[Draws], "Batch"] | None = None
     """Gives a random example for each draw, made by the steps that this batch has been through."""
+    is_probe: bool = False
+    """Whether it is blank, with objects that only find out where the steps put an image."""
 
     def __len__(self) -> int:
         return len(self.images)

@@ -10,6 +10,7 @@ from tfds_catsdogs.base.choices import nearest_hint
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.base.names import background_in, likeness_key
+from tfds_catsdogs.loading.learnt import Learnt
 from tfds_catsdogs.model.samples import VOID
 from tfds_catsdogs.store.dataset import Split, StoredDataset
 
@@ -42,7 +43,7 @@ class Classes:
 def classes_of(
     stored: StoredDataset,
     split: Split,
-    model: StoredDataset,
+    model: Learnt,
     *,
     is_mask: bool,
     void_classes: object = None,
@@ -53,10 +54,9 @@ def classes_of(
         raise DatasetError("void_classes and mask_fill are for label_mode='mask'. Leave them out.")
     if not stored.task.has_classes:
         return _regression(stored, model)
-    names = names_of(model if model.task.has_classes else stored, is_mask)
+    names = (model if model.task.has_classes else Learnt.of(stored)).output_names(is_mask)
     has_added_background = len(names) > len(model.class_names) and model.task.has_objects
-    given = [one for one in _listed(void_classes) if one != VOID or len(names) > VOID]
-    void = [_named("void_classes", one, names, stored) for one in given]
+    void = void_names(void_classes, names, stored.class_names)
     if void and len(names) > VOID:
         raise DatasetError(f"With {len(names)} classes no id is left for void. Merge two of them.")
     ids = {name: number for number, name in enumerate(names)} | dict.fromkeys(void, VOID)
@@ -78,7 +78,7 @@ def classes_of(
     fill = background
     if mask_fill is not None:
         is_void = isinstance(mask_fill, numbers.Integral) and mask_fill == VOID
-        fill = VOID if is_void else ids[_named("mask_fill", mask_fill, names, stored)]
+        fill = VOID if is_void else ids[_named("mask_fill", mask_fill, names)]
     return Classes(
         names=tuple(names),
         ids=tuple(ids.get(name, VOID) for name in stored.class_names),
@@ -94,14 +94,9 @@ def _alike(name: str, known: Sequence[str]) -> str:
     return next((one for one in known if likeness_key(one) == likeness_key(name)), "ITS CLASS")
 
 
-def names_of(stored: StoredDataset, is_mask: bool) -> list[str]:
-    """Objects that are merged into one mask leave a background between them."""
-    return ["background"] * (is_mask and stored.task.has_objects) + stored.class_names
-
-
-def _regression(stored: StoredDataset, model: StoredDataset) -> Classes:
+def _regression(stored: StoredDataset, model: Learnt) -> Classes:
     own = list(stored.manifest.target_names)
-    wanted = list(model.manifest.target_names) or own
+    wanted = list(model.target_names) or own
     if len(own) == len(wanted) == 1:
         return Classes(target_names=tuple(wanted), target_order=(0,))
     if missing := [name for name in wanted if name not in own]:
@@ -118,13 +113,16 @@ def _listed(given: object) -> list[object]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
-def _named(option: str, given: object, names: Sequence[str], stored: StoredDataset) -> str:
-    """A name may also be one that only this dataset has, and not the model's."""
+def void_names(given: object, names: Sequence[str], own: Sequence[str]) -> list[str]:
+    """`names` are the model's. A void class may also be one of the dataset's `own`."""
+    listed = [one for one in _listed(given) if one != VOID or len(names) > VOID]
+    return [str(one) if one in own else _named("void_classes", one, names) for one in listed]
+
+
+def _named(option: str, given: object, names: Sequence[str]) -> str:
     if isinstance(given, numbers.Integral) and 0 <= int(given) < len(names):
         return names[int(given)]
-    if isinstance(given, str) and (
-        given in names or (option == "void_classes" and given in stored.class_names)
-    ):
+    if isinstance(given, str) and given in names:
         return given
     hint = (
         nearest_hint(given, names) if isinstance(given, str) else f"Give an id below {len(names)}."

@@ -98,6 +98,15 @@ def moved(objects: Objects, matrices: np.ndarray, flips: np.ndarray | None = Non
     return chosen(objects, (high - low > _LEAST_SIDE).all(1))
 
 
+def onto_corners(corners: np.ndarray) -> np.ndarray:
+    """Matrices for `moved` that take the image's corners, clockwise from the top left, to these."""
+    matrices = np.zeros((len(corners), 3, 3))
+    first = corners[:, 0]
+    matrices[:, :2] = np.stack([corners[:, 1] - first, corners[:, 3] - first, first], -1)
+    matrices[:, 2, 2] = 1
+    return matrices
+
+
 def scaling(scale: np.ndarray, shift: np.ndarray) -> np.ndarray:
     """Matrices for `moved`, from rows of (down, across)."""
     matrices = np.zeros((len(shift), 3, 3))

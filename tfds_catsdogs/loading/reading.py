@@ -9,7 +9,8 @@ from typing import Literal, get_args
 from tfds_catsdogs.base.choices import choice, share, whole_numbers
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import counted, notice
-from tfds_catsdogs.loading.classes import Classes, classes_of, names_of
+from tfds_catsdogs.loading.classes import Classes, classes_of
+from tfds_catsdogs.loading.learnt import Learnt
 from tfds_catsdogs.loading.normalizing import checked_normalize
 from tfds_catsdogs.loading.resizing import Fit, Resize
 from tfds_catsdogs.loading.unlabelled_source import UnlabelledSource
@@ -53,7 +54,7 @@ def checked_reading(
     split: Split,
     options: ReadOptions,
     normalize: Normalize | None,
-    model: StoredDataset | None,
+    model: Learnt | None,
     *,
     needs_size: bool,
 ) -> Reading:
@@ -78,23 +79,24 @@ def checked_reading(
     channels = stored.shape[-1]
     if options["color_mode"] is not None:
         channels = 1 if checked_color_mode(options["color_mode"]) == "grayscale" else 3
-    mode, most = None, 0
+    mode, most, is_inherited = None, 0, model is not None
     if isinstance(stored, StoredDataset):
-        mode = _checked_label_mode(stored, split, options["label_mode"], model or stored)
+        model = model or Learnt.of(stored)
+        mode = _checked_label_mode(stored, split, options["label_mode"], model)
         most = _max_objects(stored, split, options["max_boxes"]) if mode == "boxes" else 0
-    if mode and isinstance(stored, StoredDataset):
-        are_idle = model and mode != "mask"  # Options for masks that `like=` may have passed on.
+    if mode and model and isinstance(stored, StoredDataset):
+        are_idle = is_inherited and mode != "mask"  # `like=` may have passed on those for masks.
         classes = classes_of(
             stored,
             split,
-            model or stored,
+            model,
             is_mask=mode == "mask",
             void_classes=None if are_idle else options["void_classes"],
             mask_fill=None if are_idle else options["mask_fill"],
         )
-    elif model := model or (stored if isinstance(stored, StoredDataset) else None):
-        names = names_of(model, options["label_mode"] == "mask")
-        classes = Classes(tuple(names), target_names=tuple(model.manifest.target_names))
+    elif model:
+        names = model.output_names(options["label_mode"] == "mask")
+        classes = Classes(tuple(names), target_names=tuple(model.target_names))
     else:
         classes = Classes()
     box_format = options["bounding_box_format"]
@@ -143,7 +145,7 @@ def _checked_label_mode(
     stored: StoredDataset,
     split: Split,
     mode: LabelMode | Literal["auto"] | None,
-    model: StoredDataset,
+    model: Learnt,
 ) -> LabelMode | None:
     task = stored.task
     possible = task.label_modes

@@ -20,6 +20,7 @@ from tfds_catsdogs.build.check import Checker, ImageFiles
 from tfds_catsdogs.build.writing.encoding import Encoder
 from tfds_catsdogs.imaging import images
 from tfds_catsdogs.imaging.in_memory import HeldImage, is_image, is_one_image
+from tfds_catsdogs.loading.learnt import Learnt
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.options import OpenOptions
@@ -29,7 +30,7 @@ from tfds_catsdogs.model.tasks.task import TargetSpec
 from tfds_catsdogs.source import stating
 from tfds_catsdogs.source.listing import list_source
 from tfds_catsdogs.source.tree import Tree
-from tfds_catsdogs.store.dataset import Split, StoredDataset
+from tfds_catsdogs.store.dataset import Split
 
 _OPTIONS = ("limits", "on_error", "value_range", "encoding")
 _WITHOUT_EFFECT = ("labels", "data_dir", "seed")
@@ -39,19 +40,16 @@ _MOST_NAMED = 20
 class UnlabelledSource:
     """Offers what loading needs of a `StoredDataset`."""
 
-    def __init__(
-        self, source: object, options: Mapping[str, Any], model: StoredDataset | None
-    ) -> None:
+    def __init__(self, source: object, options: Mapping[str, Any], model: Learnt | None) -> None:
         usual = defaults_of(OpenOptions)
         given = {key for key, value in options.items() if value != usual.get(key)}
         if idle := sorted(given - {*_OPTIONS, *_WITHOUT_EFFECT}):
             raise DatasetError(f"With labels=None nothing is built, so leave out {some(idle)}.")
-        size = model.shape[:2] if model and model.shape[0] else None
+        size = model.stored_size if model else None
         config = BuildConfig.of(
             {"image_size": size, **{k: options[k] for k in given & {*_OPTIONS}}}
         )
         limits, ledger = Limits.of(config.limits), Ledger(strict=config.on_error == "raise")
-        self.model = model
         self._scratch: object = (scratch := tempfile.TemporaryDirectory())
         given_images = _images_in(source)
         self.name = some((one for one in given_images if isinstance(one, str)), 2) or "The data"
@@ -70,8 +68,8 @@ class UnlabelledSource:
             raise DatasetError(f"{self.name} holds no sound picture. Give one, or their folder.")
         self.task, is_raw = TASKS["classification"], bool(model and model.is_raw)
         spec = TargetSpec({"unknown": 0}, config.image_size, 0, 0, ())
-        channels = model.shape[-1] if model else 3
-        is_fast = _decoded_fast(model)
+        channels = model.stored_channels if model else 3
+        is_fast = model.fast_decode if model else True
         self._encoder = Encoder(self.task, spec, {}, "ids", channels, is_raw, is_fast, limits)
         self.shape = (*(config.image_size or (None, None)), channels)
         self.sizes = list(map(self._encoder.stored_size, self._items))
@@ -79,6 +77,9 @@ class UnlabelledSource:
         self.common_size = min(sizes) if len(sizes) == 1 else None
         self.max_pixels = max(height * width for height, width in sizes)
         self.names = [item.name for item in self._items]
+        self.original_sizes = [item.original_size for item in self._items]
+        self.held = {s.name: s.picture.value for s in samples if isinstance(s.picture, HeldImage)}
+        """The images that were given in memory, by name."""
 
     def __getstate__(self) -> dict[str, object]:
         """The unpacked archives stay with the original."""
@@ -107,12 +108,6 @@ class UnlabelledSource:
         """As a build would store it: encoded, or raw pixels."""
         ((_, example),) = self._encoder.examples([self._items[row]])
         return example["image"]
-
-
-def _decoded_fast(model: StoredDataset | None) -> bool:
-    """The option of its build. A catalog entry does not record it, and gets the default."""
-    origin = model and model.directory and model.directory.origin()
-    return bool(origin.request.options.get("fast_decode", True)) if origin else True
 
 
 def _images_in(source: Any) -> list[str | HeldImage]:
@@ -164,14 +159,14 @@ def _facts(
     samples: list[Sample],
     limits: Limits,
     config: BuildConfig,
-    model: StoredDataset | None,
+    model: Learnt | None,
     ledger: Ledger,
 ) -> list[Facts]:
     files = [ImageFiles(sample.name, sample.picture) for sample in samples]
     checked = thread_map(Checker(limits, "ids").facts, files, lambda one: one.picture.size)
     facts = [found for (found,) in progress(checked, "Checking pictures", len(files), "pictures")]
     deep = {value_ranges.kind_of(found) for found in facts if found.deep_values}
-    trained = model.manifest.value_ranges if model else {}
+    trained = model.value_ranges if model else {}
     if config.value_range or not deep <= trained.keys():
         return value_ranges.with_ranges(
             [s.name for s in samples], facts, config.value_range, ledger

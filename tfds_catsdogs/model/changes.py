@@ -34,6 +34,14 @@ class Contents(NamedTuple):
     """The names with which the rows' names begin, if several sources were merged."""
     predecessors: Mapping[str, str] = {}
     """For an image that `based_on` knew under other bytes, the `picture` that it had there."""
+    sizes: Sequence[Sequence[int]] = ()
+    """Each row's height and width before any resizing. Format 3 has none of what follows."""
+    groups: Sequence[Sequence[int]] = ()
+    """The numbers of rows that `group_by`, a stated group or the cropping of one image relates."""
+    model_labelled: Sequence[int] = ()
+    """The numbers of those rows."""
+    areas: Mapping[str, Sequence[float]] = {}
+    """By name, the share of the image that the source states for each object with keypoints."""
 
 
 class Change(TypedDict):

@@ -39,6 +39,8 @@ class Facts:
     pages: int = 1
     """Of a TIFF stack. All other facts are those of its first page."""
     mask_pages: int = 1
+    mask_areas: tuple[int, ...] = ()
+    """The pixels that have each of `mask_values`."""
 
     @property
     def size(self) -> Size:

@@ -24,6 +24,8 @@ class PlacedObject:
     flags: frozenset[str] = frozenset()
     number: int = 0
     """See `Annotation.number`."""
+    stated_area: float = 0
+    """See `Annotation.stated_area`."""
 
     @property
     def area(self) -> float:
@@ -53,6 +55,15 @@ class Item:
     """TFDS sorts a split's records by it."""
     earlier_record: File | None = None
     """A stored example that holds this picture, already converted."""
+    is_model_labelled: bool = False
+
+    @property
+    def original_size(self) -> Size:
+        """Upright, and before any resizing."""
+        if self.crop:
+            left, top, right, bottom = self.crop
+            return bottom - top, right - left
+        return self.facts.size
 
     @property
     def image_name(self) -> str:

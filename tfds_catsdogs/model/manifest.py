@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+from tfds_catsdogs.base.messages import counted
 from tfds_catsdogs.model import migration
 from tfds_catsdogs.model.credit import Credit
 from tfds_catsdogs.model.fixes import AppliedFix
@@ -27,6 +28,9 @@ class SplitStatistics:
     max_objects: int
     target_ranges: Sequence[Sequence[float]] = ()
     """The least, median and greatest of each number in a regression's target."""
+    class_pixels: Sequence[int] = ()
+    """For masks. Where they are stored resized, the source's pixels are scaled to that size."""
+    model_labelled: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,6 +80,14 @@ class Manifest:
     value_ranges: Mapping[str, ValueRange]
     """Black and white in its deep pictures: in "whole" numbers, and in "float" ones."""
     published: Publication | None = None
+
+    @property
+    def model_labelled_text(self) -> str:
+        """A sentence for whoever gets the dataset; empty if no label came from a model."""
+        if not (count := sum(split.model_labelled for split in self.splits.values())):
+            return ""
+        total = sum(split.examples for split in self.splits.values())
+        return f"Model-labelled: {count:,} of {counted(total, 'image')}."
 
     def to_json(self) -> dict[str, object]:
         fields = {"format": migration.FORMAT, **dataclasses.asdict(self), "task": self.task.name}

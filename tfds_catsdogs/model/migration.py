@@ -6,7 +6,7 @@ from typing import Any
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.names import mirrored_order
 
-FORMAT = 3
+FORMAT = 4
 """The version of what is stored beside the shards."""
 
 
@@ -16,6 +16,7 @@ def current_manifest(stored: Mapping[str, Any], place: str) -> dict[str, Any]:
     version = fields.pop("format")
     if version > FORMAT:
         raise DatasetError(f"{place} was built by a newer tfds-catsdogs. Upgrade to open it.")
+    # Format 4 only added fields that have defaults.
     fields = _from_format_1(fields) if version == 1 else fields
     return _from_format_2(fields) if version <= 2 else fields
 

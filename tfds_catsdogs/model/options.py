@@ -276,6 +276,27 @@ class AdapterOptions(ReadOptions, _DataDir, _BuildOnly):
     """Reading options, and the build options that apply when a source is given."""
 
 
+class PredictOptions(AdapterOptions, total=False):
+    """How a model's images are read. Those that a call leaves out come from `like`."""
+
+    like: Annotated[
+        object,
+        Option(
+            None, "The dataset that the model was trained on, or its `save_preprocessing` file."
+        ),
+    ]
+    batch_size: Annotated[
+        int | None,
+        Option(
+            None, "Every batch has this size, since the last is padded. Default: as in training."
+        ),
+    ]
+    normalize: Annotated[Normalize | None, Option(None, "As in `keras_dataset`.")]
+    augment: Annotated[
+        object, Option(None, "Steps that the model needs, in place of those that `like` keeps.")
+    ]
+
+
 class AugmentOptions(TypedDict, total=False):
     random_resized_crop: Annotated[
         tuple[float, float] | None,

@@ -77,6 +77,8 @@ class Annotation:
     """Its place among the image's objects as they were read. Fixes and crops go by it."""
     may_pass_edge: bool = False
     """Whether tools let this shape leave the picture, as a circle does. It is then clipped."""
+    stated_area: float = 0
+    """In square pixels, where the source gives it for keypoints, whose score depends on it."""
 
     @property
     def has_outline(self) -> bool:
@@ -101,6 +103,7 @@ class Sample:
     """The target of a regression."""
     group: str = ""
     """Samples of one group stay in one split."""
+    is_model_labelled: bool = False
 
     @property
     def classes(self) -> list[str]:

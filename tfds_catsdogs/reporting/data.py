@@ -21,6 +21,7 @@ class SplitCounts(TypedDict):
     examples: int
     unlabelled: int
     class_counts: dict[str, int]
+    class_pixels: NotRequired[dict[str, int]]
 
 
 class Imbalance(TypedDict):

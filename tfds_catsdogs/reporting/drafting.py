@@ -1,14 +1,17 @@
 """Drafts a fixes file from a report: sure cases are active, and judgements are comments."""
 
+import codecs
 import hashlib
 import pathlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, get_args
 
 import yaml
 
 from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.files import write_errors
+from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.base.messages import printable
 from tfds_catsdogs.duplicates.keeper import labels_differ, preference
 from tfds_catsdogs.model.changes import Row
@@ -18,6 +21,7 @@ from tfds_catsdogs.model.samples import Size
 from tfds_catsdogs.reporting.checks import CHECKS
 from tfds_catsdogs.reporting.checks.suggestions import target_of
 from tfds_catsdogs.reporting.data import Report
+from tfds_catsdogs.source.fixes_file import read_fixes
 from tfds_catsdogs.store import contents
 from tfds_catsdogs.store.dataset import StoredDataset
 
@@ -48,6 +52,24 @@ def write_draft(stored: StoredDataset, report: Report, path: Path) -> pathlib.Pa
     return target
 
 
+def append_suggestions(lines: Sequence[Line], path: Path) -> tuple[pathlib.Path, int]:
+    """Below all that the file holds. Returns how many, since it skips images that it names."""
+    target, held = pathlib.Path(path).expanduser(), b""
+    if target.exists():
+        read_fixes(target, Limits())  # Refuses any other kind of file.
+        held = target.read_bytes()
+    if b"\0" in held or held.lstrip(codecs.BOM_UTF8 + b" \r\n").startswith(b"{"):
+        raise DatasetError(f"{target} is not YAML in UTF-8, so it takes no comments. Name another.")
+    new = [line for line in lines if _quoted(line.target).encode() not in held]
+    actions = dict.fromkeys(line.action for line in new)
+    text = "\n" * bool(held) + _HELP + _text(new, actions) if new else ""
+    with write_errors(f"{target} cannot be written", "Choose another place."):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("ab") as file:
+            file.write(text.encode())
+    return target, len(new)
+
+
 def _seal(body: str) -> str:
     return hashlib.sha256(body.encode()).hexdigest()[:16]
 
@@ -70,14 +92,14 @@ def _quoted(value: Value) -> str:
     )
 
 
-def _text(lines: Sequence[Line]) -> str:
+def _text(lines: Sequence[Line], actions: Iterable[Action] = get_args(Action)) -> str:
     """Every section is there, so that any one comment can be made active on its own."""
     first: dict[tuple[str, str], Line] = {}
     for line in sorted(lines, key=lambda line: not line.is_sure):
         first.setdefault((line.action, line.target), line)
     excluded = {line.target for line in lines if line.is_sure and line.action == "exclude"}
     rows = []
-    for action in get_args(Action):
+    for action in actions:
         rows.append(f"\n{action}:")
         for line in first.values():
             if line.action == action and (line.is_sure or line.target not in excluded):

@@ -25,6 +25,9 @@ def builder_html(builder: tfds.core.DatasetBuilder) -> str | None:
         "builder.html",
         title=summary.describe(stored.name, stored.manifest, outcomes := stored.outcomes())[0],
         rows=summary.count_rows(stored.manifest),
-        lines=[summary.file_lines(outcomes)[0], *stored.manifest.notes],
+        lines=[
+            summary.file_lines(outcomes)[0],
+            *filter(None, [stored.manifest.model_labelled_text, *stored.manifest.notes]),
+        ],
         grid=data_url(drawing.grid(tiles)),
     )

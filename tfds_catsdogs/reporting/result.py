@@ -1,4 +1,4 @@
-"""What `report` returns: a dict, which can also write its page and its fixes."""
+"""Results that are dicts and also have a page, such as that of `report`."""
 
 import html
 import pathlib
@@ -17,26 +17,40 @@ from tfds_catsdogs.store.dataset import StoredDataset
 _FRAME = "width: 100%; height: 640px; border: 1px solid #dde2e8"
 
 
-class Findings(dict[str, Any]):
-    """The keys are those of `Report`. A copy or a pickle of it is a plain dict."""
+class WithPage(dict[str, Any]):
+    """A copy or a pickle of it is a plain dict."""
 
-    def __init__(self, stored: StoredDataset, report: Report) -> None:
-        super().__init__(report)
-        self._stored = stored
+    def __init_subclass__(cls) -> None:
+        for dumper in (yaml.Dumper, yaml.SafeDumper):
+            dumper.add_representer(cls, yaml.SafeDumper.represent_dict)
 
     def __reduce__(self) -> tuple[type, tuple[dict[str, Any]]]:
         return dict, (dict(self),)
 
+    def _page(self) -> str:
+        raise NotImplementedError
+
     def _repr_html_(self) -> str:
         """In a frame, so that the page's style and the notebook's leave each other alone."""
-        page = html.escape(report_page(self._stored, cast(Report, self)))
+        page = html.escape(self._page())
         return f'<iframe srcdoc="{page}" title="Report" style="{_FRAME}"></iframe>'
 
     def save_html(self, path: Path) -> pathlib.Path:
         """Writes one self-contained page. It replaces an earlier one, and no other file."""
         target = writable(path, starts_with_page_mark)
-        target.write_text(report_page(self._stored, cast(Report, self)), "utf-8")
+        target.write_text(self._page(), "utf-8")
         return target
+
+
+class Findings(WithPage):
+    """The keys are those of `Report`."""
+
+    def __init__(self, stored: StoredDataset, report: Report) -> None:
+        super().__init__(report)
+        self._stored = stored
+
+    def _page(self) -> str:
+        return report_page(self._stored, cast(Report, self))
 
     def draft_fixes(self, path: Path = "fixes.yaml") -> pathlib.Path:
         """Writes a file for `fixes=`, with the fixes so far. It never replaces an edited file.
@@ -44,7 +58,3 @@ class Findings(dict[str, Any]):
         Sure cases are active. Judgements are comments, each with its reason.
         """
         return write_draft(self._stored, cast(Report, self), path)
-
-
-for _dumper in (yaml.Dumper, yaml.SafeDumper):
-    _dumper.add_representer(Findings, yaml.SafeDumper.represent_dict)

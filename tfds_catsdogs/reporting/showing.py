@@ -1,10 +1,9 @@
 """`show`."""
 
 import dataclasses
-import heapq
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -17,12 +16,18 @@ from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.manual import spelled_out
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.build.fixes.matching import Names
+from tfds_catsdogs.loading.learnt import Learnt
+from tfds_catsdogs.loading.unlabelled_source import UnlabelledSource
 from tfds_catsdogs.model.options import OpenOptions
-from tfds_catsdogs.model.tasks.task import Targets, Task
 from tfds_catsdogs.preparing import open_dataset
 from tfds_catsdogs.reporting import drawing, viewing
-from tfds_catsdogs.reporting.mistakes import Judge, Verdict
+from tfds_catsdogs.reporting.mistakes import Painter
+from tfds_catsdogs.reporting.showing_predictions import of_output, of_pairing, of_rows
 from tfds_catsdogs.reporting.viewing import Viewed
+from tfds_catsdogs.scoring.model_outputs import as_arrays, length_of
+from tfds_catsdogs.scoring.pairing import paired
+from tfds_catsdogs.scoring.predicted_rows import rows_in
+from tfds_catsdogs.scoring.running import require_length
 from tfds_catsdogs.store.dataset import Split, StoredDataset
 from tfds_catsdogs.store.rows import names_and_classes
 
@@ -39,6 +44,7 @@ def show(
     classes: Several = None,
     files: Several = None,
     predictions: object = None,
+    min_score: float | None = None,
     count: int = 12,
     like: object = None,
     **options: Unpack[OpenOptions],
@@ -47,14 +53,17 @@ def show(
 
     Args:
       data: A builder, a source or the name of a built dataset, whose stored pictures are drawn; or
-        a dataset or a batch, which is drawn as a model gets it, with its normalisation undone.
-      split: For a builder. Default: all of them; with `predictions`, the one of their length.
+        a dataset or a batch, which is drawn as a model gets it, with its normalisation undone; or
+        the rows that `predict` returned for files or arrays.
+      split: For a builder. Default: all of them; with `predictions`, the one that they are for.
       classes: Only pictures with one of these classes.
       files: Only these file names, folders or patterns such as "cat/1*".
-      predictions: What `model.predict` gave for the unshuffled split or dataset. The worst mistakes
-        then come first, or without labels the least sure predictions.
+      predictions: Any that `evaluate` takes. The worst mistakes then come first, or without labels
+        the least sure predictions.
+      min_score: The score from which a predicted object or tag is drawn. Default: 0.5.
       count: The most pictures to draw.
-      like: The dataset that a batch came from. Default: the latest that gives such batches.
+      like: The dataset that a batch came from; by default the latest that gives such batches. For
+        predictions on a builder, as in `evaluate`.
       **options
 
     Example:
@@ -62,19 +71,8 @@ def show(
     """
     if not isinstance(count, int) or count < 1:
         raise DatasetError(f"count={count!r} is not valid. Give 1 or more.")
-    choice = Choice(_listed(classes), _listed(files), count)
-    legend = None if like is None else lender(like)._legend
-    is_path = isinstance(data, str | os.PathLike | tfds.core.DatasetBuilder | None)
-    if is_path or (
-        isinstance(data, list | tuple) and data and isinstance(data[0], str | os.PathLike)
-    ):
-        stored = open_dataset(data, options)
-        return drawing.grid(stored_tiles(stored, split, choice, predictions, legend))
-    if split is not None:
-        raise DatasetError("split chooses from a builder. This is one split already; leave it out.")
-    if isinstance(data, Described):
-        return drawing.grid(_dataset_tiles(data, choice, predictions))
-    return drawing.grid(_batch_tiles(data, choice, predictions, legend))
+    choice = Choice(_listed(classes), _listed(files), count, min_score)
+    return drawing.grid(_tiles(data, split, choice, predictions, like, options))
 
 
 def _listed(given: Several) -> list[str]:
@@ -88,6 +86,7 @@ class Choice:
     classes: Sequence[str] = ()
     files: Sequence[str] = ()
     count: int = 12
+    min_score: float | None = None
 
     def among(self, listed: Sequence[tuple[str, list[str]]], known: Sequence[str]) -> list[int]:
         """The rows that it leaves. A file may go by the end of its name."""
@@ -108,86 +107,126 @@ class Choice:
         ]
 
 
-@dataclasses.dataclass(frozen=True)
-class _Painter:
-    class_names: Sequence[str]
-    target_names: Sequence[str]
+def _tiles(
+    data: Any,
+    split: Split | None,
+    choice: Choice,
+    predictions: Any,
+    like: object,
+    options: OpenOptions,
+) -> list[drawing.Tile]:
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    if isinstance(data, list) and isinstance(first, Mapping) and predictions is None:
+        return _row_tiles(data, choice)
+    if predictions is None and choice.min_score is not None:
+        raise DatasetError("min_score chooses among predictions. Give those, or leave it out.")
+    is_stored = isinstance(first, str | os.PathLike | tfds.core.DatasetBuilder | None)
+    if split is not None and not is_stored:
+        raise DatasetError("split chooses from a builder. This is one split already; leave it out.")
+    rows = None if predictions is None else rows_in(predictions)
+    if (
+        rows
+        and isinstance(data, Described)
+        and isinstance(data._pipeline.decoded.stored, UnlabelledSource)
+    ):
+        return _row_tiles(rows.rows, choice)
+    is_placed = rows or callable(predictions) or isinstance(predictions, str | os.PathLike)
+    if is_placed or (is_stored and like is not None and predictions is not None):
+        given = rows.rows if rows else predictions
+        return _paired_tiles(data, split, choice, given, {**options, "like": like})
+    output = None if predictions is None else as_arrays(predictions)
+    if is_stored:
+        stored = open_dataset(data, options)
+        if output is None:
+            return stored_tiles(stored, split, choice)
+        return _stretched_tiles(stored, split, choice, output)
+    if isinstance(data, Described):
+        return _dataset_tiles(data, choice, output)
+    return _batch_tiles(data, choice, output, None if like is None else lender(like)._legend)
 
-    def name_of(self, label: int) -> str:
-        return self.class_names[label] if 0 <= label < len(self.class_names) else str(label)
 
-    def _drawn(self, viewed: Viewed, task: Task | None, targets: Targets) -> Image.Image:
-        names = list(map(self.name_of, range(max(targets.labels, default=0) + 1)))
-        return drawing.drawn(viewed.image(), task, targets, names)
-
-    def tiles(self, viewed: Viewed, verdict: Verdict | None = None) -> list[drawing.Tile]:
-        targets, task = viewed.targets(), viewed.task
-        title = drawing.words_for(task, targets, self.name_of, self.target_names) if task else ""
-        detail = " · ".join(filter(None, [viewed.split, viewed.name]))
-        if verdict and verdict.drawn:
-            guess = drawing.Tile(self._drawn(viewed, *verdict.drawn), verdict.words, detail)
-            return [*(self.tiles(viewed) if task else []), guess]
-        if verdict:
-            title = f"{title}; {verdict.words}" if title else verdict.words
-        return [drawing.Tile(self._drawn(viewed, task, targets), title, detail)]
-
-    def first(self, viewed: Iterable[Viewed], count: int) -> list[drawing.Tile]:
-        return _some([tile for one in itertools.islice(viewed, count) for tile in self.tiles(one)])
-
-    def judge(self, predictions: object, legend: Legend | None) -> Judge:
-        return Judge(predictions, self.name_of, len(self.class_names), legend)
-
-    def worst(
-        self, judge: Judge, rows: Iterable[tuple[int, Viewed]], count: int
-    ) -> list[drawing.Tile]:
-        judged = ((viewed, judge(row, viewed)) for row, viewed in rows)
-        worst = heapq.nlargest(count, judged, key=lambda pair: pair[1].badness)
-        return _some([tile for pair in worst for tile in self.tiles(*pair)])
+def _first(painter: Painter, viewed: Iterable[Viewed], count: int) -> list[drawing.Tile]:
+    return _some([[painter.tile(one)] for one in itertools.islice(viewed, count)])
 
 
-def _some(tiles: list[drawing.Tile]) -> list[drawing.Tile]:
-    if not tiles:
+def _some(groups: Iterable[list[drawing.Tile]]) -> list[drawing.Tile]:
+    if not (tiles := list(itertools.chain.from_iterable(groups))):
         raise DatasetError("No picture is left to show. Choose another split, class or file.")
     return tiles
 
 
-def _require_length(judge: Judge, count: int) -> None:
-    if len(judge) != count:
-        raise DatasetError(
-            f"There are {len(judge):,} predictions for {count:,} pictures. Predict on the whole of "
-            "this split or dataset, unshuffled."
-        )
-
-
-def stored_tiles(
-    stored: StoredDataset,
-    split: Split | None,
-    choice: Choice,
-    predictions: object = None,
-    legend: Legend | None = None,
-) -> list[drawing.Tile]:
-    painter = _Painter(stored.class_names, stored.manifest.target_names)
+def stored_tiles(stored: StoredDataset, split: Split | None, choice: Choice) -> list[drawing.Tile]:
     splits = stored.splits if split is None else [stored.checked_split(split)]
-    if predictions is None and not (choice.classes or choice.files):
-        return _some(drawing.sample_tiles(stored, choice.count, splits))
-    judge = None if predictions is None else painter.judge(predictions, legend)
-    if judge is not None:
-        fitting = [one for one in splits if stored.count(one) == len(judge)]
-        if split is None and len(fitting) != 1:
-            sizes = some(f"{one} has {stored.count(one):,}" for one in splits)
-            raise DatasetError(f"Say which split the {len(judge):,} predictions are for: {sizes}.")
-        _require_length(judge, stored.count((splits := fitting or splits)[0]))
+    if not (choice.classes or choice.files):
+        return _some([drawing.sample_tiles(stored, choice.count, splits)])
+    chosen = (viewed for _, viewed in _chosen(stored, splits, choice))
+    return _first(Painter(stored.class_names, stored.manifest.target_names), chosen, choice.count)
+
+
+def _chosen(
+    stored: StoredDataset, splits: Sequence[Split], choice: Choice
+) -> Iterator[tuple[int, Viewed]]:
     listed = [row for one in splits for row in names_and_classes(stored, one)]
     rows = set(choice.among(listed, stored.class_names))
     every = itertools.chain.from_iterable(viewing.of_stored(stored, one) for one in splits)
-    chosen = ((row, viewed) for row, viewed in enumerate(every) if row in rows)
-    if judge is not None:
-        return painter.worst(judge, chosen, choice.count)
-    return painter.first((viewed for _, viewed in chosen), min(choice.count, len(rows)))
+    return itertools.islice((pair for pair in enumerate(every) if pair[0] in rows), len(rows))
 
 
-def _dataset_tiles(data: Described, choice: Choice, predictions: object) -> list[drawing.Tile]:
-    pipeline, painter = data._pipeline, _Painter(data.class_names, data.target_names)
+def _stretched_tiles(
+    stored: StoredDataset, split: Split | None, choice: Choice, output: Any
+) -> list[drawing.Tile]:
+    """Of a model's output, where nothing says how the model read the images."""
+    splits, length = (
+        stored.splits if split is None else [stored.checked_split(split)],
+        length_of(output),
+    )
+    fitting = [one for one in splits if stored.count(one) == length]
+    if split is None and len(fitting) != 1:
+        sizes = some(f"{one} has {stored.count(one):,}" for one in splits)
+        raise DatasetError(f"Say which split the {length:,} predictions are for: {sizes}.")
+    require_length(length, stored.count((splits := fitting or splits)[0]))
+    is_mask = getattr(output, "ndim", 0) > 2
+    painter = Painter(Learnt.of(stored).output_names(is_mask), stored.manifest.target_names)
+    return _output_tiles(output, _chosen(stored, splits, choice), painter, None, choice)
+
+
+def _output_tiles(
+    output: Any,
+    shown: Iterable[tuple[int, Viewed]],
+    painter: Painter,
+    legend: Legend | None,
+    choice: Choice,
+) -> list[drawing.Tile]:
+    return _some(
+        of_output(output, shown, painter, legend, count=choice.count, min_score=choice.min_score)
+    )
+
+
+def _paired_tiles(
+    data: object,
+    split: Split | None,
+    choice: Choice,
+    predictions: object,
+    options: Mapping[str, Any],
+) -> list[drawing.Tile]:
+    pairing = paired(data, predictions, split, options, min_score=choice.min_score)
+    listed = names_and_classes(pairing.stored, pairing.inputs.split)
+    return _some(of_pairing(pairing, set(choice.among(listed, pairing.names)), choice.count))
+
+
+def _row_tiles(rows: Sequence[Mapping[str, Any]], choice: Choice) -> list[drawing.Tile]:
+    listed = []
+    for row in rows:
+        labels = [row.get("label"), *row.get("labels", ())]
+        labels += [one["label"] for one in row.get("objects", ())]
+        listed.append((str(row.get("file", "")), [str(one) for one in labels if one is not None]))
+    known = sorted({name for _, classes in listed for name in classes})
+    chosen = [rows[number] for number in choice.among(listed, known)]
+    return _some(of_rows(chosen, choice.count, choice.min_score) if chosen else [])
+
+
+def _dataset_tiles(data: Described, choice: Choice, output: Any) -> list[drawing.Tile]:
+    pipeline, painter = data._pipeline, Painter(data.class_names, data.target_names)
     rows, random = choice.among(pipeline.listed(), data.class_names), np.random.default_rng()
 
     def viewed(rows: Sequence[int]) -> Iterator[Viewed]:
@@ -198,18 +237,19 @@ def _dataset_tiles(data: Described, choice: Choice, predictions: object) -> list
                 batch, data._legend, [pipeline.listed()[r][0] for r in part]
             )
 
-    if predictions is None:
+    if output is None:
         if pipeline.loader.sampler.is_shuffled:
             random.shuffle(rows)
-        return painter.first(viewed(rows[: choice.count]), choice.count)
-    judge = painter.judge(predictions, data._legend)
-    _require_length(judge, len(data.file_paths))
-    rows = [row for row in rows if row < len(judge)]
-    return painter.worst(judge, zip(rows, viewed(rows), strict=True), choice.count)
+        return _first(painter, viewed(rows[: choice.count]), choice.count)
+    require_length(length := length_of(output), len(data.file_paths))
+    rows = [row for row in rows if row < length]
+    return _output_tiles(
+        output, zip(rows, viewed(rows), strict=True), painter, data._legend, choice
+    )
 
 
 def _batch_tiles(
-    data: Any, choice: Choice, predictions: object, legend: Legend | None
+    data: Any, choice: Choice, output: Any, legend: Legend | None
 ) -> list[drawing.Tile]:
     """A batch, or a dataset that steps of the user's have made of ours."""
     is_one = isinstance(data, tuple | list | dict) or hasattr(data, "shape")
@@ -220,8 +260,8 @@ def _batch_tiles(
     batches = iter([tuple(data) if isinstance(data, list) else data] if is_one else data)
     first = next(batches, None)
     legend = legend or viewing.legend_for(*viewing.parts_of(first)[:2])
-    painter = _Painter(legend.class_names, legend.target_names) if legend else _Painter((), ())
-    rest = itertools.islice(batches, _MOST_BATCHES if predictions is None else None)
+    painter = Painter(legend.class_names, legend.target_names) if legend else Painter((), ())
+    rest = itertools.islice(batches, _MOST_BATCHES if output is None else None)
     every = (v for batch in itertools.chain([first], rest) for v in viewing.of_batch(batch, legend))
     if choice.files and not any(viewing.parts_of(first)[2]):
         raise DatasetError("These batches have no file names. Give what keras_dataset returned.")
@@ -232,9 +272,9 @@ def _batch_tiles(
         has_class = not choice.classes or not classes.isdisjoint(choice.classes)
         return has_class and (is_named or not choice.files)
 
-    if predictions is None:
-        return painter.first(filter(is_chosen, every), choice.count)
-    judge = painter.judge(predictions, legend)
-    held = list(itertools.islice(every, len(judge) + 1))
-    _require_length(judge, len(held))
-    return painter.worst(judge, ((n, v) for n, v in enumerate(held) if is_chosen(v)), choice.count)
+    if output is None:
+        return _first(painter, filter(is_chosen, every), choice.count)
+    held = list(itertools.islice(every, length_of(output) + 1))
+    require_length(length_of(output), len(held))
+    shown = ((row, viewed) for row, viewed in enumerate(held) if is_chosen(viewed))
+    return _output_tiles(output, shown, painter, legend, choice)

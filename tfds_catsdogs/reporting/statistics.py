@@ -13,14 +13,16 @@ _TINY_BOX_PIXELS = 4
 
 
 def split_counts(manifest: Manifest) -> dict[str, SplitCounts]:
-    return {
-        split: {
+    found: dict[str, SplitCounts] = {}
+    for split, part in manifest.splits.items():
+        found[split] = {
             "examples": part.examples,
             "unlabelled": part.unlabelled,
             "class_counts": dict(zip(manifest.class_names, part.class_counts, strict=True)),
         }
-        for split, part in manifest.splits.items()
-    }
+        if pixels := part.class_pixels:
+            found[split]["class_pixels"] = dict(zip(manifest.class_names, pixels, strict=True))
+    return found
 
 
 def targets(manifest: Manifest) -> dict[str, dict[str, Spread]]:

@@ -1,7 +1,7 @@
 """Stored examples and batches, in the one form that drawing and judging need."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,12 +107,16 @@ def of_batch(batch: Any, legend: Legend | None, names: Sequence[str] = ()) -> It
         task, found = None, Targets([])
         if isinstance(targets, dict):
             row = {key: values[number] for key, values in targets.items()}
-            task = TASKS[next((_PARTS[key] for key in _PARTS if key in row), "detection")]
+            task = task_of_columns(row)
             found = objects_in(row, legend.reading.box_format if legend else "yxyx", size)
         elif targets is not None:
             task, found = _whole_picture(targets[number], legend)
         image = functools.partial(_image, pixels, normalize)
         yield Viewed(name, "", task, lambda found=found: found, image)  # type: ignore[misc]
+
+
+def task_of_columns(columns: Container[str]) -> Task:
+    return TASKS[next((_PARTS[key] for key in _PARTS if key in columns), "detection")]
 
 
 def _image(pixels: np.ndarray, normalize: Normalize | None) -> Image.Image:

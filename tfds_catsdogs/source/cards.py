@@ -11,6 +11,7 @@ from tfds_catsdogs.model.credit import Credit
 from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.model.tasks import TASKS
 from tfds_catsdogs.source import documents
+from tfds_catsdogs.source.picture_index import PictureIndex
 from tfds_catsdogs.source.tree import Tree
 
 NAME = "dataset-card.yaml"
@@ -26,6 +27,8 @@ class Card:
     """The spelling of each name that the format could not hold as it is."""
     credit: Credit = dataclasses.field(default_factory=Credit)
     fixes: Sequence[str] = ()
+    model_labelled: Sequence[str] | str = ()
+    """The word all, or the exported names of the images whose labels came from a model."""
 
     def text(self) -> str:
         fields = _without_blanks(dataclasses.asdict(self))
@@ -33,6 +36,8 @@ class Card:
 
     def applied_to(self, scan: Scan) -> Scan:
         """Classes that were added since the export come last."""
+        if self.model_labelled:
+            scan = self._with_model_marks(scan)
         if self.targets and len(self.targets) == len(scan.target_names):
             scan = dataclasses.replace(scan, target_names=self.targets)
         if not self.classes or not TASKS[scan.task].has_classes or scan.mask_values:
@@ -56,6 +61,13 @@ class Card:
         kept = [name for name in self.classes if name in found or not is_edited]
         classes = list(dict.fromkeys([*kept, *found]))
         return dataclasses.replace(scan, samples=samples, class_names=classes, credit=self.credit)
+
+    def _with_model_marks(self, scan: Scan) -> Scan:
+        index = PictureIndex(sample.name for sample in scan.samples)
+        is_all = self.model_labelled == "all"
+        marked = set(index.paths if is_all else map(index.get, map(str, self.model_labelled)))
+        samples = [dataclasses.replace(s, is_model_labelled=s.name in marked) for s in scan.samples]
+        return dataclasses.replace(scan, samples=samples)
 
 
 def _without_blanks(value: object) -> object:

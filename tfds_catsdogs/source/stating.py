@@ -60,7 +60,7 @@ def _is_frame(value: object) -> bool:
 
 def _is_indexed_by_files(value: object) -> bool:
     index = getattr(value, "index", None)
-    return isinstance(index, Iterable) and _names_an_image(next(iter(index), None))
+    return isinstance(index, Iterable) and names_an_image(next(iter(index), None))
 
 
 def _is_list(value: object) -> bool:
@@ -77,7 +77,7 @@ def _is_pair_of_lists(data: object) -> bool:
         return False
     # Two rows of (file, label) are two lists too, and so are two lists of rows.
     if isinstance(first, tuple | list) and len(first) == 2:
-        return all(_names_an_image(one) or in_memory.is_image(one) for one in first)
+        return all(names_an_image(one) or in_memory.is_image(one) for one in first)
     return not _is_row(next(iter(first), None))
 
 
@@ -90,7 +90,7 @@ def _is_row(value: object) -> bool:
     """Rather than a whole dataset, as a dict from paths to labels is."""
     if isinstance(value, Mapping):
         return not value or not all(
-            isinstance(key, os.PathLike) or _names_an_image(key) for key in value
+            isinstance(key, os.PathLike) or names_an_image(key) for key in value
         )
     return (
         isinstance(value, tuple)
@@ -99,7 +99,7 @@ def _is_row(value: object) -> bool:
     )
 
 
-def _names_an_image(value: object) -> bool:
+def names_an_image(value: object) -> bool:
     return _is_path(value) and names.suffix(str(value)) in images.SUFFIXES
 
 
@@ -147,7 +147,7 @@ def rows_in(data: Any) -> Iterator[object]:
         if isinstance(row, tuple | list) and len(row) == 2:
             yield {"image": row[0], ANSWER: row[1]}
         else:
-            yield {"image": row} if in_memory.is_image(row) or _names_an_image(row) else row
+            yield {"image": row} if in_memory.is_image(row) or names_an_image(row) else row
 
 
 def image_in(row: Mapping[str, Any]) -> object:
@@ -165,7 +165,7 @@ def _image_key(row: Mapping[str, Any], column: str = "", *, may_lack: bool = Fal
         for key, value in row.items()
         if key != column
         and not is_mask_title(str(key))
-        and (_names_an_image(value) or isinstance(value, os.PathLike) or in_memory.is_image(value))
+        and (names_an_image(value) or isinstance(value, os.PathLike) or in_memory.is_image(value))
     ]
     titled = [key for key in found if text.column_key(str(key)) in vocabulary.FILE_COLUMNS]
     if len(titled or found) == 1:
@@ -321,7 +321,7 @@ class _Translator:
 def _looks_like_a_mask(value: Any) -> bool:
     """An array of a few columns lists points or boxes."""
     is_narrow = getattr(value, "ndim", 0) == 2 and value.shape[1] <= 4
-    return _names_an_image(value) or (in_memory.is_image(value) and not is_narrow)
+    return names_an_image(value) or (in_memory.is_image(value) and not is_narrow)
 
 
 def _is_missing(value: object) -> bool:

@@ -36,9 +36,7 @@ def _from_json(stored: dict | None) -> Contents | None:
         return None
     try:
         rows = [Row(*row) for row in stored["examples"]]
-        return Contents(
-            rows, stored["class_names"], stored.get("sources", ()), stored.get("predecessors", {})
-        )
+        return Contents(rows, **{key: stored[key] for key in Contents._fields[1:] if key in stored})
     except (KeyError, TypeError):
         return None
 

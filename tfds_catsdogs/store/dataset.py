@@ -64,6 +64,18 @@ class StoredDataset:
         """None for a catalog entry, which is shared, and must not fill up with a reader's files."""
         return Directory(self.folder.parent, self.folder.name) if self._is_own else None
 
+    @property
+    def keypoint_names(self) -> list[str]:
+        """One for each stored point. Those without a name go by their number."""
+        count = self.features["objects"]["keypoints"].shape[0] if self.task.has_sides else 0
+        given = self.manifest.keypoint_names
+        return [*given, *map(str, range(len(given), count))][:count]
+
+    @property
+    def labelled_splits(self) -> list[str]:
+        parts = self.manifest.splits.items()
+        return [s for s, p in parts if not self.task.may_be_unlabelled or p.unlabelled < p.examples]
+
     def outcomes(self) -> FileOutcomes:
         return read_outcomes(self.folder)
 

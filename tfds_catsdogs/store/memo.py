@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 MEMO_FOLDER = ".picture-facts"
 # Raised when the same picture would give other facts, or be stored with other bytes.
-_REVISION = 3
+_REVISION = 4
 _LIBRARIES = ("pillow", "simplejpeg", "pi-heif", "tifffile", "tensorflow-datasets")
 _FILES = ("facts.sqlite", "facts.sqlite-journal")
 _KEYS_A_QUERY = 500

@@ -61,6 +61,11 @@ def target_range(split: SplitStatistics, number: int) -> str:
     return f"{least:g} to {most:g}"
 
 
+def pixel_text(split: SplitStatistics, number: int) -> str:
+    count = split.class_pixels[number]
+    return f"{count:,} ({count / max(sum(split.class_pixels), 1):.1%})"
+
+
 def count_rows(manifest: Manifest) -> list[list[object]]:
     splits = manifest.splits.values()
     class_names = manifest.class_names
@@ -78,6 +83,10 @@ def count_rows(manifest: Manifest) -> list[list[object]]:
         label = "(unlabelled)" if task.may_be_unlabelled else "(pictures with none)"
         rows.append([label, *(split.unlabelled for split in splits)])
     rows.append(["pictures", *(split.examples for split in splits)])
+    if all(split.class_pixels for split in splits):
+        rows.append(["pixels of class", *[""] * len(splits)])
+        for number, name in enumerate(class_names[:_MOST_CLASSES]):
+            rows.append([f"{number} {name[:40]}", *(pixel_text(split, number) for split in splits)])
     return rows
 
 
@@ -98,6 +107,7 @@ def describe(name: str, manifest: Manifest, files: FileOutcomes) -> list[str]:
         f"{manifest.task.title} ({printable(manifest.layout)})",
         *(f"  {line}" for line in columns(count_rows(manifest))),
         *([f"Labels: {manifest.labels_from}."] if manifest.labels_from else []),
+        *filter(None, [manifest.model_labelled_text]),
         *([f"Splits: {manifest.splits_from}."] if manifest.splits_from else []),
         *file_lines(files),
         *(printable(f"Note: {note}") for note in manifest.notes),

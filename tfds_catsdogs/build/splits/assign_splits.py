@@ -69,6 +69,10 @@ class Splitter:
         if config.duplicates in ("drop", "drop_leaks"):
             barred |= self._new_copies_of_held_out(items, own)
             placed |= dict.fromkeys(barred, "train")
+        if unchecked := self._model_labelled(items, free, placed):
+            groups = {group_of[name] for name in unchecked}
+            placed = {i.name: "train" for i in free if group_of[i.name] in groups} | placed
+            free = [item for item in free if item.name not in unchecked]
         result = {**own, **self._filled(free, group_of, placed, fractions), **placed}
         if baseline:
             self._note_kept(baseline, own, result, barred)
@@ -84,6 +88,17 @@ class Splitter:
                 self.ledger.note(text)
         shares = {split: share for split, share in fractions.items() if split in used}
         return Division(result, fractions if free else {}, self._origin(present, shares), barred)
+
+    def _model_labelled(
+        self, items: Sequence[Item], free: Sequence[Item], placed: Collection[str]
+    ) -> set[str]:
+        """They go to train, since a score against a model's labels says little."""
+        if self.config.splits and all(item.is_model_labelled for item in items):
+            return set()
+        found = {item.name for item in free if item.is_model_labelled and item.name not in placed}
+        if found:
+            self.ledger.note(f"Put {counted(len(found), 'model-labelled image')} into train.")
+        return found
 
     def _beside_relatives(
         self, group_of: Mapping[str, str], departed_groups: Sequence[str], own: Mapping[str, str]

@@ -11,7 +11,7 @@ from tfds_catsdogs.base.errors import LeakWarning
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import counted
 from tfds_catsdogs.build.splits.assign_splits import UNLABELLED
-from tfds_catsdogs.duplicates.groups import Grouping, Member, Relation
+from tfds_catsdogs.duplicates.groups import Grouping, Member, Relation, leaks_in, twin_key
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.tasks.task import Task
@@ -35,19 +35,14 @@ def warn_of_leaks(
 ) -> None:
     """`moved` names the images that a fix gave their split."""
     leaks: dict[str, tuple[Relation, Item, Item]] = {}
-    for relation, positions in grouping.related(list(map(Member.of, items))):
-        group = [items[position] for position in positions]
-        trained = {item.answer: item for item in reversed(group) if item.split == "train"}
-        for item in group if trained else ():
-            if item.split in ("train", UNLABELLED):
-                continue
-            # Unrelated uploads share names such as `1_jpg`, but augmenting keeps an image's class.
-            if relation == "twins" and task.has_one_label and not item.crop:
-                relative = trained.get(item.answer)
-            else:
-                relative = next(iter(trained.values()))
-            if relative:
-                leaks.setdefault(item.name, (relation, item, relative))
+    trained = {number for number, item in enumerate(items) if item.split == "train"}
+    keys = [
+        twin_key(i.answer, has_one_label=task.has_one_label, is_crop=bool(i.crop)) for i in items
+    ]
+    related = grouping.related(list(map(Member.of, items)))
+    for relation, number, other in leaks_in(related, trained, keys):
+        if (item := items[number]).split != UNLABELLED:
+            leaks.setdefault(item.name, (relation, item, items[other]))
     by_relation = collections.defaultdict(list)
     for relation, item, relative in leaks.values():
         by_relation[relation].append((item, relative))

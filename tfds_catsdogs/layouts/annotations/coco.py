@@ -196,7 +196,7 @@ def _annotation(entry: dict[str, Any], place: Place, max_pixels: float) -> Annot
     runs, polygons = None, []
     outline = field(entry, "segmentation", default=[])
     if isinstance(outline, dict) and outline:
-        runs = _run_lengths(outline, max_pixels)
+        runs = run_lengths_in(outline, max_pixels)
     elif isinstance(outline, list) and outline:
         rings = outline if isinstance(outline[0], list) else [outline]
         polygons = [ring for ring in map(common.points_of, rings) if len(ring) >= 3]
@@ -211,6 +211,8 @@ def _annotation(entry: dict[str, Any], place: Place, max_pixels: float) -> Annot
     item = Annotation(
         "", place, xyxy, polygons=tuple(polygons), run_lengths=runs, keypoints=points, flags=flags
     )
+    if points is not None and text.is_number(area := field(entry, "area", default=0)):
+        item = dataclasses.replace(item, stated_area=max(text.number(area), 0))
     # CVAT writes a box as it was before it was turned. An outline is already turned.
     attributes = field(entry, "attributes", default=None)
     if isinstance(attributes, dict) and not item.has_outline:
@@ -218,7 +220,7 @@ def _annotation(entry: dict[str, Any], place: Place, max_pixels: float) -> Annot
     return item
 
 
-def _run_lengths(outline: dict[str, Any], max_pixels: float) -> RunLengths:
+def run_lengths_in(outline: dict[str, Any], max_pixels: float) -> RunLengths:
     size = [text.whole_number(side) for side in field(outline, "size", list)]
     counts = field(outline, "counts")
     if isinstance(counts, str):

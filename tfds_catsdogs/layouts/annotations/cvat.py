@@ -34,6 +34,7 @@ def detect(tree: Tree) -> Match:
 def read(tree: Tree, config: BuildConfig) -> Scan:
     drawings = Drawings(tree, config)
     listed: list[str] = []
+    point_labels: list[str] = []
     paths = common.train_first(common.required(tree, detect(tree), "CVAT"))
     for path in paths:
         root = documents.read_xml(tree, path)
@@ -49,12 +50,14 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
                 drawings.keypoint_names = common.merged_classes(drawings.keypoint_names, [name])
             elif name:
                 listed.append(name)
+                point_labels += [name] * (label.value("type") == "points")
         for image in root.all("image"):
             with tree.ledger.guard(path, image.line, losing="picture"):
                 _add_image(tree, drawings, path, image)
     scan = drawings.scan("cvat")
     used = names.sorted_classes(name for sample in scan.samples for name in sample.classes)
-    listed = [name for name in listed if name in used or name not in scan.keypoint_names]
+    points = {*scan.keypoint_names, *(point_labels if scan.keypoint_names else ())}
+    listed = [name for name in listed if name in used or name not in points]
     return dataclasses.replace(
         scan, class_names=common.merged_classes(listed, used), labels_from=some(paths, 2)
     )

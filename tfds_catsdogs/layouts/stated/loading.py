@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 from tfds_catsdogs.base import names, vocabulary
@@ -32,7 +32,9 @@ class Rows(NamedTuple):
     origin: str
     """Where the labels are, in words."""
     titles: Sequence[str] = ()
-    """The classes or amounts, where each has a column."""
+    """The classes or amounts, where each has a column, or as `predict` lists them."""
+    model_labelled: Container[int] = ()
+    """The numbers of those rows."""
 
     def all_keys(self) -> list[str]:
         return list(dict.fromkeys(key for row in self.rows for key in row))
@@ -97,6 +99,7 @@ def _added_to(tree: Tree, location: str) -> str:
 def _standard(
     found: Rows, tree: Tree, config: BuildConfig, index: PictureIndex, *, is_text: bool
 ) -> Rows:
+    found = _with_model_marks(found, config.label_column)
     if not {"file", "image"} & set(found.all_keys()):
         table = _as_table(found, found.all_keys())
         _rename(found, table.header[finding.file_column(table.header, table.rows, index)], "file")
@@ -136,6 +139,30 @@ def _standard(
     if unused := [key for key in keys if key not in KEYS]:
         tree.ledger.note(f"These keys of {found.origin} are not stored: {some(unused, 8)}.")
     return found
+
+
+def _with_model_marks(found: Rows, column: str | None) -> Rows:
+    """Takes out the keys that `predict` adds, none of which is a target."""
+    marked, titles = set(), list[str]()
+    for number, row in enumerate(found.rows):
+        stated = row.pop("model_labelled", None)
+        is_marked = str(stated).lower() in ("true", "1", "1.0")
+        if is_marked or (stated is None and column != "score" and _has_score(row)):
+            marked.add(number)
+        for key in ("class_names", "target_names") if is_marked else ():
+            if isinstance(listed := row.pop(key, None), list) and not titles:
+                titles = list(map(str, listed))
+        for key in {"score", "scores"} - {column} if is_marked else ():
+            row.pop(key, None)
+    return found._replace(model_labelled=marked, titles=titles)
+
+
+def _has_score(row: Row) -> bool:
+    objects = row["objects"] if isinstance(row.get("objects"), list) else []
+    scores = [one.get("score") for one in objects if isinstance(one, dict)]
+    if any(row.get(key) is not None for key in ("label", "labels", "mask")):
+        scores.append(row.get("score"))
+    return any(isinstance(score, float) and 0 <= score <= 1 for score in scores)
 
 
 def _rename(found: Rows, old: str, new: str) -> Rows:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.base.errors import Fault, LayoutError
-from tfds_catsdogs.base.messages import some
+from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.imaging import masks
 from tfds_catsdogs.layouts import class_lists
 from tfds_catsdogs.layouts.annotations import tfcsv
@@ -39,6 +39,7 @@ _TASK_OF: dict[str, TaskName] = {
     "mask": "semantic_segmentation",
     "objects": "detection",
 }
+_UNSURE = 0.25
 
 
 def is_stated(evidence: Evidence) -> bool:
@@ -65,8 +66,9 @@ def read(evidence: Evidence) -> Scan:
     if key == "target":
         return _as_regression(tree, scan, rows)
     if key == "mask":
-        return _with_legend(tree, scan, config)
+        return _with_legend(tree, scan, rows, config)
     if key == "objects":
+        _warn_of_unsure_objects(tree, rows)
         samples = tfcsv.with_fractions(tree, list(scan.samples))
         scan = dataclasses.replace(
             scan, samples=samples, task=task_of_objects(samples, tree.ledger)
@@ -116,6 +118,8 @@ class _RowReader:
         for number, (place, row) in enumerate(zip(rows.places, rows.rows, strict=True)):
             with ledger.guard(place.path, place.line, losing="picture", about=place.item):
                 sample = self._sample(row, place, number)
+                if number in rows.model_labelled:
+                    sample = dataclasses.replace(sample, is_model_labelled=True)
                 first = found.setdefault(sample.name, sample)
                 if first is sample:
                     continue
@@ -214,6 +218,16 @@ def _without_objects(sample: Sample) -> Sample:
     return dataclasses.replace(sample, objects=())
 
 
+def _warn_of_unsure_objects(tree: Tree, rows: Rows) -> None:
+    listed = (objects for objects in rows.values("objects") if isinstance(objects, list))
+    scores = (one.get("score") for objects in listed for one in objects if isinstance(one, dict))
+    if count := sum(isinstance(score, float) and 0 <= score < _UNSURE for score in scores):
+        tree.ledger.warn(
+            f"{counted(count, 'object')} with a score below {_UNSURE} became labels like any "
+            "other. To leave them out, call predict with min_score=0.5."
+        )
+
+
 def _with_folder_splits(tree: Tree, samples: list[Sample]) -> list[Sample]:
     """Rows that all lie in one folder called `train` still need a held-out split."""
     parts = find_parts(tree.for_trial(), [s.name for s in samples if s.name in tree.files], None)
@@ -251,13 +265,16 @@ def _as_regression(tree: Tree, scan: Scan, rows: Rows) -> Scan:
     return dataclasses.replace(scan, samples=samples, class_names=(), target_names=titles)
 
 
-def _with_legend(tree: Tree, scan: Scan, config: BuildConfig) -> Scan:
+def _with_legend(tree: Tree, scan: Scan, rows: Rows, config: BuildConfig) -> Scan:
     files = [sample.mask for sample in scan.samples if sample.mask]
     if not files:
         return scan
     listed = None if config.class_names else class_lists.find(tree)
+    if rows.titles:
+        listed = class_lists.ClassList(rows.origin, list(rows.titles))
+    are_classes = bool(config.task or rows.titles)
     legend = mask_values.legend(
-        tree, files, scan.labels_from, listed, config.class_names, are_classes=bool(config.task)
+        tree, files, scan.labels_from, listed, config.class_names, are_classes=are_classes
     )
     return dataclasses.replace(
         scan,

@@ -63,7 +63,7 @@ def object_of(given: object, place: Place, read_mask: Callable[[Any], np.ndarray
     with value_at(given, "label") as value:
         label = class_of(value)
     with value_at(given, "polygons") as value:
-        rings = _rings(value) if value else ()
+        rings = rings_of(value) if value else ()
     with value_at(given, "mask") as value:
         runs = None if value is None else shapes.run_lengths_of(read_mask(value))
     with value_at(given, "keypoints") as value:
@@ -96,7 +96,7 @@ def _points(value: object, width: int = 2) -> np.ndarray:
     return common.points_of(list(numbers_of(value)), width)
 
 
-def _rings(value: object) -> tuple[np.ndarray, ...]:
+def rings_of(value: object) -> tuple[np.ndarray, ...]:
     """A list of rings or just one, each as pairs or flat."""
     first = value[0] if isinstance(value, list) else None
     is_pair = isinstance(first, list) and len(first) == 2 and not isinstance(first[0], list)

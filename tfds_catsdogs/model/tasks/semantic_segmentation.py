@@ -46,7 +46,7 @@ class SemanticSegmentation(Task):
 
     def draw(self, targets: Targets, canvas: Canvas) -> None:
         assert targets.class_mask is not None
-        # Names go on last, so that no tint covers one. The background, 0, stays clear.
-        for step in (canvas.tint, canvas.name_area):
-            for label in filter(None, targets.labels):
+        painted = [label for label in targets.labels if not canvas.is_background(label)]
+        for step in (canvas.tint, canvas.name_area):  # Names go last, so that no tint covers one.
+            for label in painted:
                 step(targets.class_mask == label, label)
