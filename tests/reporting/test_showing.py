@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.helpers import DUMMY, labels, write
+from tests.adapter import painted
+from tests.helpers import DUMMY, labels, picture, write
 from tfds_catsdogs import (
     DatasetError,
     keras_dataset,
     numpy_batches,
+    predict,
     prepare,
     report,
     show,
@@ -128,6 +130,44 @@ def test_mistakes_of_a_regression_and_doubts_without_labels(tiles, make_source, 
     inbox = keras_dataset(source, labels=None, like=keras_dataset(pets))
     first = tiles(inbox, predictions=[[0.9, 0.1]] * 2 + [[0.4, 0.6]] + [[1.0, 0.0]] * 2)[0]
     assert (name(first), first.title) == (f"{source}/2.jpg", "predicted dog (60%)")
+
+
+def test_right_and_wrong_differ(tiles, pets):
+    test = numpy_batches(pets, "test")
+    found = tiles(test, predictions=np.zeros(4, int))
+    assert [tile.is_right for tile in found] == [False, False, True, True]
+    sheet = np.asarray(drawing.grid(found))
+    assert [tuple(sheet[100, 6 + 248 * n]) for n in (0, 3)] == [drawing.WRONG, drawing.RIGHT]
+
+
+def test_a_threshold_for_objects(tiles):
+    dataset = numpy_batches(EXPORTS / "coco", "test")
+    predictions = {**next(dataset)[1], "confidence": np.array([[0.9, 0.3]])}
+    for least, missed in ((None, 1), (0.2, 0)):
+        found = tiles(dataset, predictions=predictions, min_score=least)
+        assert found[1].title == f"predicted: {missed} missed, 0 extra"
+
+
+def test_masks_have_a_legend_and_an_error_map(tiles, tmp_path):
+    dataset = numpy_batches(painted.masks(tmp_path / "masks", [(48, 48)]), "test")
+    guess = next(dataset)[1].copy()
+    guess[:, :24] = 1
+    true, guessed, errors = tiles(dataset, predictions=guess)
+    assert list(true.legend) == ["road", "car"] and "sky" in guessed.legend
+    assert true.image.getpixel((2, 2)) != tuple(painted.COLOURS[0])  # Class 0 is no background.
+    redness = np.asarray(errors.image, int) @ [1, -1, 0]
+    assert redness[:118].min() > 100 and redness[122:].max() == 0
+
+
+def test_east_asian_names_are_not_empty_boxes():
+    sheets = {drawing.grid([drawing.Tile(picture(0), name, "")]).tobytes() for name in "猫犬ね개"}
+    assert len(sheets) == 4
+
+
+def test_rows_of_new_images(tiles, pets):
+    rows = predict(lambda images: images[:, 0, 0, :2] / 255, pets / "cat", like=numpy_batches(pets))
+    least_sure = min(rows, key=lambda row: row["score"])
+    assert tiles(rows, count=3)[0].detail == least_sure["file"]
 
 
 def test_in_a_notebook(pets):

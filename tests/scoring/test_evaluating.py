@@ -64,6 +64,7 @@ def test_a_fold_and_a_stated_group(pets):
     builder = cd.prepare(pets, folds=2)
     fold = cd.numpy_batches(builder, cd.folds(builder)[0][1])
     assert cd.evaluate(fold, constant(1, 0))["without_leaks"]["leaked"] == {}
+    assert cd.evaluate(builder, cd.predict(constant(1, 0), fold))["split"] == "train[0:8]"
     places = [("train", 1), ("test", 1), ("test", 2), ("test", 2)]
     rows = [
         {"file": f"cat/{n}.jpg", "label": "ab"[n % 2], "split": split, "group": group}
@@ -95,6 +96,12 @@ def test_classes_are_matched_by_name(tmp_path):
         (",y_true,y_pred,path", "0,{true},{id}.0,/content/{file}"),
         ("id,prob_dog,prob_cat", "{file},{dog},{cat}"),
         ("filename\tprediction", "{file}\t{dog}"),
+        ("file,prob_cat", "{file},{cat}"),
+        ("file,0,1", "{file},{cat},{dog}"),
+        ("file,cat,dog,cat_pred,dog_pred", "{file},1,0,{cat},{dog}"),
+        ("file,pred_idx,pred_label", "{file},{id},{guess}"),
+        ("file,label,output", "{file},{true},{logit}"),
+        ("file,label,probability", "{file},{guess},{dog}"),
     ],
 )
 def test_tables(leaky, tmp_path, header, line):
@@ -103,9 +110,31 @@ def test_tables(leaky, tmp_path, header, line):
         guess = "dog" if file.endswith("0.jpg") else true
         dog = 0.8 if guess == "dog" else 0.2
         cells = {"guess": guess, "upper": guess.upper(), "id": round(dog), "cat": 1 - dog}
+        cells["logit"] = 0.3 if guess == "dog" else -2.5
         lines += [line.format(file=file, true=true, dog=dog, **cells)] * (split == "test")
     (path := tmp_path / "p.csv").write_text("\r\n".join(lines), "utf-8")
     assert cd.evaluate(leaky, path, find_leaks=False)["confusion"] == [[3, 1], [0, 4]]
+    if header and ";" not in header:
+        frame = pd.read_csv(path, sep=None, engine="python")
+        assert cd.evaluate(leaky, frame, find_leaks=False)["confusion"] == [[3, 1], [0, 4]]
+
+
+def test_names_that_an_export_repeats_in_each_split(tmp_path):
+    splits = ("train", "validation", "test")
+    source = write(
+        tmp_path / "s", [f"{s}/{c}/{n}.png" for s in splits for c in "ab" for n in range(2)]
+    )
+    table = pd.read_csv(cd.export(source, tmp_path / "csv", format="csv") / "labels.csv")
+    rows = [
+        {"file": f"csv/{file}", "label": label}
+        for file, label in table[["filename", "label"]].values
+    ]
+    for split in splits[1:]:
+        own = [row for row in rows if f"/{split}/" in row["file"]]
+        for scores in (cd.evaluate(source, own), cd.evaluate(source, rows, split)):
+            assert (scores["split"], scores["accuracy"]) == (split, 1)
+    with pytest.raises(cd.DatasetError, match="Say which split"):
+        cd.evaluate(source, [{**row, "file": row["file"].rpartition("/")[2]} for row in own])
 
 
 def test_doubtful_predictions_are_refused_or_count_as_wrong(leaky, tmp_path):
@@ -121,7 +150,10 @@ def test_doubtful_predictions_are_refused_or_count_as_wrong(leaky, tmp_path):
         (leaky, rows + rows[:1], "Several predictions"),
         (leaky, [{"file": "nowhere.jpg", "label": "cat"}], "No predicted file"),
         (leaky, unclear, "not clear which column"),
-        (leaky, np.zeros((7, 2)), "7 predictions for 8"),
+        (leaky, pd.DataFrame(rows).assign(probability=[0.1, 0.9] * 4), "seems to hold the true"),
+        (leaky, pd.DataFrame(rows).assign(cat=1, dog=0, cat_b=0, dog_b=1), "not clear whether"),
+        (leaky, (np.zeros((8, 2)),) * 8, "8 outputs"),
+        (leaky, np.zeros((7, 2)), "the 7 predictions are for"),
         (
             cd.numpy_batches(leaky, image_size=(8, 8), shuffle=True),
             np.zeros((8, 2)),
@@ -156,6 +188,11 @@ def test_a_model_that_was_trained_on_an_export(command, tmp_path, capsys):
     assert json.loads(data.read_text())["split"] == "test"
     # As Ultralytics writes them.
     names = {one["id"]: one["file_name"] for one in document["images"]}
+    saved.write_text(
+        json.dumps([{**one, "image_id": int(names[one["image_id"]][:-4])} for one in results])
+    )
+    assert command("evaluate", source, saved, *outputs, *options) == 0
+    assert json.loads(data.read_text())["map"] == pytest.approx(1)
     saved.write_text(json.dumps([{**one, "file_name": names[one["image_id"]]} for one in results]))
     assert command("evaluate", source, saved, *outputs[:4], *options) == 0
     assert json.loads(data.read_text())["map"] == pytest.approx(1)

@@ -3,6 +3,7 @@ import os
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from PIL import Image
@@ -98,7 +99,7 @@ def test_masks_are_stitched_and_can_be_built(options, tmp_path):
     for row, file in zip(rows, files, strict=True):
         truth = np.asarray(Image.open(str(file).replace(".png", "_mask.png")))
         assert (row["mask"] != truth).mean() <= (0 if "patch_size" in options else 0.01)
-    built = cd.prepare(rows, splits={"train": 1})
+    built = cd.prepare([{**row, "model_labelled": False} for row in rows], splits={"train": 1})
     assert built.info.features["segmentation_mask"].names == ["road", "sky", "tree", "car"]
     assert np.array_equal(examples(built)["0.png"]["segmentation_mask"][..., 0], rows[0]["mask"])
     assert cd.evaluate(root, oracles.segmenter, like=train)["mean_iou"] > 0.98
@@ -136,7 +137,7 @@ def test_every_batch_is_whole_and_every_input_has_its_row(pets):
         assert len(cd.predict(model, pets / "cat", like=train)) == 10
 
 
-def test_tags_and_numbers(make_source):
+def test_tags_and_numbers(make_source, tmp_path):
     tagged = cd.numpy_batches(DUMMY / "roboflow/multiclass")
     logits = [3] + [-0.5] * (len(tagged.class_names) - 1)
     row = cd.predict(oracles.constant(*logits), tagged)[0]
@@ -146,6 +147,12 @@ def test_tags_and_numbers(make_source):
     numbers = cd.numpy_batches(source, label_column="kg,cm")
     rows = cd.predict(oracles.constant(1.5, 2), source, like=numbers)
     assert rows[0]["target"] == [1.5, 2]
+    for dataset, model in ((tagged, oracles.constant(*logits)), (numbers, oracles.constant(1, 2))):
+        pd.DataFrame(cd.predict(model, dataset)).to_csv(tmp_path / "p.csv")
+        scores = [
+            cd.evaluate(dataset, one, find_leaks=False) for one in (model, tmp_path / "p.csv")
+        ]
+        assert scores[0]["per_class"] == scores[1]["per_class"]
     assert cd.numpy_batches(cd.prepare(rows), "all").target_names == ["kg", "cm"]
 
 

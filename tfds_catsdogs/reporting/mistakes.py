@@ -61,6 +61,8 @@ class Painter:
         elif guess.mask is not None:
             guessed = self.tile(self._with_mask(viewed, guess.mask))
         else:
+            if truth.targets.numbers[1:]:  # Their names would leave no room for the prediction.
+                true = true._replace(title=", ".join(f"{n:.4g}" for n in truth.targets.numbers))
             title = f"{true.title}; {words}" if true.title else words
             return [true._replace(title=title, is_right=is_right)]
         guessed = guessed._replace(title=words, detail=true.detail, is_right=is_right)

@@ -11,6 +11,7 @@ import tensorflow_datasets as tfds
 from PIL import Image
 
 from tfds_catsdogs.adapter.described import Described, Legend, lender
+from tfds_catsdogs.adapter.numpy_front import numpy_batches
 from tfds_catsdogs.base.choices import nearest_hint
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.manual import spelled_out
@@ -24,9 +25,10 @@ from tfds_catsdogs.reporting import drawing, viewing
 from tfds_catsdogs.reporting.mistakes import Painter
 from tfds_catsdogs.reporting.showing_predictions import of_output, of_pairing, of_rows
 from tfds_catsdogs.reporting.viewing import Viewed
+from tfds_catsdogs.scoring.inputs import refuse_split
 from tfds_catsdogs.scoring.model_outputs import as_arrays, length_of
 from tfds_catsdogs.scoring.pairing import paired
-from tfds_catsdogs.scoring.predicted_rows import rows_in
+from tfds_catsdogs.scoring.predicted_rows import predicted_in
 from tfds_catsdogs.scoring.running import require_length
 from tfds_catsdogs.store.dataset import Split, StoredDataset
 from tfds_catsdogs.store.rows import names_and_classes
@@ -121,9 +123,9 @@ def _tiles(
     if predictions is None and choice.min_score is not None:
         raise DatasetError("min_score chooses among predictions. Give those, or leave it out.")
     is_stored = isinstance(first, str | os.PathLike | tfds.core.DatasetBuilder | None)
-    if split is not None and not is_stored:
-        raise DatasetError("split chooses from a builder. This is one split already; leave it out.")
-    rows = None if predictions is None else rows_in(predictions)
+    if not is_stored:
+        refuse_split(split)
+    rows = None if predictions is None else predicted_in(predictions)
     if (
         rows
         and isinstance(data, Described)
@@ -142,6 +144,8 @@ def _tiles(
         return _stretched_tiles(stored, split, choice, output)
     if isinstance(data, Described):
         return _dataset_tiles(data, choice, output)
+    if isinstance(like, str | os.PathLike):  # Any image will do to learn what its batches mean.
+        like = numpy_batches(np.zeros((8, 8, 3), np.uint8), labels=None, like=like)
     return _batch_tiles(data, choice, output, None if like is None else lender(like)._legend)
 
 
@@ -217,8 +221,8 @@ def _paired_tiles(
 def _row_tiles(rows: Sequence[Mapping[str, Any]], choice: Choice) -> list[drawing.Tile]:
     listed = []
     for row in rows:
-        labels = [row.get("label"), *row.get("labels", ())]
-        labels += [one["label"] for one in row.get("objects", ())]
+        labels = [row.get("label"), *(row.get("labels") or ())]
+        labels += [one.get("label") for one in row.get("objects") or ()]
         listed.append((str(row.get("file", "")), [str(one) for one in labels if one is not None]))
     known = sorted({name for _, classes in listed for name in classes})
     chosen = [rows[number] for number in choice.among(listed, known)]

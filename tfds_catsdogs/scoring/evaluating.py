@@ -106,7 +106,8 @@ def evaluated(pairing: Pairing, *, finds_leaks: bool) -> tuple[dict[str, Any], l
         if own := sum(name == relative for name, relative in leaked.items()):
             warn(
                 f"{counted(own, 'image')} of {split} also served for training, so the scores are "
-                "too good. Score a held-out split.",
+                "too good. Score a held-out split; for predictions that are pooled from all folds, "
+                "pass find_leaks=False.",
                 LeakWarning,
             )
     about = {
@@ -136,8 +137,8 @@ def _warn_of_doubts(pairing: Pairing, done: _Pass, cells: np.ndarray) -> None:
     elif is_mask and (unseen := cells[cells[:, 2] == NO_CLASS, 3].sum()):
         warn(
             f"{counted(int(unseen), 'pixel')} ({unseen / cells[:, 3].sum():.1%}) have no predicted "
-            "class, as outside a crop, and count as wrong. patch_size= or pad_to_aspect_ratio= "
-            "reads all of each image."
+            "class, and count as wrong. Predict without min_score, and on whole images or patches "
+            "rather than on a crop."
         )
     marked = set(pairing.listed.contents.model_labelled)
     if count := sum(pairing.listed.numbers[number] in marked for number in done.scored):

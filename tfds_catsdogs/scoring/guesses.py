@@ -1,7 +1,7 @@
 """One prediction, in the form that every source of them gives and every use of them takes."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -77,3 +77,8 @@ def as_targets(found: objects.Objects) -> Targets:
 def void_id(class_count: int) -> int | None:
     """With 256 classes no id is left for it."""
     return VOID if class_count <= VOID else None
+
+
+def is_white_on_black(values: Iterable[int], class_count: int) -> bool:
+    """As masks of two classes are usually saved. 255 is then the second class, and not void."""
+    return class_count == 2 and set(values) <= {0, VOID}

@@ -86,6 +86,8 @@ def inputs_of(
     given = {key: one for key, one in given.items() if not (key == "like" and one is None)}
     if isinstance(data, Lender):
         return _of_dataset(data, split, given)
+    if isinstance(getattr(data, "dataset", None), Lender):
+        raise DatasetError("A DataLoader does not tell its order. Give its `dataset` instead.")
     if hasattr(data, "element_spec"):
         raise DatasetError(
             "This tf.data.Dataset does not know its files. Give what keras_dataset returned, "
@@ -115,9 +117,13 @@ def _read_anew(source: Opened, split: Split, options: Mapping[str, Any]) -> Inpu
     return Inputs(source.stored, split, source.like, options, read)
 
 
-def _of_dataset(data: Lender, split: Split | None, given: Mapping[str, Any]) -> Inputs:
+def refuse_split(split: Split | None) -> None:
     if split is not None:
         raise DatasetError("split chooses from a builder. This is one split already; leave it out.")
+
+
+def _of_dataset(data: Lender, split: Split | None, given: Mapping[str, Any]) -> Inputs:
+    refuse_split(split)
     if not data._is_whole:
         raise DatasetError(
             "After take, skip, shuffle or repeat, a dataset no longer knows its files. Give it as "
@@ -126,8 +132,9 @@ def _of_dataset(data: Lender, split: Split | None, given: Mapping[str, Any]) -> 
     pipeline = data._pipeline
     own, rows = pipeline.preprocessing, pipeline.decoded
     is_shuffled = pipeline.loader.sampler.is_shuffled
-    if not is_shuffled and given.keys() <= {"batch_size"}:
-        return Inputs(rows.stored, rows.split, own, {**own.options, **given}, lambda: pipeline)
+    if not is_shuffled and given.keys() <= {"batch_size", "data_dir", "label_mode", "void_classes"}:
+        stated = {key: one for key, one in given.items() if one is not None}
+        return Inputs(rows.stored, rows.split, own, {**own.options, **stated}, lambda: pipeline)
     options = with_like({"like": own, **given})
     source = opened(rows.stored, _without_targets(options), options["like"])
     inputs = _read_anew(source, rows.split, options)

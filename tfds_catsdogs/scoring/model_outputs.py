@@ -8,14 +8,16 @@ import numpy as np
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import counted, some
+from tfds_catsdogs.imaging import masks
 from tfds_catsdogs.loading import objects
 from tfds_catsdogs.model.options import BoxFormat
 from tfds_catsdogs.model.samples import VOID, Size
 from tfds_catsdogs.scoring import run_lengths
-from tfds_catsdogs.scoring.guesses import Guess, Kind, by_score
+from tfds_catsdogs.scoring.guesses import Guess, Kind, by_score, is_white_on_black
 
 _SYNONYMS = {"classes": "labels", "confidence": "scores"}
 _COLUMNS = ("boxes", "labels", "scores", "keypoints", "corners", "masks")
+_OBJECT_KEYS = (*_COLUMNS, *_SYNONYMS, "num_detections")
 _WRAP = "Give a function around the model that returns only that."
 _SLACK = 1e-3
 _EXAMPLES_AT_ONCE = 16
@@ -24,11 +26,14 @@ _EXAMPLES_AT_ONCE = 16
 def as_arrays(output: Any) -> Any:
     """Tensors of any framework, in the same nest."""
     if isinstance(output, Mapping):
-        return {key: as_arrays(value) for key, value in output.items() if value is not None}
+        keys = [key for key in output if "boxes" not in output or key in _OBJECT_KEYS]
+        return {key: as_arrays(output[key]) for key in keys if output[key] is not None}
     if isinstance(output, list | tuple) and output and isinstance(output[0], Mapping):
         return list(map(as_arrays, output))
     if isinstance(output, list | tuple) and len(output) == 1 and getattr(output[0], "ndim", 0) > 1:
         return as_arrays(output[0])  # ONNX Runtime lists even a single output.
+    if isinstance(output, tuple) and output and hasattr(output[0], "ndim") and output[0].ndim:
+        raise DatasetError(f"The model has {len(output)} outputs, and one is needed. {_WRAP}")
     if hasattr(output, "detach"):
         output = output.detach().cpu()
         output = output.float() if output.is_floating_point() else output
@@ -52,9 +57,9 @@ def length_of(output: Any) -> int:
     return len(output) if isinstance(output, list) or output.ndim else 0
 
 
-def part_of(output: Any, part: slice) -> Any:
+def sliced(output: Any, part: slice) -> Any:
     if isinstance(output, dict):
-        return {key: part_of(value, part) for key, value in output.items() if length_of(value)}
+        return {key: sliced(value, part) for key, value in output.items() if length_of(value)}
     return output[part]
 
 
@@ -62,7 +67,7 @@ def in_batches(output: Any) -> Iterator[Any]:
     """So that what is made of a whole split's masks never has to fit in memory."""
     is_large = isinstance(output, np.ndarray) and output.ndim > 2
     step = _EXAMPLES_AT_ONCE if is_large else max(1, length_of(output))
-    return (part_of(output, slice(at, at + step)) for at in range(0, length_of(output), step))
+    return (sliced(output, slice(at, at + step)) for at in range(0, length_of(output), step))
 
 
 @dataclasses.dataclass
@@ -164,6 +169,8 @@ class OutputReader:
         if output.ndim == 4 and first and (self.channels_first or not last):
             values = np.moveaxis(values, 1, -1)
         if self._are_ids(values):
+            if is_white_on_black(masks.values_in(values), self.count):
+                values = values > 0
             self._require_known(values[values != VOID])
             return (Guess(mask=ids) for ids in values[..., 0].astype(np.uint8))
         if not self._has_scores(values.shape[-1]):
@@ -198,7 +205,7 @@ class OutputReader:
                 f"An image's objects have the shapes {shapes}. Each needs four numbers, one class "
                 "id and one score."
             )
-        is_real = (labels >= 0) & (scores >= 0)
+        is_real = (labels >= 0) & (scores != -1)
         is_real &= np.arange(count) < named.get("num_detections", count)
         found = objects.chosen(found, is_real)
         for column in found.values():

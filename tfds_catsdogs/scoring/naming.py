@@ -9,6 +9,7 @@ from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import notice, some
 from tfds_catsdogs.export.pictures import flat_stems
+from tfds_catsdogs.model.changes import Row
 from tfds_catsdogs.source.picture_index import PictureIndex
 
 
@@ -48,25 +49,49 @@ class ClassIds:
 
 
 class FileNumbers:
-    """Finds a file among some of a dataset's, also by the name that an export gave it."""
+    """Finds a file among a dataset's rows, also by the name that an export gave it."""
 
-    def __init__(self, chosen: Sequence[str], every: Iterable[str]) -> None:
-        self._numbers = {name: number for number, name in enumerate(chosen)}
-        self._chosen, self._every = PictureIndex(chosen), PictureIndex(every)
-        self._known = set(self._every.paths)
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self._rows = rows
+        self._numbers = {row.name: number for number, row in enumerate(rows)}
+        self.index = PictureIndex(self._numbers)
 
     @functools.cached_property
-    def _exported(self) -> dict[str, int]:
-        return dict(zip(flat_stems(self._numbers), self._numbers.values(), strict=True))
+    def _splits(self) -> dict[str, tuple[PictureIndex, dict[str, str]]]:
+        """Each split's names, and those by their stem in an export, which is unique only there."""
+        listed = collections.defaultdict(list)
+        for row in self._rows:
+            listed[row.split].append(row.name)
+        return {
+            split: (PictureIndex(own), dict(zip(flat_stems(own), own, strict=True)))
+            for split, own in listed.items()
+        }
 
-    def get(self, reference: str) -> int | None:
-        """None also for the name of an image in another split."""
-        if reference in self._known:
-            return self._numbers.get(reference)
-        if name := self._every.get(reference) or self._chosen.get(reference):
-            return self._numbers.get(name)
-        last = posixpath.basename(reference.replace("\\", "/"))
+    def candidates(self, reference: str) -> list[int]:
+        """At most one in each split."""
+        if reference in self._numbers:
+            return [self._numbers[reference]]
+        path = reference.replace("\\", "/")
+        folders = (names.standard_split(folder) for folder in reversed(path.split("/")[:-1]))
+        split = next((folder for folder in folders if folder in self._splits), None)
+        if (name := self.index.get(path)) and "/" in name and path.endswith(f"/{name}"):
+            return [self._numbers[name]]
+        if split and (name := self._in_split(path, split)):
+            return [self._numbers[name]]
+        found = [self.index.get(path)] if "/" in path else []
+        if not any(found):
+            found = [self._in_split(path, split) for split in self._splits]
+        return [self._numbers[name] for name in found if name]
+
+    def _in_split(self, path: str, split: str) -> str | None:
+        index, exported = self._splits[split]
+        last = posixpath.basename(path)
         keys = [last, names.stem(last)]
         if last.isdecimal():  # JSON and pandas make 7 of `007`.
             keys += [last.zfill(width) for width in range(len(last), 21)]
-        return next((self._exported[key] for key in keys if key in self._exported), None)
+        return index.get(path) or next((exported[key] for key in keys if key in exported), None)
+
+    def splits_of(self, references: Iterable[str]) -> list[set[str]]:
+        """For each that names a row, the splits that it could be in."""
+        found = map(self.candidates, set(references))
+        return [{self._rows[number].split for number in numbers} for numbers in found if numbers]

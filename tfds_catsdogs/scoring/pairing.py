@@ -9,13 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from tfds_catsdogs.adapter.folds import pairs as fold_pairs
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import counted, notice, some, warn
 from tfds_catsdogs.loading.classes import void_names
 from tfds_catsdogs.loading.learnt import Learnt
 from tfds_catsdogs.model.options import Path
 from tfds_catsdogs.model.samples import VOID, Size
-from tfds_catsdogs.scoring import model_outputs, predicted_rows, prediction_files, running
+from tfds_catsdogs.scoring import (
+    model_outputs,
+    predicted_rows,
+    prediction_files,
+    running,
+)
 from tfds_catsdogs.scoring.guesses import NO_CLASS, Guess, kind_of
 from tfds_catsdogs.scoring.inputs import Inputs, held_out_split, inputs_of
 from tfds_catsdogs.scoring.naming import ClassIds, FileNumbers
@@ -35,17 +41,20 @@ class _Given:
     def __init__(self, predictions: Any, annotations: Path | None) -> None:
         self._predictions, self._annotations = predictions, annotations
         self._is_file = isinstance(predictions, str | os.PathLike)
-        if annotations is not None and not self._is_file:
-            raise DatasetError("annotations goes with the path of COCO results. Leave it out.")
         self.model = predictions if callable(predictions) else None
-        self._rows = None if self.model or self._is_file else predicted_rows.rows_in(predictions)
         self.every_row = functools.cache(rows.every_row)
+        self.finder = functools.cache(lambda stored: FileNumbers(self.every_row(stored).rows))
+        self.rows = functools.cache(self._read_rows)
 
-    def rows(self, stored: StoredDataset) -> Predicted | None:
-        if self._is_file and not self._rows:
-            files = [row.name for row in self.every_row(stored).rows]
-            self._rows = prediction_files.read(self._predictions, stored, files, self._annotations)
-        return self._rows
+    def _read_rows(self, stored: StoredDataset) -> Predicted | None:
+        if self._is_file:
+            index = self.finder(stored).index
+            return prediction_files.read(self._predictions, stored, index, self._annotations)
+        if self.model or not (found := predicted_rows.predicted_in(self._predictions)):
+            return None
+        return prediction_files.standardised(
+            found, stored, self.finder(stored).index, self._annotations
+        )
 
     @functools.cached_property
     def output(self) -> Any:
@@ -53,27 +62,38 @@ class _Given:
 
     def split(self, stored: StoredDataset) -> str:
         """The one that the predictions are for, by their files or by their number."""
+        if self.model:
+            return held_out_split(stored)
         predicted, fitting = self.rows(stored), stored.splits
         if predicted and any(files := predicted.files()):
-            every = self.every_row(stored).rows
-            counts = {}
-            for split in stored.splits:
-                chosen = [row.name for row in every if row.split == split]
-                numbers = FileNumbers(chosen, (row.name for row in every))
-                counts[split] = len(set(map(numbers.get, filter(None, files))) - {None})
-            if not any(counts.values()):
+            if not (homes := self.finder(stored).splits_of(filter(None, files))):
+                known = some((row.name for row in self.every_row(stored).rows), 2)
                 raise DatasetError(
                     f"No predicted file, such as {some(files, 2)}, is in {stored.name}, which has "
-                    f"{some((row.name for row in every), 2)}. Give the dataset that they are for."
+                    f"{known}. Give the dataset that they are for."
                 )
-            most = max(counts[split] / stored.count(split) for split in counts)
-            fitting = [split for split in counts if counts[split] / stored.count(split) == most]
-        elif not self.model:
+            fitting = [split for split in fitting if all(split in home for home in homes)]
+            if not fitting:
+                return held_out_split(stored, [*set().union(*homes)])
+            count = len(homes)
+            if fitting == ["train"] and (fold := self._fold_of(stored, files)):
+                return fold
+        else:
             count = len(predicted.rows) if predicted else model_outputs.length_of(self.output)
-            fitting = [split for split in stored.splits if stored.count(split) == count]
-            if fitting[1:]:
-                raise DatasetError(f"Say which split the predictions are for: {some(fitting)}.")
-        return fitting[0] if len(fitting) == 1 else held_out_split(stored, fitting)
+        fitting = [split for split in fitting if stored.count(split) == count] or fitting
+        if len(fitting) > 1:
+            sizes = some(f"{split} has {stored.count(split):,}" for split in fitting)
+            raise DatasetError(f"Say which split the {count:,} predictions are for: {sizes}.")
+        return fitting[0]
+
+    def _fold_of(self, stored: StoredDataset, files: Sequence[str | None]) -> str | None:
+        """The held-out fold that has all of them."""
+        finder, every = self.finder(stored), self.every_row(stored)
+        numbers = {number for file in files for number in finder.candidates(file or "")}
+        held_out = (fold for _, fold in fold_pairs(stored.manifest))
+        return next(
+            (f for f in held_out if numbers <= {*rows.listed_in(stored, f, every).numbers}), None
+        )
 
 
 @dataclasses.dataclass
@@ -117,11 +137,8 @@ def paired(
     sizes = rows.original_sizes(stored, split, listed) if kind == "objects" else []
     guesses: Iterator[Guess | None]
     if predicted:
-        files = [row.name for row in listed.rows]
-        numbers = FileNumbers(files, (row.name for row in listed.contents.rows))
-        aligned = predicted_rows.aligned(
-            predicted, numbers, len(files), f"{split} of {stored.name}"
-        )
+        what = f"{split} of {stored.name}"
+        aligned = predicted_rows.aligned(predicted, given.finder(stored), listed.numbers, what)
         reader = RowReader(aligned, kind, names, min_score)
         if unknown := reader.classes.unknown:
             warn(f"The dataset has no class {some(map(repr, unknown))}, so those count as wrong.")

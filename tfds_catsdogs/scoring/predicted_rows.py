@@ -19,7 +19,14 @@ from tfds_catsdogs.loading.objects import Objects
 from tfds_catsdogs.model.samples import VOID, Size
 from tfds_catsdogs.model.tasks.task import Task
 from tfds_catsdogs.scoring import run_lengths
-from tfds_catsdogs.scoring.guesses import Guess, Kind, by_score, kind_of, no_objects
+from tfds_catsdogs.scoring.guesses import (
+    Guess,
+    Kind,
+    by_score,
+    is_white_on_black,
+    kind_of,
+    no_objects,
+)
 from tfds_catsdogs.scoring.naming import ClassIds, FileNumbers
 from tfds_catsdogs.source import stating, text
 from tfds_catsdogs.source.rows_file import ANSWER
@@ -28,6 +35,7 @@ Row = Mapping[str, Any]
 FRAME = "$frame"
 """The key of the size whose pixels a row's places are, if that is not the original's."""
 _POSITION = "$position"
+_MOST_OUTSIDE = 0.1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,7 +64,7 @@ class Predicted:
         )
 
 
-def rows_in(predictions: Any) -> Predicted | None:
+def predicted_in(predictions: Any) -> Predicted | None:
     """None for a model's raw output."""
     if isinstance(predictions, Iterator):
         predictions = list(predictions)
@@ -68,9 +76,9 @@ def rows_in(predictions: Any) -> Predicted | None:
             return Predicted([{ANSWER: name} for name in predictions])
         is_rows = isinstance(first, Mapping) and "boxes" not in first
     elif getattr(getattr(predictions, "dtype", None), "kind", "") == "U":
-        return rows_in(predictions.tolist())
+        return predicted_in(predictions.tolist())
     else:
-        is_rows = hasattr(predictions, "columns")
+        is_rows = any(isinstance(title, str) for title in getattr(predictions, "columns", ()))
     if not is_rows:
         return None
     rows: list[Any] = list(stating.rows_in(predictions))
@@ -79,9 +87,12 @@ def rows_in(predictions: Any) -> Predicted | None:
     return Predicted(rows)
 
 
-def aligned(predicted: Predicted, numbers: FileNumbers, count: int, what: str) -> list[Row | None]:
-    """A row for each of `count` images, or None. Rows that name no file go by their order."""
-    files = predicted.files()
+def aligned(
+    predicted: Predicted, finder: FileNumbers, numbers: Sequence[int], what: str
+) -> list[Row | None]:
+    """A row for each of the dataset's `numbers`, or None. Without files, they go by order."""
+    files, count = predicted.files(), len(numbers)
+    places = {number: place for place, number in enumerate(numbers)}
     if predicted.rows and not any(files):
         if len(files) != count:
             raise DatasetError(
@@ -92,9 +103,12 @@ def aligned(predicted: Predicted, numbers: FileNumbers, count: int, what: str) -
     found: list[Row | None] = [None] * count
     strangers = []
     for position, (row, file) in enumerate(zip(predicted.rows, files, strict=True)):
-        if file is None or (number := numbers.get(file)) is None:
+        fitting = [places[n] for n in finder.candidates(file or "") if n in places]
+        if not fitting:
             strangers.append(file)
-        elif (first := found[number]) is None:
+        elif fitting[1:]:
+            raise DatasetError(f"{file} could be in several splits. Name it with its folder.")
+        elif (first := found[number := fitting[0]]) is None:
             found[number] = {**row, _POSITION: position} if "objects" in row else row
         elif predicted.lists_only_finds:
             found[number] = {**first, "objects": [*first["objects"], *row["objects"]]}
@@ -129,7 +143,8 @@ class RowReader:
         self._rows, self._kind, self._own_names = rows, kind, names or ()
         self._uses_tag_scores = min_score is not None
         self._columns: set[str] = set()
-        self._are_fractions, self._stretched = True, 0
+        self._are_fractions, self._top_score = True, 0.0
+        self._stretched = self._outside = self._object_count = 0
         named: dict[object, None] = {}
         for row in filter(None, rows):
             try:
@@ -181,6 +196,14 @@ class RowReader:
             yield guess
         if self._columns and self._are_fractions:
             warn("Every predicted box lies within one pixel. Give pixels, and not fractions.")
+        if self._outside > _MOST_OUTSIDE * self._object_count:
+            warn(
+                f"{self._outside:,} of {self._object_count:,} predicted objects lie outside their "
+                "image, so they are probably in the pixels of another size. Give the original's, "
+                "or for COCO results give annotations=."
+            )
+        if self._top_score > 1:
+            warn(f"The scores go up to {self._top_score:g}, and min_score needs them in 0..1.")
         if self._stretched:
             warn(
                 f"{counted(self._stretched, 'predicted mask')} had another shape than the image, "
@@ -221,8 +244,8 @@ class RowReader:
         own = [self._ids[name] for name in names] if names else range(len(self._own_names) or VOID)
         table = {VOID: VOID} | dict(enumerate(own))
         present = masks.values_in(ids)
-        if not names and len(own) == 2 and set(present) <= {0, VOID}:
-            table[VOID] = 1  # White on black, as such masks are usually saved.
+        if not names and is_white_on_black(present, len(own)):
+            table[VOID] = 1
         if odd := [one for one in present if one not in table]:
             raise ValueError(f"it holds {odd[0]}, and the class ids go from 0 to {len(own) - 1}")
         return masks.renumbered(ids, {one: table[one] for one in present})
@@ -253,6 +276,10 @@ class RowReader:
         if (found["boxes"][:, 2:] < found["boxes"][:, :2]).any():
             raise ValueError("a box is not (left, top, right, bottom)")
         self._are_fractions &= bool((found["boxes"] * np.tile(sides, 2)).max() <= 1.5)
+        centres = (found["boxes"][:, :2] + found["boxes"][:, 2:]) / 2
+        self._outside += int((centres > 1).any(1).sum())
+        self._object_count += count
+        self._top_score = max(self._top_score, found["scores"].max())
         return by_score(found)
 
 

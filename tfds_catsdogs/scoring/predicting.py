@@ -58,7 +58,7 @@ def predict(
     """
     least = None if min_score is None else share("min_score", min_score)
     given: dict[str, Any] = dict(options)
-    is_dataset = isinstance(data, Lender) or hasattr(data, "element_spec")
+    is_dataset = isinstance(getattr(data, "dataset", data), Lender) or hasattr(data, "element_spec")
     if split is None and not (is_dataset or is_built(data, given.get("data_dir"))):
         given.setdefault("labels", None)
     inputs = inputs_of(data, split, given, _announced_split)

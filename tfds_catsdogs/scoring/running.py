@@ -95,7 +95,7 @@ def _outputs(model: Any, inputs: Inputs) -> Iterator[Any]:
                 f"The model returned {length} predictions for a batch of {size} images. Give a "
                 "function around it that returns one for each."
             )
-        yield model_outputs.part_of(output, slice(count))
+        yield model_outputs.sliced(output, slice(count))
 
 
 def _called(model: Any, images: np.ndarray) -> Any:
@@ -103,8 +103,11 @@ def _called(model: Any, images: np.ndarray) -> Any:
         step = getattr(model, "predict_step", None)
         if step and not step.__module__.startswith("keras."):
             # RetinaNet's own step fails on the tuple that `predict_on_batch` hands it.
-            return model.predict(images, batch_size=len(images), verbose=0)
-        return model.predict_on_batch(images)
+            import tensorflow as tf
+
+            return model.predict(tf.data.Dataset.from_tensors(images), verbose=0)
+        output = model.predict_on_batch(images)
+        return tuple(output) if isinstance(output, list) else output  # It lists its heads.
     torch = sys.modules.get("torch")
     if not (torch and isinstance(model, torch.nn.Module)):
         return model(images)

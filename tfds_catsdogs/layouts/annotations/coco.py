@@ -196,7 +196,7 @@ def _annotation(entry: dict[str, Any], place: Place, max_pixels: float) -> Annot
     runs, polygons = None, []
     outline = field(entry, "segmentation", default=[])
     if isinstance(outline, dict) and outline:
-        runs = run_lengths_in(outline, max_pixels)
+        runs = _run_lengths(outline, max_pixels)
     elif isinstance(outline, list) and outline:
         rings = outline if isinstance(outline[0], list) else [outline]
         polygons = [ring for ring in map(common.points_of, rings) if len(ring) >= 3]
@@ -220,7 +220,7 @@ def _annotation(entry: dict[str, Any], place: Place, max_pixels: float) -> Annot
     return item
 
 
-def run_lengths_in(outline: dict[str, Any], max_pixels: float) -> RunLengths:
+def _run_lengths(outline: dict[str, Any], max_pixels: float) -> RunLengths:
     size = [text.whole_number(side) for side in field(outline, "size", list)]
     counts = field(outline, "counts")
     if isinstance(counts, str):

@@ -145,24 +145,16 @@ def _with_model_marks(found: Rows, column: str | None) -> Rows:
     """Takes out the keys that `predict` adds, none of which is a target."""
     marked, titles = set(), list[str]()
     for number, row in enumerate(found.rows):
-        stated = row.pop("model_labelled", None)
-        is_marked = str(stated).lower() in ("true", "1", "1.0")
-        if is_marked or (stated is None and column != "score" and _has_score(row)):
+        if (stated := row.pop("model_labelled", None)) is None:
+            continue
+        if str(stated).lower() in ("true", "1", "1.0"):
             marked.add(number)
-        for key in ("class_names", "target_names") if is_marked else ():
+        for key in ("class_names", "target_names"):
             if isinstance(listed := row.pop(key, None), list) and not titles:
                 titles = list(map(str, listed))
-        for key in {"score", "scores"} - {column} if is_marked else ():
+        for key in {"score", "scores"} - {column}:
             row.pop(key, None)
     return found._replace(model_labelled=marked, titles=titles)
-
-
-def _has_score(row: Row) -> bool:
-    objects = row["objects"] if isinstance(row.get("objects"), list) else []
-    scores = [one.get("score") for one in objects if isinstance(one, dict)]
-    if any(row.get(key) is not None for key in ("label", "labels", "mask")):
-        scores.append(row.get("score"))
-    return any(isinstance(score, float) and 0 <= score <= 1 for score in scores)
 
 
 def _rename(found: Rows, old: str, new: str) -> Rows:
