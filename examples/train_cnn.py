@@ -42,7 +42,7 @@ def main() -> None:
         options = {"image_size": (side, side), "batch_size": 16, "normalize": "symmetric"}
         flip = keras.layers.RandomFlip("horizontal")
         train = tfds_catsdogs.keras_dataset(builder, "train", augment=flip, **options)
-        test = tfds_catsdogs.keras_dataset(builder, "test", **options)
+        test = tfds_catsdogs.keras_dataset(builder, "test", like=train)
         model = two_block_cnn(side, len(train.class_names))
         model.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
         model.fit(
@@ -55,7 +55,7 @@ def main() -> None:
             shuffle=False,  # The dataset shuffles itself.
             verbose=2,
         )
-        print(f"Test accuracy at {side} px: {model.evaluate(test, verbose=0)[1]:.0%}")
+        print(tfds_catsdogs.evaluate(test, model))
 
 
 if __name__ == "__main__":
