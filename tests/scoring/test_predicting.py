@@ -1,6 +1,7 @@
 import json
 import os
 
+import cv2
 import keras
 import numpy as np
 import pandas as pd
@@ -135,6 +136,17 @@ def test_every_batch_is_whole_and_every_input_has_its_row(pets):
     write(pets, {"cat/bad.jpg": b"no image"})
     with pytest.warns(UserWarning, match="1 skipped file, such as .*bad.jpg"):
         assert len(cd.predict(model, pets / "cat", like=train)) == 10
+
+
+def test_opencvs_threads_do_not_change_under_a_model(sample):
+    usual, seen = cv2.getNumThreads(), set()
+
+    def model(images):
+        seen.add(cv2.getNumThreads())
+        return np.zeros(len(images), int)
+
+    cd.predict(model, cd.numpy_batches(sample, "test", batch_size=4))
+    assert seen == {1} and cv2.getNumThreads() == usual
 
 
 def test_tags_and_numbers(make_source, tmp_path):

@@ -76,11 +76,11 @@ def of_classes(kind: Kind, verdicts: Sequence[Verdict], cells: np.ndarray, count
         f1 = _ratio(2 * hits, wanted + given)
         # As in scikit-learn, a class that occurs on only one side scores 0.
         per_class = {
+            "f1": f1,
             "precision": hits / np.maximum(given, 1) + 0 * f1,
             "recall": hits / np.maximum(wanted, 1) + 0 * f1,
-            "f1": f1,
         }
-        overall = {name: _mean(per_class[name]) for name in ("f1", "precision", "recall")}
+        overall = {name: _mean(values) for name, values in per_class.items()}
         if kind == "mask":
             per_class = {"iou": _ratio(hits, wanted + given - hits), **per_class}
             accuracy = _ratio(hits.sum(1), wanted.sum(1))

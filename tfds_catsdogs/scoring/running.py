@@ -11,6 +11,7 @@ import numpy as np
 from tfds_catsdogs.adapter.placing import Placing
 from tfds_catsdogs.base.errors import DatasetError, NoOrderError
 from tfds_catsdogs.base.messages import progress, warn
+from tfds_catsdogs.imaging import opencv
 from tfds_catsdogs.loading.outputs import flattened
 from tfds_catsdogs.model.options import BoxFormat
 from tfds_catsdogs.model.samples import Size
@@ -85,17 +86,23 @@ def _as_the_model_states(model: Any, reader: OutputReader) -> OutputReader:
 
 def _outputs(model: Any, inputs: Inputs) -> Iterator[Any]:
     pipeline, size = inputs.pipeline, inputs.batch_size
-    for batch in pipeline.epoch(pipeline.seeds.epoch(0), pipeline.batching(size)):
-        images = flattened(batch)[0]
-        if (count := len(images)) < size:
-            images = images[np.minimum(np.arange(size), count - 1)]
-        output = model_outputs.as_arrays(_called(model, images))
-        if (length := model_outputs.length_of(output)) != size:
-            raise DatasetError(
-                f"The model returned {length} predictions for a batch of {size} images. Give a "
-                "function around it that returns one for each."
-            )
-        yield model_outputs.sliced(output, slice(count))
+    # Held throughout: OpenCV can crash if the loader's threads change the setting while the model
+    # or the stitching is using it.
+    with opencv.one_thread:
+        for batch in pipeline.epoch(pipeline.seeds.epoch(0), pipeline.batching(size)):
+            yield _output(model, flattened(batch)[0], size)
+
+
+def _output(model: Any, images: np.ndarray, size: int) -> Any:
+    if (count := len(images)) < size:
+        images = images[np.minimum(np.arange(size), count - 1)]
+    output = model_outputs.as_arrays(_called(model, images))
+    if (length := model_outputs.length_of(output)) != size:
+        raise DatasetError(
+            f"The model returned {length} predictions for a batch of {size} images. Give a "
+            "function around it that returns one for each."
+        )
+    return model_outputs.sliced(output, slice(count))
 
 
 def _called(model: Any, images: np.ndarray) -> Any:
