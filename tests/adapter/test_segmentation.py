@@ -4,6 +4,7 @@ import keras
 import numpy as np
 import pytest
 from keras import layers
+from PIL import Image
 
 from tests.adapter import painted
 from tfds_catsdogs import (
@@ -14,6 +15,7 @@ from tfds_catsdogs import (
     numpy_batches,
     per_example,
     prepare,
+    report,
     show,
     to_numpy,
 )
@@ -242,3 +244,12 @@ def test_data_source_says_that_its_training_patches_are_fixed(built, capsys):
     assert "fixed grid" not in capsys.readouterr().err
     assert len(data_source(built["even"], patch_size=(32, 48))) == 16
     assert "fixed grid" in capsys.readouterr().err
+
+
+def test_summaries_count_pixels(tmp_path, command, capsys):
+    source = painted.masks(tmp_path / "masks", [(36, 60), (48, 24)])
+    paths = (source / f"train/{number}_mask.png" for number in range(2))
+    counts = sum(np.bincount(np.asarray(Image.open(path)).ravel(), minlength=4) for path in paths)
+    assert list(report(source)["splits"]["train"]["class_pixels"].values()) == counts.tolist()
+    assert command("build", source) == 0
+    assert f"{counts[3]:,} ({counts[3] / counts.sum():.1%})" in capsys.readouterr().out

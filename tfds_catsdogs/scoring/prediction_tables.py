@@ -95,8 +95,10 @@ class _Table:
             for n, title in enumerate(header)
             if n != self._file and title not in _BESIDE_THE_ANSWER
         }
-        self._score = next(iter(self._titled(_SCORE_TITLE)), None)
         self._kind = kind_of(stored.task.label_modes[0])
+        # In a regression, a column of that name may well be the prediction.
+        scores = [] if self._kind == "target" else self._titled(_SCORE_TITLE)
+        self._score = next(iter(scores), None)
 
     def _titled(self, pattern: re.Pattern[str]) -> list[int]:
         return [number for number, key in self._keys.items() if pattern.fullmatch(key)]
