@@ -162,7 +162,8 @@ def test_advice_fits_the_dataset(leaky, make_source, command, capsys):
     }
     assert command("report", make_source({**files, "b/1.jpg": None}, "flat")) == 0
     made_splits = capsys.readouterr().out
-    assert ("drop_leaks" in own_splits, "'group'" in own_splits) == (True, False)
+    assert "drop_leaks" in own_splits and "'group' and resplit=True" in own_splits
+    assert "drop_leaks" not in made_splits and "resplit" not in made_splits
     assert ("'group'" in made_splits, "class_weights" in made_splits) == (True, True)
     rows = {"labels/1.txt": "0 .5 .5 .2 .2\n" * 3 + "1 .5 .5 .4 .4", "data.yaml": "names: [a, b]"}
     assert command("report", make_source({"images/1.jpg": None, **rows}, "boxes")) == 0

@@ -7,12 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from tests.duplicates.searching import grouped
 from tests.helpers import ROOT, SHARED, encoded, needs_shared, write
 from tfds_catsdogs import prepare, report
-from tfds_catsdogs.base.limits import TRUSTED
-from tfds_catsdogs.duplicates import alignment, fingerprints
-from tfds_catsdogs.duplicates.search import find_copies
-from tfds_catsdogs.store.memo import Memo
+from tfds_catsdogs.duplicates import alignment
 
 
 @functools.cache
@@ -40,15 +38,6 @@ def pasted(background, thing, box):
     image = background.copy()
     image.paste(thing.resize((box[2] - box[0], box[3] - box[1])), box)
     return image
-
-
-def grouped(images):
-    files = [image if isinstance(image, bytes) else encoded(image, quality=85) for image in images]
-    names = [f"{n:04}" for n in range(len(files))]
-    groups = find_copies(
-        names, [fingerprints.fingerprint_of(f, TRUSTED) for f in files], names, Memo(None)
-    )
-    return [group for group in groups.members() if group[1:]]
 
 
 KINDS = {

@@ -6,6 +6,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from tests.helpers import textured
 from tfds_catsdogs.duplicates import neighbours, similarity
+from tfds_catsdogs.duplicates.disjoint_sets import joined_by
 
 
 def frame(scene, noise):
@@ -18,7 +19,10 @@ def frame(scene, noise):
 
 def grouped(images):
     names = list(map(str, range(len(images))))
-    return similarity.find_copies(names, list(map(similarity.signature, images)), names).members()
+    pairs = similarity.alike_pairs(
+        names, list(map(similarity.signature, images)), [None] * len(names)
+    )
+    return joined_by(len(images), [pair[:2] for pair in pairs]).members()
 
 
 @pytest.fixture(params=[1024, 32], ids=["one leaf", "trees"])

@@ -89,7 +89,7 @@ def test_none_found_never_covers_a_check_that_did_not_run(pets, command, capsys,
     assert command("report", pets, "--html", tmp_path / "r.html") == 0
     printed = capsys.readouterr().out
     assert not re.search("None found.*(mislabelled|outliers)", printed)
-    assert "Not checked: likely mislabelled, outliers: it needs a model" in printed
+    assert "Not checked: likely copies, likely mislabelled, outliers: it needs a model" in printed
     assert "crops of 20 pictures, too plain or too small" in printed
     assert "<b>not checked</b>Outliers" in (tmp_path / "r.html").read_text()
     assert command("report", pets, "--fail-on", "outliers") == 2
@@ -105,9 +105,10 @@ def test_a_keras_model_embeds_each_picture_once(colours, tmp_path, command, monk
     model.save(tmp_path / "m.keras")
     predict = model.predict_on_batch
     monkeypatch.setattr(model, "predict_on_batch", lambda x: seen.extend(x) or predict(x))
-    assert report(colours, model=model)["likely_mislabelled"] and len(seen) == 62
+    # Two images of noise tell it from other models.
+    assert report(colours, model=model)["likely_mislabelled"] and len(seen) == 62 + 2
     write(colours, {"red/new.png": encoded(tinted("red", 77), "PNG")})
-    assert report(colours, model=model, split_seed=1)["likely_mislabelled"] and len(seen) == 63
+    assert report(colours, model=model, split_seed=1)["likely_mislabelled"] and len(seen) == 63 + 4
     assert (
         command(
             "report", colours, "--model", tmp_path / "m.keras", "--fail-on", "likely_mislabelled"
@@ -127,7 +128,7 @@ def test_mistakes_name_the_remedy(pets, monkeypatch, tmp_path):
 
     monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", unreachable)
     with pytest.raises(DatasetError, match=r"no route.*give their folder"):
-        embedders._downloaded("nobody/nothing")
+        report(pets, model="hf://nobody/nothing")
     monkeypatch.setitem(sys.modules, "keras_hub", None)
     with pytest.raises(DatasetError, match=r"pip install '\.\[embeddings\]'"):
         report(pets, model="dinov2-small")
@@ -137,7 +138,8 @@ def test_mistakes_name_the_remedy(pets, monkeypatch, tmp_path):
 def dinov2():
     """Outside the tests' own guard: the one download that they may make."""
     try:
-        return embedders._downloaded("facebook/dinov2-small")
+        embedders.embedder_of("dinov2-small")
+        return "dinov2-small"
     except DatasetError as error:
         pytest.skip(str(error))
 
@@ -152,11 +154,12 @@ def test_the_real_model_on_real_photos(dinov2, tmp_path):
     pairs = shutil.copytree(SHARED / "photo-pairs", source / "unlabelled")
     shutil.copy(ROOT / "docs/report.png", source / "cat/page.png")
     found = report(source, model=dinov2)
+    assert found["model_revision"].startswith("ed25f3a")
     flagged = {entry["path"] for entry in found["likely_mislabelled"]} - {"cat/page.png"}
     assert flipped <= flagged and len(flipped) / len(flagged) >= 0.85
     assert found["outliers"][0]["path"] == "cat/page.png" and len(found["outliers"]) < 5
     for kind, least, most in (("same", 0.95, 1), ("different", 0, 0)):
         firsts = [f"unlabelled/{kind}/{path.name}" for path in (pairs / kind).glob("*a.jpg")]
-        groups = list(map(set, found["duplicates"]))
+        groups = list(map(set, found["duplicates"] + found["related"] + found["likely_copies"]))
         joined = [any({name, name[:-5] + "b.jpg"} <= group for group in groups) for name in firsts]
         assert least <= np.mean(joined) <= most

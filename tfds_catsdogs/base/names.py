@@ -136,6 +136,11 @@ def background_in(classes: Iterable[str]) -> str | None:
     return next((name for name in classes if name.lower() in vocabulary.BACKGROUND_CLASSES), None)
 
 
+def is_background(name: str) -> bool:
+    """Masks that name no classes have it at 0."""
+    return name == "0" or bool(background_in([name]))
+
+
 def sorted_classes(names: Iterable[str]) -> list[str]:
     """Text order, as in Keras, except that whole numbers keep numeric order."""
     ordered = sorted(set(names))

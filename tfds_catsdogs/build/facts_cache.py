@@ -1,15 +1,17 @@
 """Gives each image's facts, and decodes only the images that no earlier build has seen."""
 
 import dataclasses
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import File
+from tfds_catsdogs.base.threads import thread_map
 from tfds_catsdogs.build.build_job import Job
 from tfds_catsdogs.build.check import CHANGED, Checker, ImageFiles
 from tfds_catsdogs.build.writing.encoding import Encoder, by_picture, weight
 from tfds_catsdogs.duplicates import fingerprints
-from tfds_catsdogs.duplicates.groups import Member
+from tfds_catsdogs.duplicates.members import Member, Viewer
 from tfds_catsdogs.model.facts import FIELDS, Facts
 from tfds_catsdogs.model.items import Item
 
@@ -95,6 +97,20 @@ def as_stored(items: Sequence[Item], encoder: Encoder, job: Job) -> list[Member]
     stored = {item.name: Facts.from_json(text) for item, text in zip(converted, texts, strict=True)}
     facts = (stored.get(item.name, item.facts) for item in items)
     return [Member(i.name, f.digest, f.fingerprint) for i, f in zip(items, facts, strict=True)]
+
+
+def viewer_of(
+    items: Sequence[Item], members: Sequence[Member], views: Callable[[Sequence[Item]], list[bytes]]
+) -> Viewer:
+    """`members` has what is compared of each item, and `views` shows that for one picture's."""
+    by_digest = {member.digest: item for member, item in zip(members, items, strict=True)}
+
+    def viewer(digests: Collection[str]) -> Iterator[tuple[str, bytes]]:
+        wanted = [digest for digest in by_digest if digest in digests]
+        runs = thread_map(views, by_picture(map(by_digest.__getitem__, wanted)), weight)
+        return zip(wanted, itertools.chain.from_iterable(runs), strict=True)
+
+    return viewer
 
 
 def _weight(files: ImageFiles) -> int:

@@ -18,8 +18,9 @@ from tfds_catsdogs.build.splits.assign_folds import assign_folds, with_no_fold_e
 from tfds_catsdogs.build.splits.assign_splits import Division, Splitter
 from tfds_catsdogs.build.splits.baseline import Known
 from tfds_catsdogs.build.splits.deduplicate import Deduplicated
-from tfds_catsdogs.build.writing.encoding import Encoder, encoder_for
-from tfds_catsdogs.duplicates.groups import Grouping, Member
+from tfds_catsdogs.build.writing.encoding import Encoder, encoder_for, source_views
+from tfds_catsdogs.duplicates.groups import Grouping
+from tfds_catsdogs.duplicates.members import Member, annotated, from_any
 from tfds_catsdogs.model.facts import Facts
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.tasks import TASKS
@@ -32,6 +33,7 @@ def build(job: Job, write: Callable[[Plan], None]) -> Plan:
     # The split is that of the source as it is, so that a fix moves no other image.
     items, split = _split(job, source, items)
     items, encoder = _fix(job, source, items)
+    split = split._replace(grouping=split.grouping.relabelled(annotated(items)))
     items, conflicts = _deduplicate(job, source, split, encoder, items)
     _check_splits(job, source, split, items)
     items = _limit(job, split.grouping, items, source.ledger)
@@ -84,9 +86,12 @@ def _split(job: Job, source: Scanned, items: list[Item]) -> tuple[list[Item], _S
     """Gives each image a split and a fold, also those that a later stage will drop."""
     config, baseline = job.config, job.baseline
     departed = baseline.departed(items, job.memo) if baseline else []
-    members = [*map(Member.of, items), *(one.member for one in departed)]
+    annotations = dict.fromkeys((one.member for one in departed), ()) | annotated(items)
+    viewer = facts_cache.viewer_of(items, list(map(Member.of, items)), source_views)
+    if baseline:
+        viewer = from_any(viewer, baseline.viewer_of(departed))
     stated = {sample.name: sample.group for sample in source.unfixed.samples if sample.group}
-    grouping, known = Grouping(members, config.group_by, job.memo, stated), Known()
+    grouping, known = Grouping(annotations, job.memo, viewer, config.group_by, stated), Known()
     if baseline:
         known = baseline.recognise(items, list(job.listing.parts), departed, grouping)
 
@@ -154,14 +159,16 @@ def _deduplicate(
     drops_leaks, conflicts = mode in ("drop", "drop_leaks"), list[list[str]]()
     if drops_leaks:
         members = list(map(Member.of, items))
-        items, conflicts = deduplicate.without_leaks(items, members, grouping, ledger, job.memo)
+        items, conflicts = deduplicate.without_leaks(items, members, grouping, source.task, ledger)
     if job.config.label_from == "object_crops":
         # After the split, so that the crops of one image stay on one side.
         items = source.fixer.moved([crop for item in items for crop in object_labels.crops(item)])
     # Resizing and cropping make some images alike that were not.
     if drops_leaks and not all(map(encoder.keeps_bytes, items)):
         members = facts_cache.as_stored(items, encoder, job)
-        items, more = deduplicate.without_leaks(items, members, None, ledger, job.memo)
+        viewer = facts_cache.viewer_of(items, members, encoder.views)
+        grouping = Grouping(annotated(items, members), job.memo, viewer)
+        items, more = deduplicate.without_leaks(items, members, grouping, source.task, ledger)
         conflicts += more
     return Deduplicated(items, conflicts)
 
@@ -176,7 +183,8 @@ def _check_splits(job: Job, source: Scanned, split: _Split, items: list[Item]) -
     ledger, task = source.ledger, source.task
     if not items:
         raise losses.lack_of("pictures that may be stored", ledger)
-    leak_check.warn_of_leaks(items, split.grouping, task, job.config, ledger, source.fixer.moves)
+    moved, made = source.fixer.moves, split.division.fractions
+    leak_check.warn_of_leaks(items, split.grouping, task, job.config, ledger, moved, made)
     splits = {str(item.split) for item in items}
     if "train" not in splits and "train" in {
         *split.division.splits.values(),

@@ -14,7 +14,8 @@ from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.build import value_ranges
 from tfds_catsdogs.build.splits.assign_splits import Division
 from tfds_catsdogs.build.writing.encoding import Encoder
-from tfds_catsdogs.duplicates.groups import Grouping, Member
+from tfds_catsdogs.duplicates.groups import Grouping
+from tfds_catsdogs.duplicates.members import Member
 from tfds_catsdogs.model.changes import ID_LENGTH, Answer, Contents, Row, outline_digest
 from tfds_catsdogs.model.fixes import AppliedFix
 from tfds_catsdogs.model.items import Item
@@ -86,8 +87,8 @@ class Plan:
         """Those that the stored images and their names would not show."""
         return [
             group
-            for relation, group in self.grouping.related(
-                list(map(Member.of, self.items)), near=False
+            for relation, group in self.grouping.relations(
+                list(map(Member.of, self.items)), without=("near", "twins", "scene", "named")
             )
             if relation in ("group", "stated")
             or (relation == "identical" and self.items[group[0]].crop)

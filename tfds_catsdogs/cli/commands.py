@@ -38,7 +38,7 @@ from tfds_catsdogs.model.options import BuildOptions, OpenOptions
 from tfds_catsdogs.model.samples import source_text
 from tfds_catsdogs.records.records_dataset_builder import RecordConfig
 from tfds_catsdogs.reporting import drawing, terminal
-from tfds_catsdogs.reporting.checks import CHECKS
+from tfds_catsdogs.reporting.checks import CHECKS, NEED_A_MODEL
 from tfds_catsdogs.reporting.drafting import write_draft
 from tfds_catsdogs.reporting.findings import findings
 from tfds_catsdogs.reporting.models.embedders import embedder_of
@@ -188,7 +188,7 @@ def _report(arguments: argparse.Namespace) -> int:
     if arguments.draft_fixes:
         notice(f"Fixes: {write_draft(stored, report, arguments.draft_fixes)}")
     for gap in report["not_checked"]:
-        if gap["check"] in kinds and not gap["ran"] and CHECKS[gap["check"]].shows == "suggestions":
+        if gap["check"] in kinds and not gap["ran"] and gap["check"] in NEED_A_MODEL:
             raise DatasetError(f"--fail-on {gap['check']} was not checked: {gap['reason']}.")
     if failed := [kind for kind in kinds if CHECKS[kind].found_in(report)]:
         notice(f"Failed on: {', '.join(failed)}")

@@ -1,7 +1,7 @@
 """Union-find."""
 
 import collections
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
 
 class DisjointSets:
@@ -9,8 +9,6 @@ class DisjointSets:
 
     def __init__(self, count: int) -> None:
         self._parent = list(range(count))
-        self.bridges: list[tuple[int, int]] = []
-        """Copies that lie in two sets, since joining those would chain unrelated pictures."""
 
     def root(self, item: int) -> int:
         while (parent := self._parent[item]) != item:
@@ -27,12 +25,27 @@ class DisjointSets:
             if key is not None and first_with.setdefault(key, item) != item:
                 self.join(first_with[key], item)
 
-    def bridged(self) -> list[list[int]]:
-        """The bridges that still span two sets."""
-        return [sorted(pair) for pair in self.bridges if self.root(pair[0]) != self.root(pair[1])]
+    def is_joined(self, first: int, second: int) -> bool:
+        return self.root(first) == self.root(second)
+
+    def copy(self) -> "DisjointSets":
+        other = DisjointSets(0)
+        other._parent = self._parent.copy()
+        return other
+
+    def roots(self) -> list[int]:
+        return list(map(self.root, range(len(self._parent))))
 
     def members(self) -> list[list[int]]:
         groups = collections.defaultdict(list)
         for item in range(len(self._parent)):
             groups[self.root(item)].append(item)
         return list(groups.values())
+
+
+def joined_by(count: int, groups: Iterable[Sequence[int]]) -> DisjointSets:
+    joined = DisjointSets(count)
+    for group in groups:
+        for other in group[1:]:
+            joined.join(group[0], other)
+    return joined

@@ -1,51 +1,31 @@
-"""Which images belong on one side of a split: copies, augmented twins and `group_by` groups."""
+"""Which images belong on one side of a split: copies, related images and groups by name."""
 
 import collections
 import functools
-import posixpath
-import re
 from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, get_args
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.base.names import upload_name
-from tfds_catsdogs.duplicates.disjoint_sets import DisjointSets
-from tfds_catsdogs.duplicates.search import Memory, find_copies
-from tfds_catsdogs.model.items import Item
+from tfds_catsdogs.duplicates import fingerprints, name_patterns, similarity
+from tfds_catsdogs.duplicates.disjoint_sets import joined_by
+from tfds_catsdogs.duplicates.members import Member, Memory, Viewer
+from tfds_catsdogs.duplicates.search import Matches, find_matches
+from tfds_catsdogs.duplicates.twins import upload_keys
 
-Relation = Literal["identical", "near", "twins", "group", "stated"]
+Relation = Literal["identical", "near", "twins", "group", "stated", "scene", "named"]
+"""Only the first two are copies. "named" is by `Grouping.suggested_pattern`."""
+COPIES: tuple[Relation, ...] = ("identical", "near")
 Group = list[int]
 """Two or more positions in the members that were asked about."""
 
-# Augmenting makes at most this many images of one. Past it, or past this share of a source that
-# is not tiny, a name such as `image_jpg` belongs to many photos.
-_MOST_TWINS = 50
-_MOST_TWIN_SHARE = 0.25
-_FEW_TWINS = 10
-
-
-class Member(NamedTuple):
-    name: str
-    digest: str
-    fingerprint: bytes
-    """Empty in a build that does not search for near duplicates."""
-
-    @classmethod
-    def of(cls, item: Item) -> "Member":
-        return cls(item.image_name, item.facts.digest, item.facts.fingerprint)
-
-
-def twin_key(answer: Iterable[object], *, has_one_label: bool, is_crop: bool) -> Hashable:
-    """Unrelated uploads share names such as `1_jpg`, but augmenting keeps an image's class."""
-    return frozenset(answer) if has_one_label and not is_crop else None
-
 
 def leaks_in(
-    related: Iterable[tuple[Relation, Group]], trained: Container[int], keys: Sequence[Hashable]
+    relations: Iterable[tuple[Relation, Group]], trained: Container[int], keys: Sequence[Hashable]
 ) -> Iterator[tuple[Relation, int, int]]:
     """Each other member of a group, with a relative in `trained`. Each has its `twin_key`."""
-    for relation, group in related:
+    for relation, group in relations:
         relatives = {keys[n]: n for n in reversed(group) if n in trained}
         for position in group if relatives else ():
             if position in trained:
@@ -56,32 +36,47 @@ def leaks_in(
                 yield relation, position, relatives[keys[position]]
 
 
+def stated_groups(names: Sequence[str], groups: Sequence[Sequence[int]]) -> dict[str, int]:
+    """For `Grouping`, from the `Contents.groups` of a stored dataset."""
+    joined = joined_by(len(names), groups)
+    return {names[n]: joined.root(n) for group in groups for n in group}
+
+
 class Grouping:
     """Relates all of a build's images once. Each stage then asks about those that it still has."""
 
     def __init__(
         self,
-        members: Sequence[Member],
-        group_by: str | None,
+        annotations: Mapping[Member, Hashable],
         memory: Memory,
-        stated: Mapping[str, str] | None = None,
+        viewer: Viewer,
+        group_by: str | None = None,
+        stated: Mapping[str, Hashable] | None = None,
     ) -> None:
-        """`stated` has the group that its row gives an image, by the image's name."""
+        """Takes each member's `annotations_key`, and by name the group that its row states."""
         # In the report's order, since the search is approximate and the two must agree.
-        self._members = sorted(set(members))
+        self._members = sorted(annotations)
         self._rows = {member: row for row, member in enumerate(self._members)}
-        self._group_by, self._memory = group_by, memory
-        self._stated = [(stated or {}).get(member.name) for member in self._members]
+        self._annotations, self._memory, self._viewer = annotations, memory, viewer
+        self._group_by, self._stated_by_name = group_by, stated or {}
+        self._stated = [self._stated_by_name.get(member.name) for member in self._members]
 
-    def has_only(self, members: Sequence[Member]) -> bool:
-        return set(members) == self._rows.keys()
+    def of_only(self, annotations: Mapping[Member, Hashable]) -> "Grouping":
+        if annotations == self._annotations:
+            return self
+        return Grouping(
+            annotations, self._memory, self._viewer, self._group_by, self._stated_by_name
+        )
+
+    def relabelled(self, annotations: Mapping[Member, Hashable]) -> "Grouping":
+        return self.of_only({**self._annotations, **annotations})
 
     def copies(self, members: Sequence[Member], *, with_bridges: bool = False) -> list[Group]:
         """Identical and near ones. A bridge is a pair of copies that spans two of the groups."""
-        if not self._near:
+        if not self._matches:
             return self._sharing(self._digests, members)
-        found = self._sharing(self._near_roots, members)
-        if with_bridges and (bridges := self._near.bridged()):
+        found = self._sharing(self._copy_roots, members)
+        if with_bridges and (bridges := self._matches.bridges):
             positions = collections.defaultdict(list)
             for position, member in enumerate(members):
                 positions[self._rows[member]].append(position)
@@ -90,21 +85,30 @@ class Grouping:
             ]
         return found
 
-    def related(
-        self, members: Sequence[Member], *, near: bool = True
+    def relations(
+        self, members: Sequence[Member], without: Container[Relation] = ()
     ) -> Iterator[tuple[Relation, Group]]:
         """Every group of every kind, the surest kind first. They may overlap."""
-        for group in self._sharing(self._digests, members):
-            yield "identical", group
-        if near and self._near:
-            for group in self.copies(members, with_bridges=True):
-                yield "near", group
-        for group in self._sharing(self._uploads, members):
-            yield "twins", group
-        for group in self._sharing(self._captures, members):
-            yield "group", group
-        for group in self._sharing(self._stated, members):
-            yield "stated", group
+        for relation in get_args(Relation):
+            if relation not in without:
+                yield from ((relation, group) for group in self.groups(relation, members))
+
+    def groups(self, relation: Relation, members: Sequence[Member]) -> list[Group]:
+        match relation:
+            case "identical":
+                return self._sharing(self._digests, members)
+            case "near":
+                return self.copies(members, with_bridges=True) if self._matches else []
+            case "twins":
+                return self._sharing(self._uploads, members)
+            case "group":
+                return self._sharing(self._captures, members)
+            case "stated":
+                return self._sharing(self._stated, members)
+            case "scene":
+                return self._sharing(self._scenes, members)
+            case "named":
+                return self._sharing(self._captured_by(self.suggested_pattern), members)
 
     def keys(
         self, members: Sequence[Member], *, near: bool = True, spare: Container[str] = ()
@@ -112,17 +116,29 @@ class Grouping:
         """The same for images that any chain of relations joins: the least digest among them.
 
         Those named in `spare` will not be stored, so they give a group its key only if alone.
+        A suggested pattern joins nothing until the user passes it.
         """
-        joined = DisjointSets(len(members))
-        for _, (first, *others) in self.related(members, near=near):
-            for other in others:
-                joined.join(first, other)
+        relations = self.relations(members, ("named",) if near else ("named", "near"))
         keys = [""] * len(members)
-        for group in joined.members():
+        for group in joined_by(len(members), (group for _, group in relations)).members():
             _, key = min((members[n].name in spare, members[n].digest) for n in group)
             for position in group:
                 keys[position] = key
         return keys
+
+    @functools.cached_property
+    def suggested_pattern(self) -> str | None:
+        """For `group_by=`, if names show groups of alike images that nothing holds together."""
+        if not self._matches:
+            return None
+        relations = self.relations(self._members, ("near", "scene", "named"))
+        known = joined_by(len(self._members), (group for _, group in relations))
+        return name_patterns.suggested_pattern(
+            [member.name for member in self._members],
+            similarity.outlines([fingerprints.signature_in(m.fingerprint) for m in self._members]),
+            [self._annotations[member] for member in self._members],
+            known.roots(),
+        )
 
     def notes(self) -> list[str]:
         """What a user should know once a split has followed these groups."""
@@ -166,41 +182,36 @@ class Grouping:
         return [member.digest for member in self._members]
 
     @functools.cached_property
-    def _near(self) -> DisjointSets | None:
+    def _matches(self) -> Matches | None:
         if not any(member.fingerprint for member in self._members):
             return None
-        names, digests, fingerprints = zip(*self._members, strict=True)
-        return find_copies(digests, fingerprints, names, self._memory)
+        annotations = [self._annotations[member] for member in self._members]
+        return find_matches(self._members, annotations, self._uploads, self._memory, self._viewer)
 
     @functools.cached_property
-    def _near_roots(self) -> list[int]:
-        assert self._near
-        return list(map(self._near.root, range(len(self._members))))
+    def _copy_roots(self) -> list[int]:
+        assert self._matches
+        return self._matches.copies.roots()
+
+    @functools.cached_property
+    def _scenes(self) -> list[int | None]:
+        """What a chain of related pairs joins, with the copies of each."""
+        if not self._matches:
+            return [None] * len(self._members)
+        joined = self._matches.copies.copy()
+        for pair in self._matches.related:
+            joined.join(*pair)
+        scenes = {joined.root(first) for first, _ in self._matches.related}
+        return [root if root in scenes else None for root in joined.roots()]
 
     @functools.cached_property
     def _uploads(self) -> list[Hashable | None]:
-        """What the augmented twins of a photo share: its upload's name, else that in one folder."""
-        uploads = [upload_name(member.name) for member in self._members]
-        if not any(uploads):
-            return [None] * len(uploads)
-        most = min(_MOST_TWINS, max(_FEW_TWINS, _MOST_TWIN_SHARE * len(uploads)))
-        folders = (posixpath.dirname(member.name) for member in self._members)
-        in_folders = list(zip(folders, uploads, strict=True))
-        counts = collections.Counter[Hashable]([*uploads, *in_folders])
-        keys: list[Hashable | None] = []
-        for upload, in_folder in zip(uploads, in_folders, strict=True):
-            fitting = (key for key in (upload, in_folder) if upload and counts[key] <= most)
-            keys.append(next(fitting, None))
-        return keys
+        return upload_keys([member.name for member in self._members])
 
     @functools.cached_property
     def _captures(self) -> list[tuple[str, ...] | None]:
-        """What `group_by` captures in each file name; in the whole path if it holds a slash."""
-        if not (pattern := self._group_by):
-            return [None] * len(self._members)
-        keys: list[tuple[str, ...] | None] = []
-        for name, *_ in self._members:
-            found = re.search(pattern, name if "/" in pattern else posixpath.basename(name))
-            found = found or re.search(pattern, name)
-            keys.append((found.groups() or (found[0],)) if found else None)
-        return keys
+        return self._captured_by(self._group_by)
+
+    def _captured_by(self, pattern: str | None) -> list[tuple[str, ...] | None]:
+        names = [member.name for member in self._members]
+        return name_patterns.captures(pattern, names) if pattern else [None] * len(names)

@@ -1,7 +1,8 @@
 """Spots of a picture that a crop keeps, each with a code of its surroundings, at several scales.
 
-A code is the signs of a patch's lowest cosine frequencies. A mirror flips just those that are odd
-across, so one code serves for both, and its bits are independent enough to sort by.
+A code is the signs of a patch's lowest circular harmonics, turned to face its brighter side, so
+that a rotation leaves it as it is. A mirror flips just the sines, so one code serves for both, and
+its bits are independent enough to sort by.
 """
 
 import math
@@ -23,11 +24,39 @@ _MARGIN = 6
 _SPOTS_A_SIDE = 0.42
 _FAINTEST = 1.0
 _TINT_SIDE = 12
-_AT = (np.arange(_PATCH) + 0.5) / _PATCH
-_WAVES = (np.cos(np.pi * np.outer(range(10), _AT)) * np.sin(np.pi * _AT) ** 0.5).astype(np.float32)
 _HEADER = struct.Struct("<HHH")
-_FREQUENCIES = sorted(np.ndindex(10, 10), key=lambda pair: (math.hypot(*pair), pair))[1:65]
-MIRROR = np.uint64(sum((across & 1) << bit for bit, (_, across) in enumerate(_FREQUENCIES)))
+_BITS = 64
+_ORDERS_TRIED = 8
+_RINGS = 5
+_ROWS_AT_ONCE = 8
+
+
+def _harmonics() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Bessel's waves on a disc, slowest first, and the order of each. The first gives a direction.
+
+    Last come the parts that make the bits: twice a wave's number for its cosine, one more for its
+    sine. Those that a blob or its direction all but settle are left out.
+    """
+    y, x = (np.indices((_PATCH, _PATCH)).reshape(2, -1) - _PATCH // 2) / (_PATCH / 2 + 1)
+    radius, angle = np.hypot(x, y), np.arctan2(y, x)
+    window = np.sqrt(np.cos(np.minimum(radius, 1) * np.pi / 2).clip(0))
+    turn = np.linspace(0, 2 * np.pi, 64, endpoint=False)[:, None]
+    rates = [(ring + m / 2 + 0.25, m) for m in range(1, _ORDERS_TRIED) for ring in range(_RINGS)]
+    waves, orders, parts = [], [], []
+    for number, (rate, order) in enumerate(sorted([*rates, (1.25, 0)])):
+        bessel = np.cos(order * turn - rate * np.pi * radius * np.sin(turn)).mean(axis=0)
+        wave = window * bessel * np.exp(1j * order * angle)
+        waves.append(wave - window * wave.sum() / window.sum())  # Blind to brightness.
+        orders.append(order)
+        if order != 1:
+            parts.append(2 * number)
+        if order != 0 and number != 0:
+            parts.append(2 * number + 1)
+    return np.array(waves, np.complex64).T.copy(), np.array(orders), np.array(parts[:_BITS])
+
+
+_WAVES, _ORDERS, _PARTS = _harmonics()
+MIRROR = np.uint64(sum(int(part & 1) << bit for bit, part in enumerate(_PARTS)))
 
 
 class Landmarks(NamedTuple):
@@ -40,11 +69,16 @@ class Landmarks(NamedTuple):
 
 
 def _codes(patches: np.ndarray) -> bytes:
-    """Patch by patch, since one large product would wake the threads of NumPy's BLAS."""
-    patches -= (_WAVES[:1] @ patches @ _WAVES[:1].T) / _WAVES[0].sum() ** 2  # Their brightness.
-    down, across = np.transpose(_FREQUENCIES)
-    spectra = (_WAVES @ patches @ _WAVES.T)[:, down, across]
-    return np.packbits(spectra > 0, axis=1, bitorder="little").tobytes()
+    """A few rows at a time, since a larger product would wake the threads of BLAS."""
+    if not len(patches):
+        return b""
+    rows = patches.reshape(len(patches), -1)
+    starts = range(0, len(rows), _ROWS_AT_ONCE)
+    parts = [rows[at : at + _ROWS_AT_ONCE] @ _WAVES.view(np.float32) for at in starts]
+    spectra = np.concatenate(parts).view(np.complex64)
+    turned = spectra * np.exp(-1j * np.angle(spectra[:, :1]) * _ORDERS).astype(np.complex64)
+    signs = turned.view(np.float32)[:, _PARTS] > 0
+    return np.packbits(signs, axis=1, bitorder="little").tobytes()
 
 
 def describe(image: Image.Image) -> bytes:

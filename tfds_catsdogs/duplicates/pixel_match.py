@@ -16,6 +16,7 @@ _EXACT = 0.95
 _LEAST_EVIDENCE = 0.2
 _LEAST_EXACT = 0.3
 _SURE_EXACT = 0.8
+_LEAST_EXACT_OF_A_SCENE = 0.5
 _SPECK = 0.004
 _MARK = 0.025
 _LEAST_AGREEMENT = 0.94
@@ -31,14 +32,21 @@ _CONTRADICTING_TONE_ERROR = 0.18
 _LEAST_CAPTION_WIDTH = 0.22
 _CAPTION_ASPECTS = {"high or low": 3.2, "middle": 4.2}
 _OUTER = 0.3
+_DEEPEST_FILL = 0.5
 _BLUR = 3
 
 
+def exposure_gap(first: np.ndarray, second: np.ndarray) -> float:
+    """The logarithm of the ratio of their brightness, beyond what saving a file may change."""
+    return max(0, abs(np.log((first.mean() + 1) / (second.mean() + 1))) - _SAME_EXPOSURE)
+
+
 class PixelMatch:
-    def __init__(self, first: np.ndarray, second: np.ndarray) -> None:
-        cv2, self._pictures = opencv.load(), (first, second)
+    def __init__(self, first: np.ndarray, second: np.ndarray, within: np.ndarray) -> None:
+        cv2, self._pictures, self._within = opencv.load(), (first, second), within
         one, other = (
-            cv2.GaussianBlur(p, (5, 5), 0.8) - cv2.blur(p, (7, 7)) for p in (first, second)
+            (cv2.GaussianBlur(p, (5, 5), 0.8) - cv2.blur(p, (7, 7))) * within
+            for p in (first, second)
         )
         products = (one * one, other * other, one * other)
         self._first, self._second, self._shared = (cv2.blur(part, (5, 5)) for part in products)
@@ -49,17 +57,28 @@ class PixelMatch:
     def is_close(self) -> bool:
         return bool(self._alike.sum() > _CLOSE * self._textured.sum())
 
-    def is_proof(self, *, allows_marks: bool, is_retinted: bool) -> bool:
-        """Only captions may differ, and with `allows_marks` a logo near the top or bottom."""
+    def is_one_scene(self) -> bool:
+        """Whatever has changed in it."""
+        return bool(self._exact.mean() >= _LEAST_EXACT_OF_A_SCENE)
+
+    def is_proof(self, *, allows_marks: bool, allows_fill: bool, is_retinted: bool) -> bool:
+        """Only captions may differ, but for what is allowed.
+
+        Marks are logos near the top or bottom. Fill is what rotating brings in along the rim.
+        """
         if not self.is_close():
             return False
-        rest = ~self._captions()
+        rest = self._within & ~self._captions()
+        if allows_fill:
+            rest &= ~self._fill()
         for x, y, width, height, area in self._patches(rest):
             if not (allows_marks and area <= _MARK * rest.size and self._is_outer(y, y + height)):
                 return False
             rest[y : y + height, x : x + width] = False
         alike, energy = self._alike[rest].sum(), self._first[rest].sum() * self._second[rest].sum()
-        if alike < max(_LEAST_EVIDENCE * rest.size, _LEAST_AGREEMENT * self._textured[rest].sum()):
+        if alike < max(
+            _LEAST_EVIDENCE * self._within.sum(), _LEAST_AGREEMENT * self._textured[rest].sum()
+        ):
             return False
         correlation = self._shared[rest].sum() / np.sqrt(energy)
         if correlation >= _SURE_CORRELATION and self._exact[rest].mean() >= _SURE_EXACT:
@@ -77,9 +96,8 @@ class PixelMatch:
 
     def is_contradicted(self) -> bool:
         """For two of the same frame. Brightening clips single colours, and wipes out highlights."""
-        first, second = self._pictures
-        gain = max(0, abs(np.log((first.mean() + 1) / (second.mean() + 1))) - _SAME_EXPOSURE)
-        if self._tone_error(np.ones(first.shape, bool)) > _CONTRADICTING_TONE_ERROR + gain:
+        gain = exposure_gap(*self._pictures)
+        if self._tone_error(self._within) > _CONTRADICTING_TONE_ERROR + gain:
             return True
         if gain or not self._alike.any():
             return False
@@ -92,6 +110,15 @@ class PixelMatch:
         inner[_BLUR:-_BLUR, _BLUR:-_BLUR] = 1
         found = opencv.load().connectedComponentsWithStats(inner & self._differs & where)[2]
         return [patch for patch in found[1:].tolist() if patch[-1] > _SPECK * where.size]
+
+    def _fill(self) -> np.ndarray:
+        cv2 = opencv.load()
+        depth = cv2.distanceTransform(np.pad(self._within, 1).view(np.uint8), cv2.DIST_L2, 3)
+        depth = depth[1:-1, 1:-1]
+        unlike = (self._differs | (self._textured & ~self._alike)) & self._within
+        patches = cv2.connectedComponents(unlike.view(np.uint8))[1]
+        at_rim = np.isin(patches, patches[unlike & (depth <= 2 * _BLUR)])
+        return at_rim & (depth < _DEEPEST_FILL * depth.max())
 
     @functools.cached_property
     def _differs(self) -> np.ndarray:

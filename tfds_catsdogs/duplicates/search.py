@@ -1,118 +1,167 @@
-"""The whole search for copies: of the same frame first, and then other cuts of those."""
+"""The whole search for copies and related images: of the same frame first, and then other cuts."""
 
+import collections
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, Protocol
+import tempfile
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from tfds_catsdogs.base.threads import thread_map
-from tfds_catsdogs.duplicates import alignment, candidates, fingerprints, landmarks, similarity
+from tfds_catsdogs.duplicates import candidates, fingerprints, geometry, landmarks, similarity
+from tfds_catsdogs.duplicates.close_look import Verdict
 from tfds_catsdogs.duplicates.disjoint_sets import DisjointSets
+from tfds_catsdogs.duplicates.judge import Judge, Pair, Views
+from tfds_catsdogs.duplicates.members import Member, Memory, Viewer
 from tfds_catsdogs.imaging import opencv
 
-_PAIRS_A_ROUND = 1024
+_PAIRS_A_BLOCK = 1024
+# Each may cost a pass over the dataset.
+_ROUNDS = 4
+# A pair is passed over once both of its images have proved this many others to be no copy.
+_MOST_FAILURES = 1
 # What all pictures of a group must have in common, as shares of its smallest and its largest.
 _COMMON_OF_SMALLEST = 0.35
 _COMMON_OF_LARGEST = 0.1
-_MIRROR = np.array([[-1, 0, 1], [0, 1, 0], [0, 0, 1]])
-_KIND = f"overlay 1 of {fingerprints.KIND}"
 
 
-class Memory(Protocol):
-    """The store's `Memo`."""
-
-    def recall_or_compute(
-        self,
-        kind: str,
-        keys: Sequence[str],
-        inputs: Sequence["_Pair"],
-        compute: Callable[[list["_Pair"]], Iterable[bytes]],
-    ) -> list[bytes]: ...
+@dataclasses.dataclass(frozen=True)
+class Matches:
+    copies: DisjointSets
+    bridges: list[tuple[int, int]]
+    """Copies that lie in two sets, since joining those would chain unrelated pictures."""
+    related: list[tuple[int, int]]
+    """Pairs that look alike, but are not proven to be copies."""
 
 
-class _Pair(NamedTuple):
-    first: int
-    second: int
-    is_mirrored: int
-    is_vouched: bool = False
-
-
-def find_copies(
-    digests: Sequence[str],
-    seen: Sequence[bytes],
-    names: Sequence[str],
+def find_matches(
+    members: Sequence[Member],
+    answers: Sequence[Hashable],
+    uploads: Sequence[Hashable | None],
     memory: Memory,
-    vouched: Sequence[tuple[int, int]] = (),
-) -> DisjointSets:
-    """`seen` has each image's fingerprint. `vouched` has pairs that a model finds alike."""
-    described = list(map(fingerprints.landmarks_in, seen))
+    viewer: Viewer,
+) -> Matches:
+    """`answers` has each one's annotations, and `uploads` what twins share, by their names."""
+    digests = [member.digest for member in members]
+    signatures = [fingerprints.signature_in(member.fingerprint) for member in members]
+    with opencv.one_thread, tempfile.TemporaryFile() as file:
+        search = _Search(members, answers, uploads, Judge(members, memory), Views(viewer, file))
+        alike = similarity.alike_pairs(digests, signatures, uploads)
+        search.settle([Pair(*pair, is_same_frame=True) for pair in alike])
+        search.settle(_other_cuts(members, search.copies))
+    bridges = [pair for pair in search.bridges if not search.copies.is_joined(*pair)]
+    related = [pair for pair in search.related if not search.copies.is_joined(*pair)]
+    return Matches(search.copies, bridges, related)
 
-    def differ(first: int, second: int, turn: int) -> bool:
-        if not (described[first] and described[second]):
-            return False
-        one, other = (landmarks.unpacked(described[n]).thumbnail for n in (first, second))
-        return alignment.contradict(similarity.turned(one[None], turn)[0].copy(), other)
 
+def vouched_copies(
+    members: Sequence[Member], alike: Sequence[tuple[int, int]], memory: Memory
+) -> list[tuple[int, int]]:
+    """Of pairs that a model finds alike, those that agree at least in part."""
+    pairs = [
+        Pair(first, second, turn, is_vouched=True)
+        for first, second in alike
+        if all(fingerprints.landmarks_in(members[n].fingerprint) for n in (first, second))
+        for turn in (0, 1)
+    ]
     with opencv.one_thread:
-        groups = similarity.find_copies(
-            digests, list(map(fingerprints.signature_in, seen)), names, differ
+        seen = zip(pairs, Judge(members, memory).at_a_glance(pairs), strict=True)
+    return sorted({pair[:2] for pair, found in seen if not isinstance(found, Verdict)})
+
+
+def _other_cuts(members: Sequence[Member], copies: DisjointSets) -> list[Pair]:
+    described = [fingerprints.landmarks_in(member.fingerprint) for member in members]
+    # The most detailed stands for each group. By digest, so that names and order do not matter.
+    leaders = (
+        max(group, key=lambda n: (len(described[n]), members[n].digest))
+        for group in copies.members()
+    )
+    order = sorted(filter(described.__getitem__, leaders), key=lambda n: members[n].digest)
+    if len(order) < 2:
+        return []
+    voted = candidates.likely_pairs([landmarks.codes_in(described[n]) for n in order]).tolist()
+    return [Pair(order[a], order[b], is_mirrored) for a, b, is_mirrored in voted]
+
+
+class _Search:
+    def __init__(
+        self,
+        members: Sequence[Member],
+        answers: Sequence[Hashable],
+        uploads: Sequence[Hashable | None],
+        judge: Judge,
+        views: Views,
+    ) -> None:
+        self._answers, self._uploads, self._judge, self._views = answers, uploads, judge, views
+        self.copies = DisjointSets(len(members))
+        self.copies.join_equal(member.digest for member in members)
+        self.bridges: list[tuple[int, int]] = []
+        self.related: list[tuple[int, int]] = []
+        self._frames: dict[int, _Frame] = {}
+        self._failures = collections.Counter[int]()
+
+    def settle(self, pairs: list[Pair]) -> None:
+        """Each round looks closely at just enough pairs to join what would then be joined."""
+        for _ in range(_ROUNDS):
+            chosen, pairs = self._promising(pairs)
+            verdicts = self._judge.closely(chosen, self._views)
+            for (pair, matrix), verdict in zip(chosen, verdicts, strict=True):
+                # Other annotations are evidence of another image, which only exactness outweighs.
+                if verdict >= (Verdict.EXACT if self._disagree(pair) else Verdict.COPY):
+                    self._join(pair, matrix)
+                else:
+                    self.related.append(pair[:2])
+                    self._failures.update(pair[:2])
+
+    def _promising(self, pairs: list[Pair]) -> tuple[list[tuple[Pair, np.ndarray]], list[Pair]]:
+        """Those to look at, and those that are worth a look only if some of the first fail."""
+        hoped, chosen, later = self.copies.copy(), [], []
+        for start in range(0, len(pairs), _PAIRS_A_BLOCK):
+            apart = []
+            for pair in filter(self._is_open, pairs[start : start + _PAIRS_A_BLOCK]):
+                if pair.is_same_frame and self._are_twins(pair):
+                    self.copies.join(*pair[:2])
+                    hoped.join(*pair[:2])
+                elif hoped.is_joined(*pair[:2]):
+                    later.append(pair)
+                else:
+                    apart.append(pair)
+            for pair, seen in zip(apart, self._judge.at_a_glance(apart), strict=True):
+                if isinstance(seen, Verdict):
+                    if seen == Verdict.RELATED:
+                        self.related.append(pair[:2])
+                elif hoped.is_joined(*pair[:2]):
+                    later.append(pair)
+                else:
+                    hoped.join(*pair[:2])
+                    chosen.append((pair, seen))
+        return chosen, later
+
+    def _is_open(self, pair: Pair) -> bool:
+        failures = min(self._failures[pair.first], self._failures[pair.second])
+        return failures <= _MOST_FAILURES and not self.copies.is_joined(*pair[:2])
+
+    def _disagree(self, pair: Pair) -> bool:
+        one, other = self._answers[pair.first], self._answers[pair.second]
+        return bool(one and other and one != other)
+
+    def _are_twins(self, pair: Pair) -> bool:
+        """Their name, looks and annotations agree. Augmenting may leave no finer proof."""
+        upload = self._uploads[pair.first]
+        return bool(upload) and upload == self._uploads[pair.second] and not self._disagree(pair)
+
+    def _join(self, pair: Pair, matrix: np.ndarray) -> None:
+        first, second = pair[:2]
+        if pair.is_same_frame or self.copies.is_joined(first, second):
+            self.copies.join(first, second)
+            return
+        one, other = (
+            self._frames.get(self.copies.root(n)) or _Frame({n: np.eye(3)}) for n in (first, second)
         )
-        # The most detailed stands for each group. By digest, so that names and order do not matter.
-        leaders = {}
-        for members in groups.members():
-            leader = max(members, key=lambda n: (len(described[n]), digests[n]))
-            leaders.update(dict.fromkeys(members, leader) if described[leader] else {})
-        order = sorted(set(leaders.values()), key=digests.__getitem__)
-        if len(order) < 2:
-            return groups
-        voted = candidates.likely_pairs([landmarks.codes_in(described[n]) for n in order]).tolist()
-        pairs = [_Pair(order[a], order[b], is_mirrored) for a, b, is_mirrored in voted]
-        alike = [(leaders[a], leaders[b]) for a, b in vouched if a in leaders and b in leaders]
-        pairs += [_Pair(a, b, is_mirrored, True) for a, b in alike for is_mirrored in (0, 1)]
-        _join_cuts(groups, pairs, digests, described, memory)
-    return groups
-
-
-def _join_cuts(
-    groups: DisjointSets,
-    pairs: Sequence[_Pair],
-    digests: Sequence[str],
-    described: Sequence[memoryview],
-    memory: Memory,
-) -> None:
-    def proven(pair: _Pair) -> bytes:
-        one = landmarks.unpacked(described[pair.first])
-        other = landmarks.unpacked(described[pair.second], mirrored=bool(pair.is_mirrored))
-        matrix = alignment.overlay(one, other, is_vouched=pair.is_vouched)
-        if matrix is None:
-            return b""
-        return (_MIRROR @ matrix if pair.is_mirrored else matrix).tobytes()
-
-    frames: dict[int, _Frame] = {}
-    for start in range(0, len(pairs), _PAIRS_A_ROUND):
-        apart = {
-            f"{digests[p.first]} {digests[p.second]} {p[2:]}": p
-            for p in pairs[start : start + _PAIRS_A_ROUND]
-            if groups.root(p.first) != groups.root(p.second)
-        }
-        matrices = memory.recall_or_compute(
-            _KIND,
-            list(apart),
-            list(apart.values()),
-            lambda new: thread_map(proven, new, lambda _: 0),
-        )
-        for (first, second, *_), matrix in zip(apart.values(), matrices, strict=True):
-            if not matrix or groups.root(first) == groups.root(second):
-                continue
-            one, other = (
-                frames.get(groups.root(n)) or _Frame({n: np.eye(3)}) for n in (first, second)
-            )
-            if joint := one.joined(first, other, second, np.frombuffer(matrix).reshape(3, 3)):
-                groups.join(first, second)
-                frames[groups.root(first)] = joint
-            else:
-                groups.bridges.append((first, second))
+        if joint := one.joined(first, other, second, matrix):
+            self.copies.join(first, second)
+            self._frames[self.copies.root(first)] = joint
+        else:
+            self.bridges.append((first, second))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,8 +174,8 @@ class _Frame:
         """None unless all show one part: a collage must not join its pieces, nor a pan its ends."""
         onto = self.places[own] @ np.linalg.inv(other.places[theirs] @ matrix)
         places = self.places | dict(zip(other.places, onto @ [*other.places.values()], strict=True))
-        corners = (np.array(list(places.values())) @ [[0, 1], [0, 1], [1, 1]])[:, :2]
-        lows, highs = corners.min(axis=2), corners.max(axis=2)
+        corners = np.array(list(map(geometry.outline, places.values())))
+        lows, highs = corners.min(axis=1), corners.max(axis=1)
         areas, common = (highs - lows).prod(axis=1), (highs.min(0) - lows.max(0)).clip(0).prod()
         is_shared = common >= max(
             _COMMON_OF_SMALLEST * areas.min(), _COMMON_OF_LARGEST * areas.max()

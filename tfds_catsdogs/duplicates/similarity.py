@@ -1,15 +1,15 @@
-"""Finds copies of a picture: resized, recompressed, brightened, mirrored or quarter-turned.
+"""Finds images of the same frame that look alike, also if one is mirrored or quarter-turned.
 
-Each thumbnail's coarse structure gives likely copies, and every such pair is then verified.
+Each thumbnail's coarse structure gives likely pairs, whose edges and tones are then compared.
 """
 
 import collections
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from tfds_catsdogs.base.names import upload_name
 from tfds_catsdogs.duplicates import neighbours
 from tfds_catsdogs.duplicates.disjoint_sets import DisjointSets
 
@@ -34,13 +34,18 @@ def signature(image: Image.Image) -> bytes:
     return planes[..., 0].tobytes() + tint.tobytes()
 
 
-def find_copies(
-    digests: Sequence[str],
-    signatures: Sequence[bytes],
-    names: Sequence[str],
-    differ: Callable[[int, int, int], bool] = lambda first, second, turn: False,
-) -> DisjointSets:
-    """`differ` may look closer at a pair, of which the first is to be turned."""
+class Alike(NamedTuple):
+    """The first, once turned, resembles the second."""
+
+    first: int
+    second: int
+    turn: int
+
+
+def alike_pairs(
+    digests: Sequence[str], signatures: Sequence[bytes], uploads: Sequence[Hashable | None]
+) -> list[Alike]:
+    """The most alike first. `uploads` has what augmented twins share, by their names."""
     groups = DisjointSets(len(digests))
     groups.join_equal(digests)
     distinct = [item for item in range(len(digests)) if groups.root(item) == item]
@@ -52,45 +57,52 @@ def find_copies(
     )
     items = np.array(distinct, int)[structured]
     if len(items) < 2:
-        return groups
+        return []
     table = table[structured]
     thumbnails, tints = table[:, :-2].reshape(-1, SIDE, SIDE), table[:, -2:].astype(int) - 128
 
-    def join_copies(candidates: np.ndarray, *, hinted: bool = False) -> None:
+    found: dict[Alike, float] = {}
+
+    def join_alike(candidates: np.ndarray, *, hinted: bool = False) -> None:
         for block in _blocks(candidates, _PAIR_BLOCK):
-            is_new = [groups.root(a) != groups.root(b) for a, b in items[block[:, :2]].tolist()]
-            first, second, turns = block[np.array(is_new, bool)].T
+            first, second, turns = block.T
             thumbs = thumbnails[first]
             for turn in range(1, 8):
                 thumbs[turns == turn] = turned(thumbs[turns == turn], turn)
+            match = _detail_match(thumbs, thumbnails[second])
             # An export's augmentations crop, tilt and blot, so a shared name lowers the bar.
-            bar = _DETAIL_MATCH_WITH_HINT if hinted else _DETAIL_MATCH
-            same = _detail_match(thumbs, thumbnails[second]) >= bar
+            same = match >= (_DETAIL_MATCH_WITH_HINT if hinted else _DETAIL_MATCH)
             if not hinted:
                 same[same] = _agree_everywhere(thumbs[same], thumbnails[second[same]])
             same &= _tints_agree(tints[first], tints[second])
-            for one, other, turn in np.stack([items[first], items[second], turns], 1)[
-                same
-            ].tolist():
-                if groups.root(one) != groups.root(other) and (
-                    hinted or not differ(one, other, turn)
-                ):
-                    groups.join(one, other)
+            rows = np.stack([items[first], items[second], turns], 1)[same].tolist()
+            for row, score in zip(rows, match[same].tolist(), strict=True):
+                found[Alike(*row)] = score
+                groups.join(*row[:2])
 
     vectors = np.stack([_coarse(turned(thumbnails, turn)) for turn in range(8)])
     pairs, crowded = neighbours.by_buckets(vectors)
-    join_copies(pairs)
-    join_copies(_hinted([names[item] for item in items]), hinted=True)
+    join_alike(pairs)
+    join_alike(_hinted([uploads[item] for item in items]), hinted=True)
     # Copies may take up all of a picture's nearest places, so each new group then looks again.
     present = np.ones(len(items), bool)
     asking, sizes = crowded, np.ones(len(digests), int)
     while asking.any():
-        join_copies(neighbours.nearest(vectors, asking, crowded.any(axis=0) & present))
+        join_alike(neighbours.nearest(vectors, asking, crowded.any(axis=0) & present))
         roots = np.array([groups.root(item) for item in items.tolist()])
         before, sizes = sizes, np.bincount(roots, minlength=len(digests))
         present = roots == items
         asking = crowded & present & (sizes > before)[items]
-    return groups
+    best: dict[frozenset[int], Alike] = {}
+    for pair in sorted(found, key=lambda pair: -found[pair]):
+        best.setdefault(frozenset(pair[:2]), pair)
+    return list(best.values())
+
+
+def outlines(signatures: Sequence[bytes]) -> np.ndarray:
+    """A unit vector of each one's coarse structure."""
+    table = np.frombuffer(b"".join(signatures), np.uint8).reshape(-1, SIGNATURE_BYTES)
+    return _coarse(table[:, :-2].reshape(-1, SIDE, SIDE))
 
 
 def _blocks(array: np.ndarray, size: int = _BLOCK) -> Iterator[np.ndarray]:
@@ -119,11 +131,11 @@ def _coarse(thumbnails: np.ndarray) -> np.ndarray:
     return _unit(np.concatenate(spectra).reshape(len(thumbnails), -1))
 
 
-def _hinted(names: Sequence[str]) -> np.ndarray:
+def _hinted(uploads: Sequence[Hashable | None]) -> np.ndarray:
     sharing = collections.defaultdict(list)
-    for item, name in enumerate(names):
-        if origin := upload_name(name):
-            sharing[origin].append(item)
+    for item, upload in enumerate(uploads):
+        if upload:
+            sharing[upload].append(item)
     rows = [
         (first, second, turn)
         for items in sharing.values()

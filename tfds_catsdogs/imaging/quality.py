@@ -1,4 +1,4 @@
-"""Judges whether a picture is blank, very dark or blurred."""
+"""Judges whether a picture is blank, very dark or blurred, and measures its tones."""
 
 from typing import Literal
 
@@ -6,8 +6,12 @@ import numpy as np
 from PIL import Image
 
 Flaw = Literal["blank", "dark", "blurred"]
+TONES = np.dtype([("corners", "u1", 12), ("brightness", "u1"), ("is_grey", "?")])
+"""The corners are four colours, each the mean of a tenth of the width and of the height."""
 
 _SIDE = 128
+_GRID = 10
+_GREY_SPREAD = 2
 _BLANK_SPREAD = 8
 _DARK_LEVEL = 40
 _BLURRED_BELOW = 0.42
@@ -26,6 +30,12 @@ def flaw_of(image: Image.Image) -> Flaw | None:
     if min(grey.size) >= 32 and sharpness(np.asarray(grey, np.float32)) < _BLURRED_BELOW:
         return "blurred"
     return None
+
+
+def tones_of(image: Image.Image) -> np.ndarray:
+    grid = np.asarray(image.resize((_GRID, _GRID), Image.Resampling.BOX).convert("RGB"))
+    corners = grid[:: _GRID - 1, :: _GRID - 1].ravel()
+    return np.array((corners, grid.mean(), np.ptp(grid, axis=2).max() <= _GREY_SPREAD), TONES)
 
 
 def sharpness(grey: np.ndarray) -> float:

@@ -15,6 +15,11 @@ from tfds_catsdogs.model.tasks.task import Task
 MANIFEST_KEY = "tfds_catsdogs"
 """Its entry in TFDS's `metadata.json`."""
 
+UNLABELLED = "unlabelled"
+"""The split for images without a label, where a build makes one."""
+KEPT_FROM = "kept from"
+"""How `splits_from` begins in a build with `based_on`."""
+
 
 @dataclasses.dataclass(frozen=True)
 class SplitStatistics:
@@ -42,6 +47,10 @@ class Publication:
     """The version before, where `changes` is recorded."""
     changes: Sequence[str] = ()
     """In words: one line, then any dangers."""
+
+
+def options_to_regroup(is_drawn: bool, is_based_on: bool) -> str:
+    return " and resplit=True" * (not is_drawn) + ", without based_on" * is_based_on
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,6 +89,17 @@ class Manifest:
     value_ranges: Mapping[str, ValueRange]
     """Black and white in its deep pictures: in "whole" numbers, and in "float" ones."""
     published: Publication | None = None
+
+    @property
+    def redrawable_splits(self) -> Sequence[str]:
+        """Those that the build made, unless `based_on` holds them to an earlier dataset's."""
+        return () if self.splits_from.startswith(KEPT_FROM) else self.made_splits
+
+    @property
+    def options_to_regroup(self) -> str:
+        """What an option that groups images needs beside it to move them, as the end of advice."""
+        is_drawn = self.splits.keys() - {UNLABELLED} <= set(self.made_splits)
+        return options_to_regroup(is_drawn, self.splits_from.startswith(KEPT_FROM))
 
     @property
     def model_labelled_text(self) -> str:

@@ -1,6 +1,6 @@
 """The shape of a report. It is a plain dict, ready for JSON."""
 
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from tfds_catsdogs.base.ledger import Entry
 from tfds_catsdogs.model.fixes import AppliedFix
@@ -8,6 +8,9 @@ from tfds_catsdogs.model.samples import TaskName
 
 Groups = list[list[str]]
 """Pictures that belong together, by their `image/filename`."""
+Told = Literal["class", "split"]
+Cue = Literal["corners", "brightness", "greyness", "size", "aspect ratio", "file format"]
+Problem = Literal["tiny", "coincides", "out of line", "empty mask"]
 MissingClass = TypedDict("MissingClass", {"split": str, "class": str})
 
 
@@ -48,7 +51,46 @@ class Outlier(TypedDict):
 class Mislabelled(Outlier):
     label: str
     suggested: str
+    is_weak: bool
     object: NotRequired[int]
+
+
+class OddAnnotation(TypedDict):
+    path: str
+    object: NotRequired[int]
+    problem: Problem
+    detail: str
+    other: NotRequired[int]
+    """The object with which it coincides."""
+
+
+def target_of(entry: Mislabelled | OddAnnotation) -> str:
+    """As a fix names it."""
+    return entry["path"] + (f"#object{entry['object']}" if "object" in entry else "")
+
+
+class Shortcut(TypedDict):
+    tells: Told
+    cue: Cue
+    among: list[str]
+    accuracy: float
+    chance: float
+    typical: dict[str, str]
+    examples: dict[str, list[str]]
+
+
+class CommonFlaw(TypedDict):
+    flaw: str
+    classes: list[str]
+    of: int
+    """The images in those classes."""
+    paths: list[str]
+
+
+class Leaked(TypedDict):
+    copies: int
+    relatives: int
+    """Of any kind, so it includes the copies."""
 
 
 class NotChecked(TypedDict):
@@ -65,9 +107,17 @@ class Report(TypedDict):
     splits: dict[str, SplitCounts]
     notes: list[str]
     leaks: Groups
+    related_leaks: Groups
+    leaked: dict[str, Leaked]
+    """For each split but train, how many of its images have one in train."""
+    suggested_group_by: str | None
+    shortcuts: list[Shortcut]
     label_conflicts: Groups
     duplicates: Groups
+    related: Groups
     shared_names: Groups
+    odd_annotations: list[OddAnnotation]
+    likely_copies: Groups
     likely_mislabelled: list[Mislabelled]
     outliers: list[Outlier]
     unmatched_fixes: list[AppliedFix]
@@ -78,6 +128,7 @@ class Report(TypedDict):
     dark: list[str]
     blurred: list[str]
     odd_sizes: list[str]
+    common_flaws: list[CommonFlaw]
     skipped: list[Entry]
     repaired: list[Entry]
     ignored: list[Entry]
@@ -91,3 +142,4 @@ class Report(TypedDict):
     fixes: list[AppliedFix]
     not_checked: list[NotChecked]
     model: str | None
+    model_revision: str | None

@@ -1,11 +1,11 @@
-"""Drafts a fixes file from a report: sure cases are active, and judgements are comments."""
+"""Writes a drafted fixes file: sure cases are active, and judgements are comments."""
 
 import codecs
 import hashlib
 import pathlib
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, get_args
+from collections.abc import Iterable, Sequence
+from typing import get_args
 
 import yaml
 
@@ -13,28 +13,16 @@ from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import write_errors
 from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.base.messages import printable
-from tfds_catsdogs.duplicates.keeper import labels_differ, preference
-from tfds_catsdogs.model.changes import Row
 from tfds_catsdogs.model.fixes import Action, Value
 from tfds_catsdogs.model.options import Path
-from tfds_catsdogs.model.samples import Size
-from tfds_catsdogs.reporting.checks import CHECKS
-from tfds_catsdogs.reporting.checks.suggestions import target_of
 from tfds_catsdogs.reporting.data import Report
+from tfds_catsdogs.reporting.draft_lines import Line, lines_for
+from tfds_catsdogs.reporting.terminal import leak_lines
 from tfds_catsdogs.source.fixes_file import read_fixes
-from tfds_catsdogs.store import contents
 from tfds_catsdogs.store.dataset import StoredDataset
 
 _SEAL = "# Drafted by tfds-catsdogs. Once it is edited, no draft replaces it. Seal: "
 _HELP = "# Build with fixes= or --fixes. To accept a suggestion, take away the # before it.\n"
-
-
-class Line(NamedTuple):
-    action: Action
-    target: str
-    value: Value
-    reason: str
-    is_sure: bool = False
 
 
 def write_draft(stored: StoredDataset, report: Report, path: Path) -> pathlib.Path:
@@ -44,7 +32,8 @@ def write_draft(stored: StoredDataset, report: Report, path: Path) -> pathlib.Pa
             f"{target} holds fixes or edits that a draft would lose, so it was left as it is. "
             "Draft to another name; with fixes= this file, the draft includes its entries."
         )
-    body = _HELP + _text(list(_lines(stored, report)))
+    hints = "".join(f"# {printable(line)}\n" for line in leak_lines(report, stored.manifest))
+    body = _HELP + hints + _text(list(lines_for(stored, report)))
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_text(
         f"{_SEAL}{_seal(body)} {int(bool(report['fixes']))}\n{body}", "utf-8", newline="\n"
@@ -107,75 +96,3 @@ def _text(lines: Sequence[Line], actions: Iterable[Action] = get_args(Action)) -
                 entry = f"- {target}" if action == "exclude" else f"{target}: {_quoted(line.value)}"
                 rows.append(f"  {'' if line.is_sure else '# '}{entry}  # {printable(line.reason)}")
     return "\n".join(rows) + "\n"
-
-
-def _lines(stored: StoredDataset, report: Report) -> Iterator[Line]:
-    for fix in report["fixes"]:
-        reason = "already applied" if fix["matches"] else "matches nothing"
-        yield Line(fix["action"], fix["target"], fix["value"], reason, is_sure=True)
-    listed = contents.listed(stored.folder) or contents.from_shards(stored)
-    rows = {row.name: row for row in listed.rows}
-    identical = {name: group[0] for group in report["exact_duplicates"] for name in group}
-    whole = set(map(tuple, report["duplicates"]))
-    bridges = [group for group in report["leaks"] if tuple(group) not in whole]
-    copied = {name for group in report["duplicates"] + bridges for name in group}
-    examples = (e for split in stored.splits if copied for e in stored.examples(split))
-    sizes = {example.name: example.size() for example in examples if example.name in copied}
-    for group in report["duplicates"] + bridges:
-        members = [rows[name] for name in group]
-        if labels_differ(frozenset(row.answer) for row in members):
-            yield from _conflict(stored, members)
-        else:
-            yield from _copies(stored, members, identical, sizes)
-    for name in report["blank"]:
-        # Without objects it is a fair negative, and without a label a prediction may be wanted.
-        yield Line("exclude", name, None, "blank", is_sure=bool(rows[name].answer))
-    for key in ("dark", "blurred", "odd_sizes"):
-        for name in CHECKS[key].found_in(report):
-            yield Line("exclude", name, None, CHECKS[key].title.lower())
-    for group in report["shared_names"]:
-        held_out = next(name for name in group if rows[name].split != "train")
-        for name in (name for name in group if rows[name].split == "train"):
-            yield Line("exclude", name, None, f"perhaps made from the same photo as {held_out}")
-    for entry in report["likely_mislabelled"]:
-        reason = f"labelled {entry['label']}; suggested by a model, score {entry['score']:.2f}"
-        yield Line("relabel", target_of(entry), entry["suggested"], reason)
-    for outlier in report["outliers"]:
-        yield Line("exclude", outlier["path"], None, f"an outlier, score {outlier['score']:.2f}")
-    for common, rare in report["similar_classes"]:
-        yield Line("rename", rare, common, "nearly the same name")
-
-
-def _conflict(stored: StoredDataset, members: Sequence[Row]) -> Iterator[Line]:
-    for row in members:
-        other = next(r for r in members if r.answer and set(r.answer) != set(row.answer))
-        labels = list(dict.fromkeys(map(str, other.answer)))
-        reason = f"label conflict: its copy {other.name} has {', '.join(labels)}"
-        yield Line("exclude", row.name, None, reason)
-        if not (stored.task.has_objects or stored.task.labels_pixels):
-            yield Line("relabel", row.name, labels if labels[1:] else labels[0], reason)
-
-
-def _copies(
-    stored: StoredDataset,
-    members: Sequence[Row],
-    identical: Mapping[str, str],
-    sizes: Mapping[str, Size],
-) -> Iterator[Line]:
-    keeper = min(
-        members,
-        key=lambda r: preference(r.name, r.split, sizes[r.name], is_labelled=bool(r.answer)),
-    )
-    for row in members:
-        needs_prediction = stored.task.may_be_unlabelled and not row.answer
-        if row is keeper or (needs_prediction and row.split == keeper.split):
-            continue
-        is_same = identical.get(row.name, row.name) == identical.get(keeper.name)
-        reason = f"{'identical to' if is_same else 'a near copy of'} {keeper.name}"
-        if row.split != keeper.split:
-            # A copy without a label gives no score here, so the only label may be worth keeping.
-            is_sure = bool(keeper.answer) or not stored.task.may_be_unlabelled
-            yield Line("exclude", row.name, None, f"leak: {reason}, in {keeper.split}", is_sure)
-        else:
-            is_sure = is_same and (row.answer, row.outline) == (keeper.answer, keeper.outline)
-            yield Line("exclude", row.name, None, reason, is_sure)

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from tfds_catsdogs.base.messages import printable
-from tfds_catsdogs.base.names import background_in
+from tfds_catsdogs.base.names import is_background
 from tfds_catsdogs.imaging import masks
 from tfds_catsdogs.model.tasks.task import Targets, Task
 from tfds_catsdogs.store.dataset import Split, StoredDataset, StoredExample
@@ -108,7 +108,7 @@ class Overlay:
         self._image.paste(self._colour(label), mask=Image.fromarray(self._fitted(mask) * 120))
 
     def is_background(self, label: int) -> bool:
-        return _is_background(self._names[label])
+        return is_background(self._names[label])
 
     def name_area(self, mask: np.ndarray, label: int) -> None:
         if len(places := np.argwhere(self._fitted(mask))):
@@ -140,15 +140,10 @@ def drawn(
     return image
 
 
-def _is_background(name: str) -> bool:
-    """Masks that name no classes have it at 0."""
-    return name == "0" or bool(background_in([name]))
-
-
 def legend_of(targets: Targets, class_names: Sequence[str]) -> dict[str, Colour]:
     """For a mask, whose small areas have no room for their names."""
     labels = targets.labels if targets.class_mask is not None else ()
-    return {class_names[n]: colour(n) for n in labels if not _is_background(class_names[n])}
+    return {class_names[n]: colour(n) for n in labels if not is_background(class_names[n])}
 
 
 def words_for(

@@ -6,21 +6,22 @@ from typing import Unpack, cast
 from etils import epath
 
 from tfds_catsdogs.base.manual import spelled_out
-from tfds_catsdogs.duplicates import fingerprints
+from tfds_catsdogs.duplicates import judge
 from tfds_catsdogs.model.options import OpenOptions
 from tfds_catsdogs.preparing import Dataset, open_dataset
 from tfds_catsdogs.reporting import statistics
-from tfds_catsdogs.reporting.checks import CHECKS
+from tfds_catsdogs.reporting.checks import CHECKS, copies
 from tfds_catsdogs.reporting.data import Report
 from tfds_catsdogs.reporting.evidence import Evidence
-from tfds_catsdogs.reporting.models.embedders import Embedder, Model, embedder_of, from_the_extra
+from tfds_catsdogs.reporting.models.embedders import Embedder, Model, embedder_of
+from tfds_catsdogs.reporting.models.presets import from_the_extra
 from tfds_catsdogs.reporting.result import Findings
 from tfds_catsdogs.store import integrity
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.fingerprinting import memo_of
 
 # Raised when a check would find something else in the same pictures.
-_REVISION = 1
+_REVISION = 2
 
 
 @spelled_out
@@ -45,13 +46,21 @@ def report(
         labels_from, splits_from: Where the build found them.
         duplicates, exact_duplicates: Groups of near or identical copies.
         leaks, label_conflicts: Groups of copies that span splits, or differ in class.
+        related, related_leaks: Groups that show one subject or scene; those that span splits.
+        leaked: For each held-out split, how many images have a copy, or any relative, in train.
+        suggested_group_by: A pattern for `group_by=`, if alike images share part of a name.
+        shortcuts: Cues such as the corners or the size that give away the class or the split.
+        odd_annotations: Boxes that are tiny, coincide or are out of line, and empty masks.
         shared_names: Pictures in different splits that may be augmented from one photo.
         likely_mislabelled, outliers: With a model, `{"path", "score", ...}`, worst first.
-        not_checked, model: What a check left out, or that it did not run; and the model's name.
+        likely_copies: With a model, pairs that may be retouched copies.
+        not_checked: What a check left out, or that it did not run.
+        model, model_revision: The model's name, and its commit on Hugging Face.
         fixes, unmatched_fixes: The fixes that were applied, and those that match nothing.
         similar_classes: Pairs of names that may mean one class.
         imbalance, missing_classes: Classes that are rare, or absent from a split.
         blank, dark, blurred, odd_sizes: Pictures to look at.
+        common_flaws: One entry, in their place, for a flaw that much of a class has.
         skipped, repaired, ignored: The source's files, each with its reason.
 
     Example:
@@ -72,7 +81,7 @@ def findings(stored: StoredDataset, embedder: Embedder | None = None) -> Report:
     shards = [part.filename for split in stored.splits for part in stored.instructions(split)]
     states = [integrity.state_of(epath.Path(shard)) for shard in shards]
     memo, key = memo_of(stored), f"{stored.manifest.build_id} {stored.folder} {states}"
-    kind = f"report {_REVISION} {fingerprints.KIND} {embedder and embedder.identity}"
+    kind = f"report {_REVISION} {judge.KIND} {embedder and embedder.identity}"
     (text,) = memo.recall_or_compute(
         kind, [key], [stored], lambda _: [json.dumps(_examined(stored, embedder)).encode()]
     )
@@ -90,6 +99,9 @@ def _examined(stored: StoredDataset, embedder: Embedder | None) -> Report:
         "notes": list(stored.manifest.notes),
         **{key: check.find(evidence) for key, check in CHECKS.items()},
         "exact_duplicates": statistics.identical(pictures),
+        "related": copies.named(copies.related(evidence)),
+        "leaked": statistics.leaked(evidence),
+        "suggested_group_by": evidence.grouping.suggested_pattern,
         "sizes": statistics.sizes(pictures),
         "boxes": statistics.box_statistics(pictures) if stored.task.has_objects else None,
         "targets": statistics.targets(stored.manifest),
@@ -102,5 +114,6 @@ def _examined(stored: StoredDataset, embedder: Embedder | None) -> Report:
             for gap in check.gaps(evidence)
         ],
         "model": embedder and embedder.title,
+        "model_revision": embedder and embedder.revision,
     }
     return cast(Report, found)

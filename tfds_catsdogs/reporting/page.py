@@ -14,8 +14,7 @@ from tfds_catsdogs.model.fixes import in_words
 from tfds_catsdogs.reporting import drawing, terminal
 from tfds_catsdogs.reporting.checks import CHECKS
 from tfds_catsdogs.reporting.checks.check import Check
-from tfds_catsdogs.reporting.checks.suggestions import target_of
-from tfds_catsdogs.reporting.data import Groups, Report
+from tfds_catsdogs.reporting.data import Groups, Report, target_of
 from tfds_catsdogs.reporting.templating import render
 from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
 
@@ -37,11 +36,8 @@ def data_url(image: Image.Image) -> str:
 
 def _pictured(check: Check[Any], report: Report) -> Groups:
     """The groups that the page draws for a check, before each is cut to size."""
-    if check.shows == "groups":
-        return check.found_in(report)[:_MOST_GROUPS]
-    if check.shows == "suggestions":
-        return [[entry["path"]] for entry in check.found_in(report)[:_MOST_GROUPS]]
-    return [check.found_in(report)[:_MOST_PICTURES]] if check.shows == "pictures" else []
+    rows = check.pictured(check.found_in(report))[:_MOST_GROUPS]
+    return [row[:_MOST_PICTURES] for row in rows] if check.shows == "pictures" else rows
 
 
 def _absent(name: str) -> dict[str, str]:
@@ -62,7 +58,8 @@ def _suggested(stored: StoredDataset, report: Report) -> dict[tuple[str, str], d
     }
     boxes = collections.defaultdict(list)
     for entry in report["likely_mislabelled"][:_MOST_GROUPS]:
-        target, title = target_of(entry), f"{entry['label']}; looks like {entry['suggested']}"
+        verb = "may be" if entry["is_weak"] else "looks like"
+        target, title = target_of(entry), f"{entry['label']}; {verb} {entry['suggested']}"
         figure = {"title": title, "name": json.dumps(target), "takes_label": True}
         figures["likely_mislabelled", target] = figure
         if "object" in entry:
@@ -120,6 +117,7 @@ def report_page(stored: StoredDataset, report: Report) -> str:
                 "count": len(lines),
                 "has_run": check.has_run(report),
                 "groups": groups,
+                "captions": lines[:drawn] if check.shows == "examples" else [],
                 "sizes": list(map(len, pictured[key])),
                 "lines": lines[drawn : drawn + _MOST_LINES],
                 "more": max(0, len(lines) - drawn - _MOST_LINES),
@@ -136,6 +134,7 @@ def report_page(stored: StoredDataset, report: Report) -> str:
         sections=sections,
         samples=samples,
         boxes=boxes,
+        leak_lines=terminal.leak_lines(report, stored.manifest),
         manifest=stored.manifest,
         applied=[in_words(fix) for fix in report["fixes"] if fix["matches"]],
         gaps=terminal.gap_lines(report),

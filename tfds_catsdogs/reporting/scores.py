@@ -10,7 +10,8 @@ from tfds_catsdogs.base.manual import spelled_out
 from tfds_catsdogs.base.messages import counted, notice
 from tfds_catsdogs.model.options import Path, PredictOptions
 from tfds_catsdogs.reporting import score_tables
-from tfds_catsdogs.reporting.drafting import Line, append_suggestions
+from tfds_catsdogs.reporting.draft_lines import Line
+from tfds_catsdogs.reporting.drafting import append_suggestions
 from tfds_catsdogs.reporting.result import WithPage
 from tfds_catsdogs.reporting.score_page import score_page
 from tfds_catsdogs.scoring.evaluating import Mistake, evaluated

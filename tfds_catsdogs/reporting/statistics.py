@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tfds_catsdogs.duplicates.groups import COPIES
 from tfds_catsdogs.model.manifest import Manifest
-from tfds_catsdogs.reporting.data import BoxStatistics, Groups, SplitCounts, Spread
-from tfds_catsdogs.reporting.evidence import Measured
+from tfds_catsdogs.reporting.data import BoxStatistics, Groups, Leaked, SplitCounts, Spread
+from tfds_catsdogs.reporting.evidence import Evidence, Measured
 
-_TINY_BOX_PIXELS = 4
+TINY_BOX_PIXELS = 4
 
 
 def split_counts(manifest: Manifest) -> dict[str, SplitCounts]:
@@ -40,15 +41,24 @@ def identical(pictures: list[Measured]) -> Groups:
     return [group for group in by_digest.values() if len(group) > 1]
 
 
+def leaked(evidence: Evidence) -> dict[str, Leaked]:
+    found = {s: Leaked(copies=0, relatives=0) for s in evidence.stored.splits if s != "train"}
+    for picture in evidence.pictures:
+        if relation := evidence.leaked.get(picture.name):
+            found[picture.split]["copies"] += relation in COPIES
+            found[picture.split]["relatives"] += 1
+    return found
+
+
 def sizes(pictures: list[Measured]) -> dict[str, Spread]:
     heights, widths = np.array([picture.size for picture in pictures]).T
     return {"height": _spread(heights), "width": _spread(widths)}
 
 
 def box_statistics(pictures: list[Measured]) -> BoxStatistics:
-    boxes = [np.empty((0, 4)) if p.relative_yxyx is None else p.relative_yxyx for p in pictures]
+    boxes = [p.relative_yxyx for p in pictures]
     relative = [rows[:, 2:] - rows[:, :2] for rows in boxes]
-    pixels = [sides * picture.size for sides, picture in zip(relative, pictures, strict=True)]
+    pixels = [picture.box_sides for picture in pictures]
     every = np.maximum(np.concatenate(pixels), 1e-6)
     return {
         "count": len(every),
@@ -59,7 +69,7 @@ def box_statistics(pictures: list[Measured]) -> BoxStatistics:
         "tiny": [
             p.name
             for p, sides in zip(pictures, pixels, strict=True)
-            if (sides < _TINY_BOX_PIXELS).any()
+            if (sides < TINY_BOX_PIXELS).any()
         ],
         "repeated": [
             p.name

@@ -26,6 +26,22 @@ def box_lines(boxes: BoxStatistics) -> list[str]:
     ]
 
 
+def leak_lines(report: Report, manifest: Manifest) -> list[str]:
+    lines = [
+        f"{found['relatives']:,} of the {report['splits'][split]['examples']:,} images in {split} "
+        f"{'has' if found['relatives'] == 1 else 'have'} a relative in train; for "
+        f"{found['copies'] or 'none'} it is a copy."
+        for split, found in report["leaked"].items()
+        if found["relatives"]
+    ]
+    if pattern := report["suggested_group_by"]:
+        lines.append(
+            "Images that share part of their name look alike. To keep each such group in one "
+            f"split, build with group_by=r'{pattern}'{manifest.options_to_regroup}."
+        )
+    return lines
+
+
 def gap_lines(report: Report) -> list[str]:
     titles = collections.defaultdict(list)
     for gap in report["not_checked"]:
@@ -39,6 +55,7 @@ def gap_lines(report: Report) -> list[str]:
 def summary(report: Report, manifest: Manifest) -> str:
     sizes = ", ".join(f"{split} {part['examples']:,}" for split, part in report["splits"].items())
     lines = [f"{report['name']}: {sizes}; {what_it_holds(manifest)}"]
+    lines += leak_lines(report, manifest)
     clean = []
     for check in CHECKS.values():
         if found := check.lines(report):

@@ -1,19 +1,26 @@
 """Which scored images are related to each other, and which to an image that was trained on."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tfds_catsdogs.base.messages import progress
 from tfds_catsdogs.base.names import image_and_object
-from tfds_catsdogs.duplicates.disjoint_sets import DisjointSets
-from tfds_catsdogs.duplicates.groups import Group, Grouping, Member, Relation, leaks_in, twin_key
+from tfds_catsdogs.duplicates.disjoint_sets import joined_by
+from tfds_catsdogs.duplicates.groups import (
+    Group,
+    Grouping,
+    Relation,
+    leaks_in,
+    stated_groups,
+)
+from tfds_catsdogs.duplicates.members import from_any
+from tfds_catsdogs.duplicates.twins import twin_key
 from tfds_catsdogs.scoring.inputs import Inputs
 from tfds_catsdogs.store import rows
 from tfds_catsdogs.store.dataset import StoredDataset
-from tfds_catsdogs.store.fingerprinting import fingerprinted, memo_of
+from tfds_catsdogs.store.fingerprinting import annotations_in, fingerprinted, memo_of, stored_viewer
 from tfds_catsdogs.store.rows import Listed
 
 
@@ -32,22 +39,17 @@ def relatives_of(
     related: list[tuple[Relation, Group]] = [("group", list(g)) for g in scored.contents.groups]
     leaks = None
     if searches:
-        members = list(_members(stored))
-        other, trained = _training(stored, scored, inputs)
+        datasets, (other, trained) = [stored], _training(stored, scored, inputs)
         if other:
-            first = len(members)
-            members += _members(other)
+            first = len(every)
+            datasets.append(other)
             every += (listed := rows.every_row(other)).rows
             related += [("group", [first + n for n in group]) for group in listed.groups]
             trained = {first + number for number in trained}
-        related += Grouping(members, None, memo_of(stored)).related(members)
+        related += _found_relations(datasets, related)
         if trained:
             keys = [
-                twin_key(
-                    row.answer,
-                    has_one_label=stored.task.has_one_label,
-                    is_crop=image_and_object(row.name)[1] is not None,
-                )
+                twin_key(stored.task, row.answer, is_crop=image_and_object(row.name)[1] is not None)
                 for row in every
             ]
             found = {number: number for number in trained}
@@ -57,10 +59,22 @@ def relatives_of(
     return Relatives(_joined(related, scored.numbers), leaks)
 
 
-def _members(stored: StoredDataset) -> Iterator[Member]:
-    total = sum(map(stored.count, stored.splits))
-    seen = progress(fingerprinted(stored, memo_of(stored)), "Looking for leaks", total, "images")
-    return (Member(image_and_object(s.example.name)[0], s.digest, s.fingerprint) for s in seen)
+def _found_relations(
+    datasets: Sequence[StoredDataset], known: Sequence[tuple[Relation, Group]]
+) -> list[tuple[Relation, Group]]:
+    """Among the examples of them all, numbered in a row."""
+    members, annotations, viewers = [], {}, []
+    for stored in datasets:
+        total, digests = sum(map(stored.count, stored.splits)), {}
+        seen = fingerprinted(stored, memo_of(stored))
+        for one in progress(seen, "Looking for leaks", total, "images"):
+            members.append(member := one.member)
+            annotations[member] = annotations_in(stored, one.example)
+            digests[one.example.name] = one.digest
+        viewers.append(stored_viewer(stored, digests))
+    stated = stated_groups([member.name for member in members], [group for _, group in known])
+    grouping = Grouping(annotations, memo_of(datasets[0]), from_any(*viewers), stated=stated)
+    return list(grouping.relations(members, without=("stated",)))
 
 
 def _training(
@@ -84,8 +98,5 @@ def _training(
 
 def _joined(related: Sequence[tuple[Relation, Group]], numbers: Sequence[int]) -> np.ndarray:
     places = {number: place for place, number in enumerate(numbers)}
-    joined = DisjointSets(len(numbers))
-    for _, group in related:
-        for one, other in itertools.pairwise(places[n] for n in group if n in places):
-            joined.join(one, other)
-    return np.array(list(map(joined.root, range(len(numbers)))))
+    groups = ([places[n] for n in group if n in places] for _, group in related)
+    return np.array(joined_by(len(numbers), groups).roots())

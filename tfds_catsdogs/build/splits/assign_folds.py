@@ -6,7 +6,8 @@ from collections.abc import Container, Sequence
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import counted
 from tfds_catsdogs.build.splits import stratify
-from tfds_catsdogs.duplicates.groups import Grouping, Member
+from tfds_catsdogs.duplicates.groups import Grouping
+from tfds_catsdogs.duplicates.members import Member
 from tfds_catsdogs.model.items import Item
 
 

@@ -9,13 +9,13 @@ from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.build.splits import stratify
 from tfds_catsdogs.build.splits.baseline import Baseline, Known
-from tfds_catsdogs.duplicates.groups import Grouping, Member
+from tfds_catsdogs.duplicates.groups import Grouping
+from tfds_catsdogs.duplicates.members import Member
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.items import Item
+from tfds_catsdogs.model.manifest import KEPT_FROM, UNLABELLED
 from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.model.tasks.task import Task
-
-UNLABELLED = "unlabelled"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -248,5 +248,5 @@ class Splitter:
                 which = "those of other sources" if self.scan.is_merged else some(shares)
                 text += f"; {which} {made}"
         if self.baseline:
-            return f"kept from {self.baseline.title}; for new pictures, {text}"
+            return f"{KEPT_FROM} {self.baseline.title}; for new pictures, {text}"
         return text

@@ -15,13 +15,14 @@ from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import progress, some
 from tfds_catsdogs.base.names import image_and_object
 from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
-from tfds_catsdogs.duplicates.groups import Grouping, Member
+from tfds_catsdogs.duplicates.groups import Grouping
+from tfds_catsdogs.duplicates.members import Member, Viewer
 from tfds_catsdogs.model.changes import ID_LENGTH, Contents, Row, name_translation
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.store import contents
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import read_manifest
-from tfds_catsdogs.store.fingerprinting import fingerprinted
+from tfds_catsdogs.store.fingerprinting import fingerprinted, stored_viewer
 from tfds_catsdogs.store.memo import Memo
 
 
@@ -32,6 +33,7 @@ class Departed(NamedTuple):
     split: str
     picture: str
     """See `Row.picture`."""
+    stored_name: str
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,13 +126,12 @@ class Baseline:
             return []
         found = fingerprinted(self.stored, memo, missing)
         return [
-            Departed(
-                Member(image_and_object(one.example.name)[0], one.digest, one.fingerprint),
-                one.split,
-                missing[one.example.name],
-            )
+            Departed(one.member, one.split, missing[one.example.name], one.example.name)
             for one in progress(found, "Reading based_on", len(missing), "pictures")
         ]
+
+    def viewer_of(self, departed: Sequence[Departed]) -> Viewer:
+        return stored_viewer(self.stored, {one.stored_name: one.member.digest for one in departed})
 
     def recognise(
         self,

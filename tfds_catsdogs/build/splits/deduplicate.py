@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import counted, some
-from tfds_catsdogs.duplicates.groups import Grouping, Member
+from tfds_catsdogs.duplicates.groups import Grouping
 from tfds_catsdogs.duplicates.keeper import labels_differ, preference
+from tfds_catsdogs.duplicates.members import Member, annotated
+from tfds_catsdogs.duplicates.twins import twin_key, twins_in_train
 from tfds_catsdogs.model.items import Item
-from tfds_catsdogs.store.memo import Memo
+from tfds_catsdogs.model.tasks.task import Task
 
 
 def _keeper(group: Sequence[Item]) -> Item:
@@ -59,11 +61,7 @@ class Deduplicated(NamedTuple):
 
 
 def without_leaks(
-    items: list[Item],
-    members: Sequence[Member],
-    grouping: Grouping | None,
-    ledger: Ledger,
-    memo: Memo,
+    items: list[Item], members: Sequence[Member], grouping: Grouping, task: Task, ledger: Ledger
 ) -> Deduplicated:
     """Leaves each group of copies in one split. `members` has what to compare of each item.
 
@@ -71,20 +69,30 @@ def without_leaks(
     nothing among just the images that stay: then the report finds nothing either.
     """
     kept, conflicts = sorted(zip(members, items, strict=True), key=lambda pair: pair[0]), []
-    while True:
-        members = [member for member, _ in kept]
-        grouping = grouping or Grouping(members, None, memo)
-        dropped = set()
+    while kept:
+        members, staying = [member for member, _ in kept], [item for _, item in kept]
+        keepers: dict[int, Item] = {}
         for positions in grouping.copies(members, with_bridges=True):
-            group = [kept[position][1] for position in positions]
-            keeper = _keeper(group)
-            leaking = [i for i in group if i.split != keeper.split and i.name not in dropped]
+            keeper = _keeper(group := [staying[position] for position in positions])
+            leaking = [
+                n for n in positions if staying[n].split != keeper.split and n not in keepers
+            ]
             if leaking and _labels_differ(group):
                 conflicts.append([item.name for item in group])
-            for item in leaking:
-                ledger.skip(item.name, f"a copy of {keeper.name}, which is in {keeper.split}")
-                dropped.add(item.name)
-        if not dropped and grouping.has_only(members):
-            staying = {item.name for _, item in kept}
-            return Deduplicated([item for item in items if item.name in staying], conflicts)
-        kept, grouping = [pair for pair in kept if pair[1].name not in dropped], None
+            keepers |= dict.fromkeys(leaking, keeper)
+        reasons = {
+            n: f"a copy of {one.name}, which is in {one.split}" for n, one in keepers.items()
+        }
+        names, splits = [item.name for item in staying], [item.split for item in staying]
+        keys = [twin_key(task, item.answer, is_crop=bool(item.crop)) for item in staying]
+        for position, twin in twins_in_train(keepers, names, splits, keys).items():
+            reasons[position] = f"an augmented twin of {names[twin]}, {reasons[twin]}"
+        for position, reason in reasons.items():
+            ledger.skip(names[position], reason)
+        kept = [pair for position, pair in enumerate(kept) if position not in reasons]
+        rest = grouping.of_only(annotated([item for _, item in kept], [m for m, _ in kept]))
+        if rest is grouping:
+            break
+        grouping = rest
+    left = {item.name for _, item in kept}
+    return Deduplicated([item for item in items if item.name in left], conflicts)

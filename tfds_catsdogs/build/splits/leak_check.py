@@ -10,10 +10,12 @@ from collections.abc import Container, Sequence
 from tfds_catsdogs.base.errors import LeakWarning
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import counted
-from tfds_catsdogs.build.splits.assign_splits import UNLABELLED
-from tfds_catsdogs.duplicates.groups import Grouping, Member, Relation, leaks_in, twin_key
+from tfds_catsdogs.duplicates.groups import COPIES, Grouping, Relation, leaks_in
+from tfds_catsdogs.duplicates.members import Member
+from tfds_catsdogs.duplicates.twins import twin_key
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.items import Item
+from tfds_catsdogs.model.manifest import UNLABELLED, options_to_regroup
 from tfds_catsdogs.model.tasks.task import Task
 
 _RELATIVES: dict[Relation, str] = {
@@ -22,6 +24,8 @@ _RELATIVES: dict[Relation, str] = {
     "twins": "what seems an augmented twin, by the name before '.rf.',",
     "group": "an image of the same group_by group",
     "stated": "an image of the same group",
+    "scene": "a related image, of the same subject or scene,",
+    "named": "an image that shares part of its name, as alike images here do,",
 }
 
 
@@ -32,15 +36,14 @@ def warn_of_leaks(
     config: BuildConfig,
     ledger: Ledger,
     moved: Container[str],
+    made: Container[str],
 ) -> None:
-    """`moved` names the images that a fix gave their split."""
+    """`moved` names the images that a fix gave their split, and `made` the build's own splits."""
     leaks: dict[str, tuple[Relation, Item, Item]] = {}
     trained = {number for number, item in enumerate(items) if item.split == "train"}
-    keys = [
-        twin_key(i.answer, has_one_label=task.has_one_label, is_crop=bool(i.crop)) for i in items
-    ]
-    related = grouping.related(list(map(Member.of, items)))
-    for relation, number, other in leaks_in(related, trained, keys):
+    keys = [twin_key(task, item.answer, is_crop=bool(item.crop)) for item in items]
+    relations = grouping.relations(list(map(Member.of, items)))
+    for relation, number, other in leaks_in(relations, trained, keys):
         if (item := items[number]).split != UNLABELLED:
             leaks.setdefault(item.name, (relation, item, items[other]))
     by_relation = collections.defaultdict(list)
@@ -53,11 +56,14 @@ def warn_of_leaks(
         is_one_image = item.image_name == relative.image_name
         what = "another crop of the same picture" if is_one_image else _RELATIVES[relation]
         # Dropping compares whole images before a crop is moved.
-        can_drop = relation in ("identical", "near") and not is_one_image
+        can_drop = relation in COPIES and not is_one_image
+        remedy = _remedy(config, is_moved=is_moved, can_drop=can_drop)
+        if relation == "named":
+            more = options_to_regroup(item.split in made, bool(config.based_on))
+            remedy = f"To keep them together, pass group_by=r'{grouping.suggested_pattern}'{more}."
         ledger.warn(
             f"{count} {what} in train. Such a leak makes scores too good. For example, {item.name} "
-            f"is in {item.split}, and {relative.name} is in train. "
-            + _remedy(config, is_moved=is_moved, can_drop=can_drop),
+            f"is in {item.split}, and {relative.name} is in train. {remedy}",
             LeakWarning,
         )
 

@@ -18,7 +18,7 @@ from tfds_catsdogs.base.messages import counted
 from tfds_catsdogs.base.tfds_private import Example, KeyedExample
 from tfds_catsdogs.build import classes
 from tfds_catsdogs.build.check import load_unchanged, needing_memory
-from tfds_catsdogs.duplicates import fingerprints
+from tfds_catsdogs.duplicates import close_look, fingerprints
 from tfds_catsdogs.imaging import images, masks
 from tfds_catsdogs.imaging.decoding import decode
 from tfds_catsdogs.model.config import BuildConfig
@@ -101,6 +101,11 @@ class Encoder:
                 )
                 for image in self._images(items)
             ]
+
+    def views(self, items: Sequence[Item]) -> list[bytes]:
+        """For a close look at what is stored."""
+        with _named_faults(items[0]):
+            return list(map(close_look.view_of, self._images(items)))
 
     def _images(self, items: Sequence[Item]) -> Iterator[bytes | np.ndarray]:
         first = items[0]
@@ -199,6 +204,14 @@ def encoder_for(
         fast_decode=config.fast_decode,
         limits=Limits.of(config.limits),
     )
+
+
+def source_views(items: Sequence[Item]) -> list[bytes]:
+    """For a close look at the one image that they come from."""
+    with _named_faults(first := items[0]):
+        return [close_look.view_of(load_unchanged(first.picture, first.facts.checksum))] * len(
+            items
+        )
 
 
 def _digest(parts: object) -> str:

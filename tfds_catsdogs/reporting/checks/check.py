@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Generic, Literal, NamedTuple, TypeVar, cast
 
 from tfds_catsdogs.model.manifest import Manifest
-from tfds_catsdogs.reporting.data import Report
+from tfds_catsdogs.reporting.data import Groups, Report
 from tfds_catsdogs.reporting.evidence import Evidence
 
 T = TypeVar("T")
@@ -26,10 +26,12 @@ class Check(Generic[T]):
     describe: Callable[[T], list[str]]
     """One line for each finding."""
     advice: str | Callable[[Manifest], str]
-    shows: Literal["groups", "pictures", "suggestions", "lines"] = "lines"
-    """What the page draws: groups of file names, file names, entries with a path, or nothing."""
+    shows: Literal["groups", "pictures", "suggestions", "examples", "lines"] = "lines"
+    """What the page draws: groups, one row, a model's entries, images under a line, or nothing."""
     gaps: Callable[[Evidence], list[Gap]] = lambda evidence: []
     """What it leaves unchecked. If it cannot run at all, `find` gives nothing."""
+    pictured: Callable[[T], Groups] = lambda found: []
+    """The file names that the page draws, row by row."""
 
     def has_run(self, report: Report) -> bool:
         return all(gap["ran"] for gap in report["not_checked"] if gap["check"] == self.key)

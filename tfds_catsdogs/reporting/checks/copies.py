@@ -1,10 +1,8 @@
-"""Pictures that occur more than once."""
+"""Pictures that occur more than once, or show one subject."""
 
-import collections
 from collections.abc import Callable, Iterable
 
 from tfds_catsdogs.base.messages import counted
-from tfds_catsdogs.base.names import upload_name
 from tfds_catsdogs.duplicates import alignment, fingerprints, landmarks
 from tfds_catsdogs.duplicates.keeper import labels_differ
 from tfds_catsdogs.model.manifest import Manifest
@@ -13,7 +11,7 @@ from tfds_catsdogs.reporting.data import Groups
 from tfds_catsdogs.reporting.evidence import Evidence, Measured
 
 
-def _named(groups: Iterable[list[Measured]]) -> Groups:
+def named(groups: Iterable[list[Measured]]) -> Groups:
     return [[picture.name for picture in group] for group in groups]
 
 
@@ -21,19 +19,34 @@ def _spans_splits(group: list[Measured]) -> bool:
     return len({picture.split for picture in group}) > 1
 
 
+def _findings(evidence: Evidence, groups: Iterable[list[Measured]]) -> list[list[Measured]]:
+    return [group for group in groups if not evidence.are_own_twins(group)]
+
+
+def related(evidence: Evidence) -> list[list[Measured]]:
+    return _findings(evidence, evidence.joined_by("scene", "named", "stated"))
+
+
 def _conflicts(evidence: Evidence) -> Groups:
-    stored = _named(
-        group for group in evidence.copies if labels_differ(picture.answer for picture in group)
-    )
+    stored = named(g for g in evidence.copies() if labels_differ(picture.answer for picture in g))
     dropped = [list(group) for group in evidence.stored.manifest.dropped_conflicts]
     return dropped + [g for g in stored if not any(set(g) <= set(whole) for whole in dropped)]
 
 
+def _regrouping_advice(manifest: Manifest) -> str:
+    return (
+        "They inflate test scores. To keep each group in one split, build with "
+        f"duplicates='group'{manifest.options_to_regroup}."
+    )
+
+
 def _leak_advice(manifest: Manifest) -> str:
-    advice = "They inflate test scores. Build with duplicates='drop_leaks' to take them from train"
-    # Grouping acts only on splits that the build makes.
-    can_group = set(manifest.made_splits) == set(manifest.splits)
-    return advice + (", or 'group' to keep each in one split." if can_group else ".")
+    dropping = " To keep the splits, and take the copies from train, use duplicates='drop_leaks'."
+    return _regrouping_advice(manifest) + dropping * bool(manifest.options_to_regroup)
+
+
+def _related_advice(manifest: Manifest) -> str:
+    return f"Each group seems to show one subject or scene. {_regrouping_advice(manifest)}"
 
 
 def _duplicate_advice(manifest: Manifest) -> str:
@@ -44,7 +57,7 @@ def _duplicate_advice(manifest: Manifest) -> str:
 
 def _search_gaps(evidence: Evidence) -> list[Gap]:
     """They hold for leaks and label conflicts too."""
-    gaps = [Gap("tilted copies, and crops of less than about a sixth of a picture", ran=True)]
+    gaps = [Gap("crops of less than about a sixth of a picture", ran=True)]
     spots = (
         len(landmarks.codes_in(fingerprints.landmarks_in(p.fingerprint))) for p in evidence.pictures
     )
@@ -55,18 +68,15 @@ def _search_gaps(evidence: Evidence) -> list[Gap]:
 
 
 def _shared_names(evidence: Evidence) -> Groups:
-    namesakes = collections.defaultdict(list)
-    for picture in evidence.pictures:
-        if name := upload_name(picture.name):
-            namesakes[name].append(picture)
-    return _named(
+    first_copy = {picture.name: group[0].name for group in evidence.copies() for picture in group}
+    return named(
         group
-        for group in namesakes.values()
-        if _spans_splits(group) and len({evidence.group_of[p.name] for p in group}) > 1
+        for group in evidence.joined_by("twins")
+        if _spans_splits(group) and len({first_copy.get(p.name, p.name) for p in group}) > 1
     )
 
 
-def _check(
+def group_check(
     key: str,
     title: str,
     find: Callable[[Evidence], Groups],
@@ -74,30 +84,36 @@ def _check(
     gaps: Callable[[Evidence], list[Gap]] = lambda evidence: [],
 ) -> Check[Groups]:
     return Check(
-        key, title, find, lambda groups: list(map(", ".join, groups)), advice, "groups", gaps
+        key, title, find, lambda groups: list(map(", ".join, groups)), advice, "groups", gaps, list
     )
 
 
-LEAKS = _check(
+LEAKS = group_check(
     "leaks",
     "Leaks between splits",
-    lambda evidence: _named(filter(_spans_splits, evidence.copies + evidence.bridges)),
+    lambda evidence: named(filter(_spans_splits, evidence.copies(with_bridges=True))),
     _leak_advice,
 )
-LABEL_CONFLICTS = _check(
+RELATED_LEAKS = group_check(
+    "related_leaks",
+    "Related images in two splits",
+    lambda evidence: named(filter(_spans_splits, related(evidence))),
+    _related_advice,
+)
+LABEL_CONFLICTS = group_check(
     "label_conflicts",
     "Label conflicts",
     _conflicts,
     "One picture has different labels. Exclude or relabel the wrong copy with fixes=.",
 )
-DUPLICATES = _check(
+DUPLICATES = group_check(
     "duplicates",
     "Duplicates",
-    lambda evidence: _named(evidence.copies),
+    lambda evidence: named(_findings(evidence, evidence.copies())),
     _duplicate_advice,
     _search_gaps,
 )
-SHARED_NAMES = _check(
+SHARED_NAMES = group_check(
     "shared_names",
     "Shared names",
     _shared_names,

@@ -1,36 +1,87 @@
-"""Single pictures that deserve a look."""
+"""Single pictures that deserve a look, and flaws that are too common for that."""
+
+import collections
+from typing import get_args
 
 import numpy as np
 
+from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.duplicates.fingerprints import flaw_in
 from tfds_catsdogs.imaging.quality import Flaw
 from tfds_catsdogs.reporting.checks.check import Check
-from tfds_catsdogs.reporting.evidence import Evidence
+from tfds_catsdogs.reporting.data import CommonFlaw
+from tfds_catsdogs.reporting.evidence import Evidence, Measured
 
 _ODD_SIZE_FACTOR = 4
 _ODD_ASPECT_FACTOR = 3
+_COMMON_SHARE, _COMMON_COUNT = 0.2, 10
+_ODD_SIZES = "odd_sizes"
+_EXAMPLES = 6
 
 
-def _flawed(flaw: Flaw, title: str, advice: str) -> Check[list[str]]:
-    def find(evidence: Evidence) -> list[str]:
-        return [
-            picture.name for picture in evidence.pictures if flaw_in(picture.fingerprint) == flaw
-        ]
-
-    return Check(flaw, title, find, list, advice, "pictures")
-
-
-def _odd_sizes(evidence: Evidence) -> list[str]:
-    sizes = np.array([picture.size for picture in evidence.pictures], float)
+def _with_flaw(evidence: Evidence, flaw: str) -> list[Measured]:
+    pictures = evidence.pictures
+    if flaw != _ODD_SIZES:
+        return [picture for picture in pictures if flaw_in(picture.fingerprint) == flaw]
+    sizes = np.array([picture.size for picture in pictures], float)
     sides, aspects = np.log(sizes).mean(axis=1), np.log(sizes[:, 1] / sizes[:, 0])
     odd = np.abs(sides - np.median(sides)) > np.log(_ODD_SIZE_FACTOR)
     odd |= np.abs(aspects - np.median(aspects)) > np.log(_ODD_ASPECT_FACTOR)
-    return [evidence.pictures[i].name for i in np.flatnonzero(odd)]
+    return [pictures[row] for row in np.flatnonzero(odd)]
+
+
+def _sorted_out(evidence: Evidence, flaw: str) -> tuple[list[str], CommonFlaw]:
+    """Those that stand out in their class, and those in classes that mostly look so."""
+
+    def kinds(picture: Measured) -> list[str]:
+        return picture.classes or [""]
+
+    flawed = _with_flaw(evidence, flaw)
+    counts = collections.Counter(kind for picture in flawed for kind in kinds(picture))
+    sizes = collections.Counter(kind for p in evidence.pictures if flawed for kind in kinds(p))
+    common = {k for k, n in counts.items() if n >= max(_COMMON_COUNT, _COMMON_SHARE * sizes[k])}
+    single = [picture.name for picture in flawed if common.isdisjoint(kinds(picture))]
+    return single, CommonFlaw(
+        flaw=flaw,
+        classes=sorted(filter(None, common)),
+        of=sum(not common.isdisjoint(kinds(p)) for p in evidence.pictures if common),
+        paths=[picture.name for picture in flawed if not common.isdisjoint(kinds(picture))],
+    )
+
+
+def _flawed(flaw: str, title: str, advice: str) -> Check[list[str]]:
+    return Check(
+        flaw,
+        title,
+        lambda evidence: _sorted_out(evidence, flaw)[0],
+        list,
+        advice,
+        "pictures",
+        pictured=lambda found: [found],
+    )
+
+
+def _common(evidence: Evidence) -> list[CommonFlaw]:
+    found = (_sorted_out(evidence, flaw)[1] for flaw in (*get_args(Flaw), _ODD_SIZES))
+    return [entry for entry in found if entry["paths"]]
+
+
+def _common_line(entry: CommonFlaw) -> str:
+    where = f"of {some(entry['classes'])}" if entry["classes"] else "without a class"
+    state = "of an odd size" if entry["flaw"] == _ODD_SIZES else entry["flaw"]
+    return f"{len(entry['paths']):,} of the {entry['of']:,} images {where} are {state}"
 
 
 BLANK = _flawed("blank", "Blank pictures", "Exclude them with fixes=.")
 DARK = _flawed("dark", "Very dark pictures", "Look at them.")
 BLURRED = _flawed("blurred", "Blurred pictures", "Look at them.")
-ODD_SIZES = Check(
-    "odd_sizes", "Odd sizes", _odd_sizes, list, "Resizing will distort them most.", "pictures"
+ODD_SIZES = _flawed(_ODD_SIZES, "Odd sizes", "Resizing will distort them most.")
+COMMON_FLAWS = Check(
+    "common_flaws",
+    "Flaws common in a class",
+    _common,
+    lambda found: list(map(_common_line, found)),
+    "That may be how the subject looks, so they are not listed one by one.",
+    "examples",
+    pictured=lambda found: [entry["paths"][:_EXAMPLES] for entry in found],
 )

@@ -1,12 +1,14 @@
 """What only a model can see. These are suggestions, and nothing acts on them by itself."""
 
 import collections
+from collections.abc import Sequence
 
 import numpy as np
 
 from tfds_catsdogs.base.messages import counted
 from tfds_catsdogs.reporting.checks.check import Check, Gap
-from tfds_catsdogs.reporting.data import Mislabelled, Outlier
+from tfds_catsdogs.reporting.checks.copies import group_check, named
+from tfds_catsdogs.reporting.data import Groups, Mislabelled, Outlier, target_of
 from tfds_catsdogs.reporting.evidence import Evidence
 from tfds_catsdogs.reporting.models import outliers
 from tfds_catsdogs.reporting.models.vectors import LEAST_CROP_SIDE
@@ -24,19 +26,24 @@ def _mislabelled(evidence: Evidence) -> list[Mislabelled]:
         return []
     (subjects, doubts), stored = evidence.doubts, evidence.stored
     found = []
-    for row, suggested, score in doubts.found:
+    for row, suggested, score, is_weak in doubts.found:
         name, number, label = subjects[row]
         entry = Mislabelled(
             path=name,
             score=round(score, 3),
             label=stored.class_names[label or 0],
             suggested=stored.class_names[suggested],
+            is_weak=is_weak,
         )
         if number is not None:
-            numbers = stored.manifest.object_numbers.get(name)
-            entry["object"] = numbers[number] if numbers else number
+            entry["object"] = evidence.object_number(name, number)
         found.append(entry)
     return found
+
+
+def doubt_in_words(entry: Mislabelled) -> str:
+    verb = "a weak doubt: it may be" if entry["is_weak"] else "looks like"
+    return f"labelled {entry['label']}, but {verb} {entry['suggested']} ({entry['score']:.2f})"
 
 
 def _label_gaps(evidence: Evidence) -> list[Gap]:
@@ -47,15 +54,14 @@ def _label_gaps(evidence: Evidence) -> list[Gap]:
         return [_NO_MODEL]
     subjects, doubts = evidence.doubts
     reasons = list(doubts.unchecked)
-    boxes = sum(len(p.relative_yxyx) for p in evidence.pictures if p.relative_yxyx is not None)
+    boxes = sum(len(p.relative_yxyx) for p in evidence.pictures)
     if (tiny := boxes - len(subjects)) > 0:
         reasons.append(f"{counted(tiny, 'box')} of less than {LEAST_CROP_SIDE} pixels a side")
     return [Gap(reason, doubts.has_run) for reason in reasons]
 
 
-def target_of(entry: Mislabelled) -> str:
-    """As a fix names it."""
-    return entry["path"] + (f"#object{entry['object']}" if "object" in entry else "")
+def _likely_copies(evidence: Evidence) -> Groups:
+    return named(evidence.likely_copies) if evidence.embedder else []
 
 
 def _outliers(evidence: Evidence) -> list[Outlier]:
@@ -80,17 +86,26 @@ def _outlier_gaps(evidence: Evidence) -> list[Gap]:
     return [Gap(f"it needs {outliers.LEAST_PICTURES} different pictures")] * is_small
 
 
+def _each_alone(found: Sequence[Outlier]) -> Groups:
+    return [[entry["path"]] for entry in found]
+
+
+LIKELY_COPIES = group_check(
+    "likely_copies",
+    "Likely copies",
+    _likely_copies,
+    "A model finds them alike, and they agree in part. Look, and exclude with fixes=.",
+    lambda evidence: [] if evidence.embedder else [_NO_MODEL],
+)
 LIKELY_MISLABELLED = Check(
     "likely_mislabelled",
     "Likely mislabelled",
     _mislabelled,
-    lambda found: [
-        f"{target_of(e)}: {e['label']}, but looks like {e['suggested']} ({e['score']:.2f})"
-        for e in found
-    ],
+    lambda found: [f"{target_of(e)}: {doubt_in_words(e)}" for e in found],
     "A model's suggestions, the surest first. Look, and relabel with fixes=.",
     "suggestions",
     _label_gaps,
+    _each_alone,
 )
 OUTLIERS = Check(
     "outliers",
@@ -100,4 +115,5 @@ OUTLIERS = Check(
     "To a model they are like no other picture. Look, and exclude with fixes=.",
     "suggestions",
     _outlier_gaps,
+    _each_alone,
 )

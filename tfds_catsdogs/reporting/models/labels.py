@@ -10,7 +10,7 @@ import numpy as np
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.build.splits.stratify import into_folds
 from tfds_catsdogs.duplicates.candidates import repeats_before
-from tfds_catsdogs.reporting.models.embedders import from_the_extra
+from tfds_catsdogs.reporting.models.presets import from_the_extra
 
 _FOLDS = 5
 _LEAST_EXAMPLES = 5
@@ -19,6 +19,7 @@ _BLOCK = 4096
 _SPREAD = 0.85
 # The other class must lead by this share of its lead in its own pictures.
 _LEAST_LEAD = 0.25
+_WEAK_BELOW = 0.6
 # Past these shares of errors, they say more about the model than about the labels.
 _CONFUSED_PAIR = 0.25
 _CONFUSED_CLASS = 0.4
@@ -26,8 +27,8 @@ _CONFUSED_CLASS = 0.4
 
 @dataclasses.dataclass(frozen=True)
 class Doubts:
-    found: list[tuple[int, int, float]]
-    """The row, the suggested class and a score from 0 to 1."""
+    found: list[tuple[int, int, float, bool]]
+    """The row, the suggested class, a score from 0 to 1, and whether the doubt is weak."""
     unchecked: list[str]
     """In words."""
     has_run: bool = True
@@ -71,7 +72,8 @@ def doubts(
         and lead[n] > _LEAST_LEAD * usual[other]
     ]
     can_judge = any({a, b} not in confused for a in usual for b in usual if a < b)
-    return Doubts(sorted(found, key=lambda doubt: -doubt[2]), unchecked, can_judge)
+    ranked = sorted(found, key=lambda doubt: -doubt[2])
+    return Doubts([(*doubt, doubt[2] < _WEAK_BELOW) for doubt in ranked], unchecked, can_judge)
 
 
 def _predicted(

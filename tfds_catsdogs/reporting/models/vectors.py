@@ -64,7 +64,7 @@ class Embedded:
 def embedded(stored: StoredDataset, embedder: Embedder, memo: Memo) -> Embedded:
     """Unit vectors."""
     kind, load = (
-        f"embedding 1 {embedder.identity} {stored.shape * stored.is_raw}",
+        f"embedding 2 {embedder.identity} {stored.shape * stored.is_raw}",
         functools.cache(embedder.load),
     )
 

@@ -1,0 +1,155 @@
+"""The fixes that a report calls for, each either sure or for the user to judge."""
+
+import collections
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from tfds_catsdogs.base.names import image_and_object
+from tfds_catsdogs.duplicates.keeper import labels_differ, preference
+from tfds_catsdogs.duplicates.twins import twin_key, twins_in_train, upload_keys
+from tfds_catsdogs.model.changes import Row
+from tfds_catsdogs.model.fixes import Action, Value
+from tfds_catsdogs.model.samples import Size
+from tfds_catsdogs.reporting.checks import CHECKS
+from tfds_catsdogs.reporting.checks.suggestions import doubt_in_words
+from tfds_catsdogs.reporting.data import Groups, Report, target_of
+from tfds_catsdogs.reporting.regrouping import new_splits
+from tfds_catsdogs.store import contents
+from tfds_catsdogs.store.dataset import StoredDataset
+
+_LEAK = "leak:"
+
+
+class Line(NamedTuple):
+    action: Action
+    target: str
+    value: Value
+    reason: str
+    is_sure: bool = False
+
+
+def lines_for(stored: StoredDataset, report: Report) -> Iterator[Line]:
+    for fix in report["fixes"]:
+        reason = "already applied" if fix["matches"] else "matches nothing"
+        yield Line(fix["action"], fix["target"], fix["value"], reason, is_sure=True)
+    listed = contents.listed(stored.folder) or contents.from_shards(stored)
+    rows = {row.name: row for row in listed.rows}
+    moved = {fix["target"] for fix in report["fixes"] if fix["action"] == "move"}
+    groups = [*report["duplicates"], *report["leaks"], *report["related"], *_twins(listed.rows)]
+    splits = new_splits(stored.manifest, listed.rows, groups, moved)
+    for name, split in splits.items():
+        if split != rows[name].split:
+            yield Line("move", name, split, "to lie beside its copies and relatives", is_sure=True)
+            rows[name] = rows[name]._replace(split=split)
+    of_copies = list(_all_copies(stored, report, rows))
+    yield from of_copies
+    yield from _twins_of_leaks(stored, list(rows.values()), of_copies)
+    yield from _beside_held_out(report["shared_names"], rows, "perhaps made from the same photo as")
+    yield from _beside_held_out(report["related_leaks"], rows, "related to")
+    yield from _flaws(report, rows)
+    yield from _suggestions(report)
+    for common, rare in report["similar_classes"]:
+        yield Line("rename", rare, common, "nearly the same name")
+
+
+def _twins(rows: Sequence[Row]) -> list[list[str]]:
+    groups = collections.defaultdict(list)
+    names = [row.name for row in rows]
+    for name, upload in zip(names, upload_keys(names), strict=True):
+        groups[upload or name].append(name)
+    return list(groups.values())
+
+
+def _all_copies(stored: StoredDataset, report: Report, rows: Mapping[str, Row]) -> Iterator[Line]:
+    identical = {name: group[0] for group in report["exact_duplicates"] for name in group}
+    groups = dict.fromkeys(map(tuple, report["duplicates"] + report["leaks"]))
+    copied = {name for group in groups for name in group}
+    examples = (e for split in stored.splits if copied for e in stored.examples(split))
+    sizes = {example.name: example.size() for example in examples if example.name in copied}
+    for group in groups:
+        members = [rows[name] for name in group]
+        if labels_differ(frozenset(row.answer) for row in members):
+            yield from _conflict(stored, members)
+        else:
+            yield from _copies(stored, members, identical, sizes)
+
+
+def _twins_of_leaks(
+    stored: StoredDataset, rows: Sequence[Row], of_copies: Sequence[Line]
+) -> Iterator[Line]:
+    leaks = {line.target for line in of_copies if line.is_sure and line.reason.startswith(_LEAK)}
+    names, splits = [row.name for row in rows], [row.split for row in rows]
+    keys = [
+        twin_key(stored.task, row.answer, is_crop=image_and_object(row.name)[1] is not None)
+        for row in rows
+    ]
+    dropped = {number for number, name in enumerate(names) if name in leaks}
+    for number, twin in twins_in_train(dropped, names, splits, keys).items():
+        reason = f"{_LEAK} an augmented twin of {names[twin]}"
+        yield Line("exclude", names[number], None, reason, is_sure=True)
+
+
+def _beside_held_out(groups: Groups, rows: Mapping[str, Row], relation: str) -> Iterator[Line]:
+    """Only those in train, since a held-out image that is no copy always stays."""
+    for group in groups:
+        if held_out := next((name for name in group if rows[name].split != "train"), None):
+            for name in (name for name in group if rows[name].split == "train"):
+                yield Line("exclude", name, None, f"{relation} {held_out}")
+
+
+def _flaws(report: Report, rows: Mapping[str, Row]) -> Iterator[Line]:
+    for name in report["blank"]:
+        # Without objects it is a fair negative, and without a label a prediction may be wanted.
+        yield Line("exclude", name, None, "blank", is_sure=bool(rows[name].answer))
+    for key in ("dark", "blurred", "odd_sizes"):
+        for name in CHECKS[key].found_in(report):
+            yield Line("exclude", name, None, CHECKS[key].title.lower())
+    for entry in report["odd_annotations"]:
+        yield Line("exclude", target_of(entry), None, entry["detail"])
+
+
+def _suggestions(report: Report) -> Iterator[Line]:
+    """A model's, which are never sure."""
+    for entry in report["likely_mislabelled"]:
+        reason = f"suggested by a model: {doubt_in_words(entry)}"
+        yield Line("relabel", target_of(entry), entry["suggested"], reason)
+    for outlier in report["outliers"]:
+        yield Line("exclude", outlier["path"], None, f"an outlier, score {outlier['score']:.2f}")
+    for pair in report["likely_copies"]:
+        for name, other in (pair, pair[::-1]):
+            yield Line("exclude", name, None, f"to a model, a likely copy of {other}")
+
+
+def _conflict(stored: StoredDataset, members: Sequence[Row]) -> Iterator[Line]:
+    for row in members:
+        other = next(r for r in members if r.answer and set(r.answer) != set(row.answer))
+        labels = list(dict.fromkeys(map(str, other.answer)))
+        reason = f"label conflict: its copy {other.name} has {', '.join(labels)}"
+        yield Line("exclude", row.name, None, reason)
+        if not (stored.task.has_objects or stored.task.labels_pixels):
+            yield Line("relabel", row.name, labels if labels[1:] else labels[0], reason)
+
+
+def _copies(
+    stored: StoredDataset,
+    members: Sequence[Row],
+    identical: Mapping[str, str],
+    sizes: Mapping[str, Size],
+) -> Iterator[Line]:
+    keeper = min(
+        members,
+        key=lambda r: preference(r.name, r.split, sizes[r.name], is_labelled=bool(r.answer)),
+    )
+    for row in members:
+        needs_prediction = stored.task.may_be_unlabelled and not row.answer
+        if row is keeper or (needs_prediction and row.split == keeper.split):
+            continue
+        is_same = identical.get(row.name, row.name) == identical.get(keeper.name)
+        reason = f"{'identical to' if is_same else 'a near copy of'} {keeper.name}"
+        if row.split != keeper.split:
+            # A copy without a label gives no score here, so the only label may be worth keeping.
+            is_sure = bool(keeper.answer) or not stored.task.may_be_unlabelled
+            yield Line("exclude", row.name, None, f"{_LEAK} {reason}, in {keeper.split}", is_sure)
+        else:
+            is_sure = is_same and (row.answer, row.outline) == (keeper.answer, keeper.outline)
+            yield Line("exclude", row.name, None, reason, is_sure)
