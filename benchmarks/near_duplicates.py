@@ -15,21 +15,22 @@ import time
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageEnhance, ImageOps
 from run import quiet
 
 import tfds_catsdogs
 from tfds_catsdogs.base.limits import TRUSTED
 from tfds_catsdogs.base.threads import thread_map
-from tfds_catsdogs.duplicates import fingerprints
-from tfds_catsdogs.duplicates.search import find_copies
+from tfds_catsdogs.duplicates import close_look, fingerprints
+from tfds_catsdogs.duplicates.groups import Grouping
+from tfds_catsdogs.duplicates.members import Member
 from tfds_catsdogs.reporting.models import labels
 from tfds_catsdogs.reporting.models.embedders import embedder_of
 from tfds_catsdogs.reporting.models.vectors import embedded
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.memo import Memo
 
-PARTS = ["pairs", "labels", "growth"]
+PARTS = ["pairs", "tilted", "labels", "growth"]
 
 
 def reported(source, scratch, model=None):
@@ -38,7 +39,8 @@ def reported(source, scratch, model=None):
         start = time.process_time()
         found = tfds_catsdogs.report(builder, model=model)
     each = (time.process_time() - start) / builder.info.splits.total_num_examples
-    return builder, {name: group[0] for group in found["duplicates"] for name in group}, each
+    groups = found["likely_copies"] + found["duplicates"]
+    return builder, {name: group[0] for group in groups for name in group}, each
 
 
 def vectors_of(builder, model, scratch):
@@ -105,6 +107,32 @@ def pairs(arguments, scratch):
             )
 
 
+def tilted(arguments, scratch):
+    """Each of 600 photos gets one copy, turned by 5 to 45 degrees, under a name that hides it."""
+    kinds = {
+        "turned": lambda image, angle: image.rotate(angle, Image.BILINEAR),
+        "and mirrored": lambda image, angle: ImageOps.mirror(image).rotate(angle, Image.BILINEAR),
+        "and brightened": lambda image, angle: ImageEnhance.Brightness(
+            image.rotate(angle, Image.BILINEAR)
+        ).enhance(1.2),
+        "on a larger canvas": lambda image, angle: image.rotate(angle, Image.BILINEAR, expand=True),
+    }
+    chance, folder = random.Random(0), scratch / "tilted/all"
+    folder.mkdir(parents=True)
+    planted = {kind: [] for kind in kinds}
+    for number, path in enumerate(chance.sample(sorted(arguments.source.glob("*/*")), 600)):
+        image, kind = Image.open(path).convert("RGB"), list(kinds)[number % len(kinds)]
+        angle = chance.uniform(5, 45) * chance.choice((-1, 1))
+        names = [f"{chance.getrandbits(40)}.jpg" for _ in range(2)]
+        image.save(folder / names[0], quality=90)
+        kinds[kind](image, angle).save(folder / names[1], quality=85)
+        planted[kind].append([f"all/{name}" for name in names])
+    group_of = reported(folder.parent, scratch)[1]
+    for kind, listed in planted.items():
+        found = sum(group_of.get(a, a) == group_of.get(b, b) for a, b in listed)
+        print(f"{kind}: {found} of {len(listed)}")
+
+
 def flipped_labels(arguments, scratch):
     from cleanlab.filter import find_label_issues
     from sklearn.linear_model import LogisticRegression
@@ -121,7 +149,7 @@ def flipped_labels(arguments, scratch):
     for noise in map(np.random.default_rng, range(10)):
         is_flipped = noise.permutation(len(truth)) < 0.05 * len(truth)
         given = (truth + is_flipped * noise.integers(1, len(names), len(truth))) % len(names)
-        rows = [row for row, _, _ in labels.doubts(found.vectors, given, groups, names).found]
+        rows = [row for row, *_ in labels.doubts(found.vectors, given, groups, names).found]
         shares = cross_val_predict(
             LogisticRegression(), found.vectors, given, method="predict_proba"
         )
@@ -150,18 +178,28 @@ def growth(arguments, scratch):
         mosaic.crop((25, 10, 225, 145) if number % 100 == 1 else None).save(
             file := io.BytesIO(), "JPEG"
         )
-        return fingerprints.fingerprint_of(file.getvalue(), TRUSTED)
+        return file.getvalue()
 
-    seen = list(thread_map(look, range(arguments.most), lambda number: 0))
+    def member(number):
+        return Member(
+            f"{number:07}", str(number), fingerprints.fingerprint_of(look(number), TRUSTED)
+        )
+
+    def viewer(digests):
+        return ((digest, close_look.view_of(look(int(digest)))) for digest in digests)
+
+    seen = list(thread_map(member, range(arguments.most), lambda number: 0))
     for count in (arguments.most // 10, arguments.most):
-        names, start = list(map(str, range(count))), time.process_time()
-        groups = find_copies(names, seen[:count], names, Memo(str(scratch), recalls=False))
+        members, start = seen[:count], time.process_time()
+        grouping = Grouping(dict.fromkeys(members, ()), Memo(str(scratch), recalls=False), viewer)
+        groups = grouping.copies(members)
+        assert grouping.suggested_pattern is None
         each = (time.process_time() - start) / count
-        found = sum(groups.root(n) == groups.root(n + 1) for n in range(0, count, 100))
+        found = sum(n % 100 == 0 and n + 1 in group for group in groups for n in group)
         print(
             f"{count:,} pictures: the search took {each * 1000:.1f} "
             f"ms of CPU time each, and found {found} of {count // 100} crops; it joined "
-            f"{count - len(groups.members()) - found} others.",
+            f"{sum(len(group) - 1 for group in groups) - found} others.",
             flush=True,
         )
 
@@ -175,7 +213,7 @@ def main():
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        for name, part in zip(PARTS, [pairs, flipped_labels, growth], strict=True):
+        for name, part in zip(PARTS, [pairs, tilted, flipped_labels, growth], strict=True):
             if name in arguments.only and (arguments.model or name != "labels"):
                 part(arguments, pathlib.Path(scratch))
 

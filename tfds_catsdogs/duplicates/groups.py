@@ -133,12 +133,13 @@ class Grouping:
             return None
         relations = self.relations(self._members, ("near", "scene", "named"))
         known = joined_by(len(self._members), (group for _, group in relations))
-        return name_patterns.suggested_pattern(
-            [member.name for member in self._members],
+        likeness = name_patterns.Likeness(
             similarity.outlines([fingerprints.signature_in(m.fingerprint) for m in self._members]),
+            self._scene_roots,
             [self._annotations[member] for member in self._members],
-            known.roots(),
         )
+        names = [member.name for member in self._members]
+        return name_patterns.suggested_pattern(names, likeness, known.roots())
 
     def notes(self) -> list[str]:
         """What a user should know once a split has followed these groups."""
@@ -194,15 +195,20 @@ class Grouping:
         return self._matches.copies.roots()
 
     @functools.cached_property
+    def _scene_roots(self) -> list[int]:
+        assert self._matches
+        joined = self._matches.copies.copy()
+        for pair in self._matches.related:
+            joined.join(*pair)
+        return joined.roots()
+
+    @functools.cached_property
     def _scenes(self) -> list[int | None]:
         """What a chain of related pairs joins, with the copies of each."""
         if not self._matches:
             return [None] * len(self._members)
-        joined = self._matches.copies.copy()
-        for pair in self._matches.related:
-            joined.join(*pair)
-        scenes = {joined.root(first) for first, _ in self._matches.related}
-        return [root if root in scenes else None for root in joined.roots()]
+        scenes = {self._scene_roots[first] for first, _ in self._matches.related}
+        return [root if root in scenes else None for root in self._scene_roots]
 
     @functools.cached_property
     def _uploads(self) -> list[Hashable | None]:

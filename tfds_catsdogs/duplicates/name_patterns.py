@@ -1,6 +1,6 @@
 """Finds a pattern for `group_by=`: a part of the name that images which look alike share.
 
-Each candidate is tested by how often an image's nearest thumbnail has the same part.
+Each candidate is tested by how often an image's nearest other has the same part.
 """
 
 import posixpath
@@ -53,9 +53,12 @@ class _Trial(NamedTuple):
     """The share of all images whose nearest is in their group, beyond chance."""
 
 
-class _Images:
-    def __init__(self, vectors: np.ndarray, answers: Sequence[Hashable]) -> None:
-        self._vectors, self._classes = vectors, _numbered(answers)
+class Likeness:
+    def __init__(
+        self, vectors: np.ndarray, scenes: Sequence[int], answers: Sequence[Hashable]
+    ) -> None:
+        """Each has a unit vector, and a scene that it shares with its copies and relatives."""
+        self._vectors, self._scenes, self._classes = vectors, np.array(scenes), _numbered(answers)
 
     def explained(self, keys: np.ndarray, known: np.ndarray) -> float:
         """0 unless `keys` clearly tell more than the class, and the groups in `known`, do."""
@@ -69,7 +72,10 @@ class _Images:
         hits, chance = 0, 0.0
         for query in queries:
             is_other = known != known[query]
-            nearest = np.where(is_other, self._vectors @ self._vectors[query], -2).argmax()
+            # A turned copy is the nearest, whatever its vector.
+            is_alike = self._scenes == self._scenes[query]
+            likeness = self._vectors @ self._vectors[query] + 2 * is_alike
+            nearest = np.where(is_other, likeness, -2).argmax()
             is_mate = keys == keys[query]
             hits += is_mate[nearest]
             chance += is_mate[is_other & (self._classes == self._classes[nearest])].mean()
@@ -78,11 +84,9 @@ class _Images:
         return lead * len(with_mates) / len(keys) if is_clear and hits >= _LEAST_HITS else 0
 
 
-def suggested_pattern(
-    names: Sequence[str], vectors: np.ndarray, answers: Sequence[Hashable], known: Sequence[int]
-) -> str | None:
-    """`vectors` has a unit vector for each image, and `known` the group that holds it already."""
-    images, trials, seen = _Images(vectors, answers), [], set()
+def suggested_pattern(names: Sequence[str], images: Likeness, known: Sequence[int]) -> str | None:
+    """`known` has the group that holds each image already."""
+    trials, seen = [], set()
     for pattern in _candidates(names):
         keys = _numbered([key or n for n, key in enumerate(captures(pattern, names))])
         if (spelled := hash(keys.tobytes())) not in seen:

@@ -34,7 +34,7 @@ def leak_lines(report: Report, manifest: Manifest) -> list[str]:
         for split, found in report["leaked"].items()
         if found["relatives"]
     ]
-    if pattern := report["suggested_group_by"]:
+    if (pattern := report["suggested_group_by"]) and report["related_leaks"]:
         lines.append(
             "Images that share part of their name look alike. To keep each such group in one "
             f"split, build with group_by=r'{pattern}'{manifest.options_to_regroup}."

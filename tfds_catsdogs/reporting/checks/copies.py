@@ -46,7 +46,10 @@ def _leak_advice(manifest: Manifest) -> str:
 
 
 def _related_advice(manifest: Manifest) -> str:
-    return f"Each group seems to show one subject or scene. {_regrouping_advice(manifest)}"
+    return (
+        f"Each group seems to show one subject or scene. {_regrouping_advice(manifest)} If a "
+        "group_by is suggested, pass that too."
+    )
 
 
 def _duplicate_advice(manifest: Manifest) -> str:
