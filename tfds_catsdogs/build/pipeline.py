@@ -155,7 +155,11 @@ def _deduplicate(
     deduplicate.note_conflicts(items, grouping, ledger)
     if mode == "drop":
         spare = deduplicate.spare_copies(items, grouping, split.to_predict)
-        items = _without(items, {n: f"a duplicate of {kept}" for n, kept in spare.items()}, ledger)
+        splits = {item.name: item.split for item in items}
+        leaks = {name for name, kept in spare.items() if splits[name] != splits[kept]}
+        reasons = deduplicate.twins_of_leaks(items, leaks, source.task)
+        reasons |= {name: f"a duplicate of {kept}" for name, kept in spare.items()}
+        items = _without(items, reasons, ledger)
     drops_leaks, conflicts = mode in ("drop", "drop_leaks"), list[list[str]]()
     if drops_leaks:
         members = list(map(Member.of, items))

@@ -41,13 +41,11 @@ def overlay(one: Landmarks, other: Landmarks, *, is_vouched: bool = False) -> np
     if (retinting := _retinting(one.tints, other.tints, matrix)) > _MOST_RETINTING:
         return None
     is_retinted = retinting > _RETINTED_FROM
-    if is_retinted and geometry.is_tilted(
-        matrix
-    ):  # Its rim is not compared, which leaves too little.
+    # A tilted copy may differ along its rim, so its colours must agree.
+    if is_retinted and geometry.is_tilted(matrix):
         return None
-    return (
-        matrix if _agree(one.thumbnail, other.thumbnail, matrix, is_vouched, is_retinted) else None
-    )
+    agree = _agree(one.thumbnail, other.thumbnail, matrix, is_vouched, is_retinted)
+    return matrix if agree else None
 
 
 def same_frame(one: np.ndarray, other: np.ndarray) -> PixelMatch:

@@ -3,8 +3,9 @@
 import collections
 import posixpath
 from collections.abc import Container, Hashable, Iterable, Sequence
+from typing import Protocol
 
-from tfds_catsdogs.base.names import upload_name
+from tfds_catsdogs.base.names import image_and_object, upload_name
 from tfds_catsdogs.model.tasks.task import Task
 
 # Augmenting makes at most this many images of one. Past it, or past this share of a source that
@@ -12,6 +13,17 @@ from tfds_catsdogs.model.tasks.task import Task
 _MOST_TWINS = 50
 _MOST_TWIN_SHARE = 0.25
 _FEW_TWINS = 10
+
+
+class Labelled(Protocol):
+    """An example, at any stage."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def split(self) -> str | None: ...
+    @property
+    def answer(self) -> Iterable[object]: ...
 
 
 def upload_keys(names: Sequence[str]) -> list[Hashable | None]:
@@ -29,25 +41,19 @@ def upload_keys(names: Sequence[str]) -> list[Hashable | None]:
     return keys
 
 
-def twin_key(task: Task, answer: Iterable[object], *, is_crop: bool) -> Hashable:
+def twin_key(task: Task, image: Labelled) -> Hashable:
     """Unrelated uploads share names such as `1_jpg`, but augmenting keeps an image's class."""
-    return frozenset(answer) if task.has_one_label and not is_crop else None
+    is_crop = image_and_object(image.name)[1] is not None
+    return frozenset(image.answer) if task.has_one_label and not is_crop else None
 
 
-def twins_in_train(
-    dropped: Container[int],
-    names: Sequence[str],
-    splits: Sequence[str | None],
-    keys: Sequence[Hashable],
-) -> dict[int, int]:
-    """Those of the images dropped from train, each with that one. Every image has its `twin_key`.
-
-    They leak as much as it did, and no search would show it.
-    """
+def twins_in_train(task: Task, images: Sequence[Labelled], leaks: Container[str]) -> dict[str, str]:
+    """The twins of the `leaks` that leave train, each with that one. They would leak unseen."""
+    uploads = upload_keys([image.name for image in images])
     kinds = {
-        number: (upload, keys[number])
-        for number, upload in enumerate(upload_keys(names))
-        if upload and splits[number] == "train"
+        image.name: (upload, twin_key(task, image))
+        for image, upload in zip(images, uploads, strict=True)
+        if upload and image.split == "train"
     }
-    gone = {kind: number for number, kind in kinds.items() if number in dropped}
-    return {n: gone[kind] for n, kind in kinds.items() if kind in gone and n not in dropped}
+    gone = {kind: name for name, kind in kinds.items() if name in leaks}
+    return {name: gone[kind] for name, kind in kinds.items() if kind in gone and name not in leaks}

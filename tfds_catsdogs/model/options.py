@@ -89,8 +89,9 @@ class _Stored(TypedDict, total=False):
         Duplicates,
         Option(
             "keep",
-            '"group" holds near copies on one side of a split that the build makes; "drop" keeps '
-            'one of each; "drop_leaks" removes only the training side of a copy across splits.',
+            '"group" holds copies and related images on one side of a split that the build makes; '
+            '"drop" also keeps only one of each copy; "drop_leaks" removes only the training side '
+            "of a copy across splits.",
         ),
     ]
     group_by: Annotated[

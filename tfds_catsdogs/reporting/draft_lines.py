@@ -4,9 +4,8 @@ import collections
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from tfds_catsdogs.base.names import image_and_object
 from tfds_catsdogs.duplicates.keeper import labels_differ, preference
-from tfds_catsdogs.duplicates.twins import twin_key, twins_in_train, upload_keys
+from tfds_catsdogs.duplicates.twins import twins_in_train, upload_keys
 from tfds_catsdogs.model.changes import Row
 from tfds_catsdogs.model.fixes import Action, Value
 from tfds_catsdogs.model.samples import Size
@@ -78,15 +77,8 @@ def _twins_of_leaks(
     stored: StoredDataset, rows: Sequence[Row], of_copies: Sequence[Line]
 ) -> Iterator[Line]:
     leaks = {line.target for line in of_copies if line.is_sure and line.reason.startswith(_LEAK)}
-    names, splits = [row.name for row in rows], [row.split for row in rows]
-    keys = [
-        twin_key(stored.task, row.answer, is_crop=image_and_object(row.name)[1] is not None)
-        for row in rows
-    ]
-    dropped = {number for number, name in enumerate(names) if name in leaks}
-    for number, twin in twins_in_train(dropped, names, splits, keys).items():
-        reason = f"{_LEAK} an augmented twin of {names[twin]}"
-        yield Line("exclude", names[number], None, reason, is_sure=True)
+    for name, leak in twins_in_train(stored.task, rows, leaks).items():
+        yield Line("exclude", name, None, f"{_LEAK} an augmented twin of {leak}", is_sure=True)
 
 
 def _beside_held_out(groups: Groups, rows: Mapping[str, Row], relation: str) -> Iterator[Line]:

@@ -7,7 +7,6 @@ from collections.abc import Collection, Hashable, Iterable
 import numpy as np
 
 from tfds_catsdogs.base.messages import progress
-from tfds_catsdogs.base.names import image_and_object
 from tfds_catsdogs.duplicates import search
 from tfds_catsdogs.duplicates.disjoint_sets import joined_by
 from tfds_catsdogs.duplicates.groups import Group, Grouping, Relation, leaks_in, stated_groups
@@ -161,10 +160,7 @@ class Evidence:
     def leaked(self) -> dict[str, Relation]:
         """Each image outside train that has a relative there, with the surest such relation."""
         trained = {row for row, picture in enumerate(self.pictures) if picture.split == "train"}
-        keys = [
-            twin_key(self.stored.task, p.answer, is_crop=image_and_object(p.name)[1] is not None)
-            for p in self.pictures
-        ]
+        keys = [twin_key(self.stored.task, picture) for picture in self.pictures]
         found: dict[str, Relation] = {}
         for relation, row, _ in leaks_in(self._relations, trained, keys):
             found.setdefault(self.pictures[row].name, relation)

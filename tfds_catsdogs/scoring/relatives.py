@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from tfds_catsdogs.base.messages import progress
-from tfds_catsdogs.base.names import image_and_object
 from tfds_catsdogs.duplicates.disjoint_sets import joined_by
 from tfds_catsdogs.duplicates.groups import (
     Group,
@@ -48,10 +47,7 @@ def relatives_of(
             trained = {first + number for number in trained}
         related += _found_relations(datasets, related)
         if trained:
-            keys = [
-                twin_key(stored.task, row.answer, is_crop=image_and_object(row.name)[1] is not None)
-                for row in every
-            ]
+            keys = [twin_key(stored.task, row) for row in every]
             found = {number: number for number in trained}
             for _, number, relative in leaks_in(related, trained, keys):
                 found.setdefault(number, relative)

@@ -8,7 +8,7 @@ from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.duplicates.groups import Grouping
 from tfds_catsdogs.duplicates.keeper import labels_differ, preference
 from tfds_catsdogs.duplicates.members import Member, annotated
-from tfds_catsdogs.duplicates.twins import twin_key, twins_in_train
+from tfds_catsdogs.duplicates.twins import twins_in_train
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.tasks.task import Task
 
@@ -45,6 +45,12 @@ def spare_copies(
     return spare
 
 
+def twins_of_leaks(items: Sequence[Item], leaks: Container[str], task: Task) -> dict[str, str]:
+    """Each with the reason to drop it."""
+    found = twins_in_train(task, items, leaks)
+    return {name: f"an augmented twin of {leak}, which leaked" for name, leak in found.items()}
+
+
 def note_conflicts(items: Sequence[Item], grouping: Grouping, ledger: Ledger) -> None:
     groups = filter(_labels_differ, _copies(items, grouping))
     if conflicts := [" = ".join(item.name for item in group[:3]) for group in groups]:
@@ -71,25 +77,19 @@ def without_leaks(
     kept, conflicts = sorted(zip(members, items, strict=True), key=lambda pair: pair[0]), []
     while kept:
         members, staying = [member for member, _ in kept], [item for _, item in kept]
-        keepers: dict[int, Item] = {}
+        reasons: dict[str, str] = {}
         for positions in grouping.copies(members, with_bridges=True):
             keeper = _keeper(group := [staying[position] for position in positions])
-            leaking = [
-                n for n in positions if staying[n].split != keeper.split and n not in keepers
-            ]
+            leaking = [i.name for i in group if i.split != keeper.split and i.name not in reasons]
             if leaking and _labels_differ(group):
                 conflicts.append([item.name for item in group])
-            keepers |= dict.fromkeys(leaking, keeper)
-        reasons = {
-            n: f"a copy of {one.name}, which is in {one.split}" for n, one in keepers.items()
-        }
-        names, splits = [item.name for item in staying], [item.split for item in staying]
-        keys = [twin_key(task, item.answer, is_crop=bool(item.crop)) for item in staying]
-        for position, twin in twins_in_train(keepers, names, splits, keys).items():
-            reasons[position] = f"an augmented twin of {names[twin]}, {reasons[twin]}"
-        for position, reason in reasons.items():
-            ledger.skip(names[position], reason)
-        kept = [pair for position, pair in enumerate(kept) if position not in reasons]
+            reasons |= dict.fromkeys(
+                leaking, f"a copy of {keeper.name}, which is in {keeper.split}"
+            )
+        reasons |= twins_of_leaks(staying, reasons, task)
+        for name, reason in reasons.items():
+            ledger.skip(name, reason)
+        kept = [(member, item) for member, item in kept if item.name not in reasons]
         rest = grouping.of_only(annotated([item for _, item in kept], [m for m, _ in kept]))
         if rest is grouping:
             break

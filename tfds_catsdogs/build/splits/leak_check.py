@@ -41,7 +41,7 @@ def warn_of_leaks(
     """`moved` names the images that a fix gave their split, and `made` the build's own splits."""
     leaks: dict[str, tuple[Relation, Item, Item]] = {}
     trained = {number for number, item in enumerate(items) if item.split == "train"}
-    keys = [twin_key(task, item.answer, is_crop=bool(item.crop)) for item in items]
+    keys = [twin_key(task, item) for item in items]
     relations = grouping.relations(list(map(Member.of, items)))
     for relation, number, other in leaks_in(relations, trained, keys):
         if (item := items[number]).split != UNLABELLED:
