@@ -126,6 +126,13 @@ def labels(builder):
     }
 
 
+def names_by_split(builder):
+    found = {}
+    for name, example in examples(builder).items():
+        found.setdefault(example["split"], []).append(name)
+    return found
+
+
 def plain(value):
     """Nested arrays as nested lists, for comparing."""
     if isinstance(value, dict):

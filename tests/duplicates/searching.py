@@ -1,4 +1,9 @@
-"""Runs the search on images in memory."""
+"""Draws scenes, and runs the search on images in memory."""
+
+import functools
+
+import numpy as np
+from PIL import Image
 
 from tests.helpers import encoded
 from tfds_catsdogs.base.limits import TRUSTED
@@ -6,6 +11,18 @@ from tfds_catsdogs.duplicates import close_look, fingerprints
 from tfds_catsdogs.duplicates.groups import Grouping
 from tfds_catsdogs.duplicates.members import Member
 from tfds_catsdogs.store.memo import Memo
+
+
+@functools.cache
+def scene(seed, size=(320, 240)):
+    """Detail at every scale, like a photo."""
+    noise, total = np.random.default_rng(seed), 0
+    for step in (6, 12, 24, 48):
+        shape = (size[1] // step, size[0] // step)
+        layer = noise.normal(128, 40, (*shape, 1)) + noise.normal(0, 12, (*shape, 3))
+        image = Image.fromarray(layer.clip(0, 255).astype(np.uint8))
+        total += np.asarray(image.resize(size, Image.Resampling.BICUBIC), float) - 128
+    return Image.fromarray((total / 2 + 128).clip(0, 255).astype(np.uint8))
 
 
 def grouped(images, relation="copies", annotations=None):

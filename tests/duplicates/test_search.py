@@ -1,28 +1,15 @@
 """Other cuts of one picture are copies. What only shares a background, frame or mark is not."""
 
-import functools
 import zipfile
 
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from tests.duplicates.searching import grouped
+from tests.duplicates.searching import grouped, scene
 from tests.helpers import ROOT, SHARED, encoded, needs_shared, write
 from tfds_catsdogs import prepare, report
 from tfds_catsdogs.duplicates import alignment
-
-
-@functools.cache
-def scene(seed, size=(320, 240)):
-    """Detail at every scale, like a photo."""
-    noise, total = np.random.default_rng(seed), 0
-    for step in (6, 12, 24, 48):
-        shape = (size[1] // step, size[0] // step)
-        layer = noise.normal(128, 40, (*shape, 1)) + noise.normal(0, 12, (*shape, 3))
-        image = Image.fromarray(layer.clip(0, 255).astype(np.uint8))
-        total += np.asarray(image.resize(size, Image.Resampling.BICUBIC), float) - 128
-    return Image.fromarray((total / 2 + 128).clip(0, 255).astype(np.uint8))
 
 
 def written_on(image, text, height=0.86):
@@ -45,6 +32,10 @@ KINDS = {
     "cropped and stretched": lambda image: image.crop((20, 20, 300, 220)).resize((300, 250)),
     "cropped and mirrored": lambda image: ImageOps.mirror(image.crop((0, 40, 250, 240))),
     "cropped and grey": lambda image: image.crop((30, 0, 320, 200)).convert("L"),
+    "tilted": lambda image: image.rotate(25, Image.Resampling.BILINEAR),
+    "tilted, mirrored and cropped": lambda image: (
+        ImageOps.mirror(image).rotate(-15).crop((30, 10, 290, 230))
+    ),
     "bordered": lambda image: ImageOps.expand(image, 30, "white"),
     "letterboxed": lambda image: ImageOps.pad(image, (400, 400)),
     "captioned": lambda image: written_on(image, "WHEN THE BOWL IS EMPTY"),

@@ -12,7 +12,7 @@ from PIL import Image
 
 from tests.helpers import DUMMY, ROOT, SHARED, encoded, labels, needs_shared, picture, write
 from tfds_catsdogs import DatasetError, prepare, report
-from tfds_catsdogs.reporting.models import embedders
+from tfds_catsdogs.reporting.models import embedders, presets
 
 COLOURS = {"red": (200, 40, 40), "green": (40, 200, 40), "blue": (40, 40, 200)}
 
@@ -46,7 +46,7 @@ def test_wrong_labels_and_outliers_are_suggested_and_never_applied(colours, tmp_
     assert [entry["path"] for entry in found["outliers"]] == ["green/logo.png"]
     assert (
         json.dumps(found)
-        and "red; looks like blue" in found.save_html(tmp_path / "r.html").read_text()
+        and "red, but looks like blue" in found.save_html(tmp_path / "r.html").read_text()
     )
     text = found.draft_fixes(fixes := tmp_path / "f.yaml").read_text()
     assert not yaml.safe_load(text)["relabel"] and '# - "green/logo.png"' in text
@@ -163,3 +163,41 @@ def test_the_real_model_on_real_photos(dinov2, tmp_path):
         groups = list(map(set, found["duplicates"] + found["related"] + found["likely_copies"]))
         joined = [any({name, name[:-5] + "b.jpg"} <= group for group in groups) for name in firsts]
         assert least <= np.mean(joined) <= most
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "black_and_white"),
+    [
+        ("image_converter.json", {"config": {"scale": 2 / 255, "offset": -1}}, [-1, 1]),
+        ("image_converter.json", {"config": {"scale": None, "offset": None}}, [0, 255]),
+        ("preprocessor_config.json", {"image_mean": 0.5, "image_std": 0.25}, [-2, 2]),
+        ("preprocessor_config.json", {"do_normalize": False}, [0, 1]),
+        ("config.json", {"pretrained_cfg": {"mean": 0.5, "std": 0.5}}, [-1, 1]),
+    ],
+)
+def test_a_model_is_fed_as_its_folder_says(tmp_path, name, content, black_and_white):
+    (tmp_path / name).write_text(json.dumps(content))
+    scale, offset = presets._scale_and_offset(tmp_path, is_dino=False)
+    assert np.array([0, 255]) * scale + offset == pytest.approx(black_and_white)
+
+
+def test_models_that_differ_in_a_constant_share_no_embeddings():
+    def identity(factor):
+        keras.utils.set_random_seed(0)
+        layers = [keras.layers.Lambda(lambda x: x * factor), keras.layers.Conv2D(2, 3)]
+        return embedders.embedder_of(keras.Sequential([keras.Input((8, 8, 3)), *layers])).identity
+
+    assert identity(1.0) == identity(1.0) != identity(0.5)
+
+
+def test_a_common_roboflow_name_leaves_the_label_check_on(tmp_path):
+    files = {
+        f"{colour}/image_jpg.rf.{colour}{n}.png": encoded(tinted(colour, n), "PNG")
+        for colour in ("red", "blue")
+        for n in range(30)
+    }
+    files["red/image_jpg.rf.wrong.png"] = encoded(tinted("blue", 99), "PNG")
+    found = report(write(tmp_path / "s", files), model=lambda batch: batch.mean(axis=(1, 2)) - 128)
+    assert [(e["path"], e["is_weak"]) for e in found["likely_mislabelled"]] == [
+        ("red/image_jpg.rf.wrong.png", False)
+    ]

@@ -187,8 +187,8 @@ def _check_splits(job: Job, source: Scanned, split: _Split, items: list[Item]) -
     ledger, task = source.ledger, source.task
     if not items:
         raise losses.lack_of("pictures that may be stored", ledger)
-    moved, made = source.fixer.moves, split.division.fractions
-    leak_check.warn_of_leaks(items, split.grouping, task, job.config, ledger, moved, made)
+    moved, drawn = source.fixer.moves, split.division.drawn
+    leak_check.warn_of_leaks(items, split.grouping, task, job.config, ledger, moved, drawn)
     splits = {str(item.split) for item in items}
     if "train" not in splits and "train" in {
         *split.division.splits.values(),

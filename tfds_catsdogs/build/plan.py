@@ -115,6 +115,8 @@ class Plan:
             files=files,
             checksums=checksums,
             made_splits=[split for split in self.division.fractions if split in self.splits],
+            drawn_splits=[split for split in self.division.drawn if split in self.splits],
+            is_based_on=self.division.is_based_on,
             keypoint_flips=flips if any(flips) else [],
             dropped_conflicts=self.dropped_conflicts,
             target_names=self.scan.target_names,

@@ -12,7 +12,7 @@ from tfds_catsdogs.duplicates.landmarks import Landmarks
 from tfds_catsdogs.duplicates.pixel_match import PixelMatch
 from tfds_catsdogs.imaging import opencv
 
-_MOST_WRONG_BITS = 12
+_MOST_WRONG_BITS = 14
 _PLACE_TOLERANCE = 2.5
 LEAST_INLIERS = 9
 _MOST_STRETCH = 1.8
@@ -112,7 +112,7 @@ def _agree(
             break
         parts = (first, geometry.laid_over(first, second, matrix), within)
         found = PixelMatch(*(part[y : y + height, x : x + width] for part in parts))
-        allows_marks = shares[0] < _OTHER_CUT_BELOW
+        allows_marks = shares[0] < _OTHER_CUT_BELOW and not is_retinted
         if found.is_proof(
             allows_marks=allows_marks, allows_fill=is_tilted, is_retinted=is_retinted
         ):

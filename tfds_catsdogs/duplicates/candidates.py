@@ -17,8 +17,8 @@ _LEAST_VOTES = 3
 _FEW, _MORE, _MANY_VOTES = 2, 4, 10
 
 
-def likely_pairs(codes: Sequence[np.ndarray]) -> np.ndarray:
-    """Rows of first, second, and 1 if one is mirrored; those with most votes first."""
+def voted_pairs(codes: Sequence[np.ndarray]) -> np.ndarray:
+    """Rows of first, second, 1 if one is mirrored, and their votes; those with most first."""
     count, every = len(codes), np.concatenate(codes)
     owners = np.repeat(np.arange(count, dtype=np.uint64), list(map(len, codes)))
     bits = min(_STEADY_BITS - 6, max(_LEAST_BITS, len(every).bit_length() + _SPARE_BITS))
@@ -35,9 +35,13 @@ def likely_pairs(codes: Sequence[np.ndarray]) -> np.ndarray:
     pairs, votes = np.unique(np.concatenate(ballots), return_counts=True)
     order = np.argsort(-votes, kind="stable")[: int((votes >= _LEAST_VOTES).sum())]
     first, second = np.divmod(pairs[order] >> 1, count)
-    ranks = repeats_before(np.stack([first, second], 1).ravel()).reshape(-1, 2)
-    is_tried = ranks.min(axis=1) < np.where(votes[order] >= _MANY_VOTES, _MORE, _FEW)
-    return np.stack([first, second, pairs[order] & 1], 1)[is_tried]
+    return np.stack([first, second, pairs[order] & 1, votes[order]], 1)
+
+
+def are_among_best(voted: np.ndarray) -> np.ndarray:
+    """Marks the rows of `voted_pairs` that are worth trying."""
+    ranks = repeats_before(voted[:, :2].ravel()).reshape(-1, 2)
+    return ranks.min(axis=1) < np.where(voted[:, 3] >= _MANY_VOTES, _MORE, _FEW)
 
 
 def _votes(rows: np.ndarray, count: int) -> np.ndarray:

@@ -67,7 +67,7 @@ def verdict(pair: tuple[bytes, bytes], matrix: np.ndarray) -> Verdict:
     matrix = _fitted(first, second, matrix)
     laid, within = geometry.laid_over(first, second, matrix), geometry.common_part(first, matrix, 0)
     if min(first.shape) < _LEAST_SIDE or not within.any():  # The thumbnails showed all there is.
-        return Verdict.COPY
+        return Verdict.EXACT
     is_re_exposed = exposure_gap(first[within], laid[within]) > 0
     offset = geometry.frame_offset(matrix)
     is_shaken = max(_CAMERA_SHAKE[0], 1 / min(first.shape)) < offset < _CAMERA_SHAKE[1]
@@ -82,7 +82,11 @@ def verdict(pair: tuple[bytes, bytes], matrix: np.ndarray) -> Verdict:
 
     medium, coarse = at(_MEDIUM), at(min(_COARSE, math.isqrt(first.size) // 2))
     is_clean = medium.faint <= _MOST_FAINT or coarse.faint <= _MOST_COARSE_FAINT
-    may_be_form = offset < _CAMERA_SHAKE[1] and medium.evidence < _MOST_EVIDENCE_IN_A_FORM
+    may_be_form = (
+        first.size >= _MEDIUM**2
+        and offset < _CAMERA_SHAKE[1]
+        and medium.evidence < _MOST_EVIDENCE_IN_A_FORM
+    )
     most = _MOST_REPLACED_IN_A_FORM if may_be_form and medium.changed else _MOST_REPLACED
     if is_clean and medium.replaced <= most[0] and at(_FINE).replaced <= most[1]:
         return Verdict.EXACT if medium.changed <= _MOST_CHANGED_IF_EXACT else Verdict.COPY

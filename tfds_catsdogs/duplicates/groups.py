@@ -7,10 +7,10 @@ from typing import Literal, get_args
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import counted, some
-from tfds_catsdogs.base.names import upload_name
+from tfds_catsdogs.base.names import image_and_object, upload_name
 from tfds_catsdogs.duplicates import fingerprints, name_patterns, similarity
 from tfds_catsdogs.duplicates.disjoint_sets import joined_by
-from tfds_catsdogs.duplicates.members import Member, Memory, Viewer
+from tfds_catsdogs.duplicates.members import Annotations, Member, Memory, Viewer, classes_in
 from tfds_catsdogs.duplicates.search import Matches, find_matches
 from tfds_catsdogs.duplicates.twins import upload_keys
 
@@ -19,6 +19,13 @@ Relation = Literal["identical", "near", "twins", "group", "stated", "scene", "na
 COPIES: tuple[Relation, ...] = ("identical", "near")
 Group = list[int]
 """Two or more positions in the members that were asked about."""
+
+_SMALL_GROUP = 10
+
+
+def is_most_of(size: int, total: int) -> bool:
+    """Such a group of related images is how the dataset looks. No split can keep it whole."""
+    return size > max(_SMALL_GROUP, total / 2)
 
 
 def leaks_in(
@@ -47,7 +54,7 @@ class Grouping:
 
     def __init__(
         self,
-        annotations: Mapping[Member, Hashable],
+        annotations: Mapping[Member, Annotations],
         memory: Memory,
         viewer: Viewer,
         group_by: str | None = None,
@@ -61,14 +68,14 @@ class Grouping:
         self._group_by, self._stated_by_name = group_by, stated or {}
         self._stated = [self._stated_by_name.get(member.name) for member in self._members]
 
-    def of_only(self, annotations: Mapping[Member, Hashable]) -> "Grouping":
+    def of_only(self, annotations: Mapping[Member, Annotations]) -> "Grouping":
         if annotations == self._annotations:
             return self
         return Grouping(
             annotations, self._memory, self._viewer, self._group_by, self._stated_by_name
         )
 
-    def relabelled(self, annotations: Mapping[Member, Hashable]) -> "Grouping":
+    def relabelled(self, annotations: Mapping[Member, Annotations]) -> "Grouping":
         return self.of_only({**self._annotations, **annotations})
 
     def copies(self, members: Sequence[Member], *, with_bridges: bool = False) -> list[Group]:
@@ -120,7 +127,12 @@ class Grouping:
         """
         relations = self.relations(members, ("named",) if near else ("named", "near"))
         keys = [""] * len(members)
-        for group in joined_by(len(members), (group for _, group in relations)).members():
+        groups = (
+            group
+            for relation, group in relations
+            if relation != "scene" or not is_most_of(len(group), len(members))
+        )
+        for group in joined_by(len(members), groups).members():
             _, key = min((members[n].name in spare, members[n].digest) for n in group)
             for position in group:
                 keys[position] = key
@@ -135,11 +147,10 @@ class Grouping:
         known = joined_by(len(self._members), (group for _, group in relations))
         likeness = name_patterns.Likeness(
             similarity.outlines([fingerprints.signature_in(m.fingerprint) for m in self._members]),
-            self._scene_roots,
-            [self._annotations[member] for member in self._members],
+            self._matches.scenes,
+            [classes_in(self._annotations[member]) for member in self._members],
         )
-        names = [member.name for member in self._members]
-        return name_patterns.suggested_pattern(names, likeness, known.roots())
+        return name_patterns.suggested_pattern(self._image_names, likeness, known.roots())
 
     def notes(self) -> list[str]:
         """What a user should know once a split has followed these groups."""
@@ -195,20 +206,12 @@ class Grouping:
         return self._matches.copies.roots()
 
     @functools.cached_property
-    def _scene_roots(self) -> list[int]:
-        assert self._matches
-        joined = self._matches.copies.copy()
-        for pair in self._matches.related:
-            joined.join(*pair)
-        return joined.roots()
-
-    @functools.cached_property
     def _scenes(self) -> list[int | None]:
         """What a chain of related pairs joins, with the copies of each."""
         if not self._matches:
             return [None] * len(self._members)
-        scenes = {self._scene_roots[first] for first, _ in self._matches.related}
-        return [root if root in scenes else None for root in self._scene_roots]
+        mixed = self._matches.mixed_scenes
+        return [scene if scene in mixed else None for scene in self._matches.scenes]
 
     @functools.cached_property
     def _uploads(self) -> list[Hashable | None]:
@@ -219,5 +222,10 @@ class Grouping:
         return self._captured_by(self._group_by)
 
     def _captured_by(self, pattern: str | None) -> list[tuple[str, ...] | None]:
-        names = [member.name for member in self._members]
+        names = self._image_names
         return name_patterns.captures(pattern, names) if pattern else [None] * len(names)
+
+    @functools.cached_property
+    def _image_names(self) -> list[str]:
+        """A crop has that of its image, which is what `group_by` sees."""
+        return [image_and_object(member.name)[0] for member in self._members]

@@ -55,10 +55,10 @@ class _Trial(NamedTuple):
 
 class Likeness:
     def __init__(
-        self, vectors: np.ndarray, scenes: Sequence[int], answers: Sequence[Hashable]
+        self, vectors: np.ndarray, scenes: Sequence[int], classes: Sequence[Hashable]
     ) -> None:
         """Each has a unit vector, and a scene that it shares with its copies and relatives."""
-        self._vectors, self._scenes, self._classes = vectors, np.array(scenes), _numbered(answers)
+        self._vectors, self._scenes, self._classes = vectors, np.array(scenes), _numbered(classes)
 
     def explained(self, keys: np.ndarray, known: np.ndarray) -> float:
         """0 unless `keys` clearly tell more than the class, and the groups in `known`, do."""

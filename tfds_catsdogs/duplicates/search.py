@@ -29,28 +29,31 @@ class Matches:
     copies: DisjointSets
     bridges: list[tuple[int, int]]
     """Copies that lie in two sets, since joining those would chain unrelated pictures."""
-    related: list[tuple[int, int]]
-    """Pairs that look alike, but are not proven to be copies."""
+    scenes: list[int]
+    """The same for images that a chain of copies and of related pairs joins."""
+    mixed_scenes: set[int]
+    """Those that hold more than copies of one image."""
 
 
 def find_matches(
     members: Sequence[Member],
-    answers: Sequence[Hashable],
+    annotations: Sequence[Hashable],
     uploads: Sequence[Hashable | None],
     memory: Memory,
     viewer: Viewer,
 ) -> Matches:
-    """`answers` has each one's annotations, and `uploads` what twins share, by their names."""
+    """`annotations` has each one's annotations, and `uploads` what twins share, by their names."""
     digests = [member.digest for member in members]
     signatures = [fingerprints.signature_in(member.fingerprint) for member in members]
     with opencv.one_thread, tempfile.TemporaryFile() as file:
-        search = _Search(members, answers, uploads, Judge(members, memory), Views(viewer, file))
+        search = _Search(members, annotations, Judge(members, memory), Views(viewer, file))
         alike = similarity.alike_pairs(digests, signatures, uploads)
         search.settle([Pair(*pair, is_same_frame=True) for pair in alike])
-        search.settle(_other_cuts(members, search.copies))
+        search.settle_best(_other_cuts(members, search.copies))
     bridges = [pair for pair in search.bridges if not search.copies.is_joined(*pair)]
-    related = [pair for pair in search.related if not search.copies.is_joined(*pair)]
-    return Matches(search.copies, bridges, related)
+    related = {pair[0] for pair in search.related if not search.copies.is_joined(*pair)}
+    scenes = search.scenes().tolist()
+    return Matches(search.copies, bridges, scenes, {scenes[n] for n in related})
 
 
 def vouched_copies(
@@ -68,7 +71,8 @@ def vouched_copies(
     return sorted({pair[:2] for pair, found in seen if not isinstance(found, Verdict)})
 
 
-def _other_cuts(members: Sequence[Member], copies: DisjointSets) -> list[Pair]:
+def _other_cuts(members: Sequence[Member], copies: DisjointSets) -> np.ndarray:
+    """See `candidates.voted_pairs`."""
     described = [fingerprints.landmarks_in(member.fingerprint) for member in members]
     # The most detailed stands for each group. By digest, so that names and order do not matter.
     leaders = (
@@ -77,21 +81,21 @@ def _other_cuts(members: Sequence[Member], copies: DisjointSets) -> list[Pair]:
     )
     order = sorted(filter(described.__getitem__, leaders), key=lambda n: members[n].digest)
     if len(order) < 2:
-        return []
-    voted = candidates.likely_pairs([landmarks.codes_in(described[n]) for n in order]).tolist()
-    return [Pair(order[a], order[b], is_mirrored) for a, b, is_mirrored in voted]
+        return np.empty((0, 4), int)
+    voted = candidates.voted_pairs([landmarks.codes_in(described[n]) for n in order])
+    voted[:, :2] = np.array(order)[voted[:, :2]]
+    return voted
 
 
 class _Search:
     def __init__(
         self,
         members: Sequence[Member],
-        answers: Sequence[Hashable],
-        uploads: Sequence[Hashable | None],
+        annotations: Sequence[Hashable],
         judge: Judge,
         views: Views,
     ) -> None:
-        self._answers, self._uploads, self._judge, self._views = answers, uploads, judge, views
+        self._annotations, self._judge, self._views = annotations, judge, views
         self.copies = DisjointSets(len(members))
         self.copies.join_equal(member.digest for member in members)
         self.bridges: list[tuple[int, int]] = []
@@ -99,8 +103,27 @@ class _Search:
         self._frames: dict[int, _Frame] = {}
         self._failures = collections.Counter[int]()
 
+    def scenes(self) -> np.ndarray:
+        """For each image, the first of those that copies and related pairs chain it to."""
+        joined = self.copies.copy()
+        for pair in self.related:
+            joined.join(*pair)
+        return np.array(joined.roots())
+
+    def settle_best(self, voted: np.ndarray) -> None:
+        """An image's relatives may take all of its tries, so those that find any get new ones."""
+        is_asking = np.ones(len(self._annotations), bool)
+        for _ in range(2):
+            scenes, known = self.scenes(), len(self.related)
+            voted = voted[scenes[voted[:, 0]] != scenes[voted[:, 1]]]
+            is_tried = candidates.are_among_best(voted) & is_asking[voted[:, :2]].any(axis=1)
+            self.settle([Pair(*row) for row in voted[is_tried, :3].tolist()])
+            voted = voted[~is_tried]
+            is_asking = np.isin(np.arange(len(scenes)), self.related[known:])
+
     def settle(self, pairs: list[Pair]) -> None:
         """Each round looks closely at just enough pairs to join what would then be joined."""
+        self._failures.clear()
         for _ in range(_ROUNDS):
             chosen, pairs = self._promising(pairs)
             verdicts = self._judge.closely(chosen, self._views)
@@ -118,10 +141,7 @@ class _Search:
         for start in range(0, len(pairs), _PAIRS_A_BLOCK):
             apart = []
             for pair in filter(self._is_open, pairs[start : start + _PAIRS_A_BLOCK]):
-                if pair.is_same_frame and self._are_twins(pair):
-                    self.copies.join(*pair[:2])
-                    hoped.join(*pair[:2])
-                elif hoped.is_joined(*pair[:2]):
+                if hoped.is_joined(*pair[:2]):
                     later.append(pair)
                 else:
                     apart.append(pair)
@@ -141,13 +161,8 @@ class _Search:
         return failures <= _MOST_FAILURES and not self.copies.is_joined(*pair[:2])
 
     def _disagree(self, pair: Pair) -> bool:
-        one, other = self._answers[pair.first], self._answers[pair.second]
+        one, other = self._annotations[pair.first], self._annotations[pair.second]
         return bool(one and other and one != other)
-
-    def _are_twins(self, pair: Pair) -> bool:
-        """Their name, looks and annotations agree. Augmenting may leave no finer proof."""
-        upload = self._uploads[pair.first]
-        return bool(upload) and upload == self._uploads[pair.second] and not self._disagree(pair)
 
     def _join(self, pair: Pair, matrix: np.ndarray) -> None:
         first, second = pair[:2]

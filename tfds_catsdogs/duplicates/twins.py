@@ -42,9 +42,10 @@ def upload_keys(names: Sequence[str]) -> list[Hashable | None]:
 
 
 def twin_key(task: Task, image: Labelled) -> Hashable:
-    """Unrelated uploads share names such as `1_jpg`, but augmenting keeps an image's class."""
+    """Unrelated uploads share names such as `1_jpg`, but augmenting keeps an image's label."""
     is_crop = image_and_object(image.name)[1] is not None
-    return frozenset(image.answer) if task.has_one_label and not is_crop else None
+    may_change = is_crop or task.has_objects or task.labels_pixels  # Cropping removes objects.
+    return None if may_change else frozenset(image.answer)
 
 
 def twins_in_train(task: Task, images: Sequence[Labelled], leaks: Container[str]) -> dict[str, str]:

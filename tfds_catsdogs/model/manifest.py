@@ -17,8 +17,6 @@ MANIFEST_KEY = "tfds_catsdogs"
 
 UNLABELLED = "unlabelled"
 """The split for images without a label, where a build makes one."""
-KEPT_FROM = "kept from"
-"""How `splits_from` begins in a build with `based_on`."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +48,8 @@ class Publication:
 
 
 def options_to_regroup(is_drawn: bool, is_based_on: bool) -> str:
-    return " and resplit=True" * (not is_drawn) + ", without based_on" * is_based_on
+    """What an option that groups images needs beside it to move them, as the end of advice."""
+    return " and resplit=True" * (not is_drawn) + " and no based_on" * is_based_on
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,18 +87,15 @@ class Manifest:
     """Those by which the build made splits."""
     value_ranges: Mapping[str, ValueRange]
     """Black and white in its deep pictures: in "whole" numbers, and in "float" ones."""
+    drawn_splits: Sequence[str] = ()
+    """The `made_splits` in which no source and no `based_on` placed an image."""
+    is_based_on: bool = False
     published: Publication | None = None
 
     @property
-    def redrawable_splits(self) -> Sequence[str]:
-        """Those that the build made, unless `based_on` holds them to an earlier dataset's."""
-        return () if self.splits_from.startswith(KEPT_FROM) else self.made_splits
-
-    @property
-    def options_to_regroup(self) -> str:
-        """What an option that groups images needs beside it to move them, as the end of advice."""
-        is_drawn = self.splits.keys() - {UNLABELLED} <= set(self.made_splits)
-        return options_to_regroup(is_drawn, self.splits_from.startswith(KEPT_FROM))
+    def regrouping_needs(self) -> str:
+        is_drawn = self.splits.keys() - {UNLABELLED} <= set(self.drawn_splits)
+        return options_to_regroup(is_drawn, self.is_based_on)
 
     @property
     def model_labelled_text(self) -> str:

@@ -4,9 +4,12 @@ import collections
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from tfds_catsdogs.base.names import image_and_object
+from tfds_catsdogs.build.fixes.matching import Names
+from tfds_catsdogs.duplicates.groups import is_most_of
 from tfds_catsdogs.duplicates.keeper import labels_differ, preference
 from tfds_catsdogs.duplicates.twins import twins_in_train, upload_keys
-from tfds_catsdogs.model.changes import Row
+from tfds_catsdogs.model.changes import Contents, Row
 from tfds_catsdogs.model.fixes import Action, Value
 from tfds_catsdogs.model.samples import Size
 from tfds_catsdogs.reporting.checks import CHECKS
@@ -16,8 +19,6 @@ from tfds_catsdogs.reporting.regrouping import new_splits
 from tfds_catsdogs.store import contents
 from tfds_catsdogs.store.dataset import StoredDataset
 
-_LEAK = "leak:"
-
 
 class Line(NamedTuple):
     action: Action
@@ -25,6 +26,7 @@ class Line(NamedTuple):
     value: Value
     reason: str
     is_sure: bool = False
+    ends_leak: bool = False
 
 
 def lines_for(stored: StoredDataset, report: Report) -> Iterator[Line]:
@@ -33,9 +35,9 @@ def lines_for(stored: StoredDataset, report: Report) -> Iterator[Line]:
         yield Line(fix["action"], fix["target"], fix["value"], reason, is_sure=True)
     listed = contents.listed(stored.folder) or contents.from_shards(stored)
     rows = {row.name: row for row in listed.rows}
-    moved = {fix["target"] for fix in report["fixes"] if fix["action"] == "move"}
-    groups = [*report["duplicates"], *report["leaks"], *report["related"], *_twins(listed.rows)]
-    splits = new_splits(stored.manifest, listed.rows, groups, moved)
+    splits = new_splits(
+        stored.manifest, listed.rows, _groups(report, listed), _pinned(report, listed)
+    )
     for name, split in splits.items():
         if split != rows[name].split:
             yield Line("move", name, split, "to lie beside its copies and relatives", is_sure=True)
@@ -51,12 +53,23 @@ def lines_for(stored: StoredDataset, report: Report) -> Iterator[Line]:
         yield Line("rename", rare, common, "nearly the same name")
 
 
-def _twins(rows: Sequence[Row]) -> list[list[str]]:
-    groups = collections.defaultdict(list)
-    names = [row.name for row in rows]
+def _groups(report: Report, listed: Contents) -> Groups:
+    """All that belong in one split."""
+    names, twins = [row.name for row in listed.rows], collections.defaultdict(list)
     for name, upload in zip(names, upload_keys(names), strict=True):
-        groups[upload or name].append(name)
-    return list(groups.values())
+        twins[upload or name].append(name)
+    related = (group for group in report["related"] if not is_most_of(len(group), len(names)))
+    stated = ([names[number] for number in group] for group in listed.groups)
+    return [*report["duplicates"], *report["leaks"], *related, *stated, *twins.values()]
+
+
+def _pinned(report: Report, listed: Contents) -> set[str]:
+    """The images that a fix has moved, and those that a model labelled, which belong in train."""
+    names = Names(name for row in listed.rows for name in (row.name, image_and_object(row.name)[0]))
+    moves = (fix["target"] for fix in report["fixes"] if fix["action"] == "move")
+    moved = {name for target in moves for name in names.matching(target)}
+    pinned = {row.name for row in listed.rows if {row.name, image_and_object(row.name)[0]} & moved}
+    return pinned | {listed.rows[number].name for number in listed.model_labelled}
 
 
 def _all_copies(stored: StoredDataset, report: Report, rows: Mapping[str, Row]) -> Iterator[Line]:
@@ -76,9 +89,9 @@ def _all_copies(stored: StoredDataset, report: Report, rows: Mapping[str, Row]) 
 def _twins_of_leaks(
     stored: StoredDataset, rows: Sequence[Row], of_copies: Sequence[Line]
 ) -> Iterator[Line]:
-    leaks = {line.target for line in of_copies if line.is_sure and line.reason.startswith(_LEAK)}
+    leaks = {line.target for line in of_copies if line.is_sure and line.ends_leak}
     for name, leak in twins_in_train(stored.task, rows, leaks).items():
-        yield Line("exclude", name, None, f"{_LEAK} an augmented twin of {leak}", is_sure=True)
+        yield Line("exclude", name, None, f"leak: an augmented twin of {leak}", is_sure=True)
 
 
 def _beside_held_out(groups: Groups, rows: Mapping[str, Row], relation: str) -> Iterator[Line]:
@@ -141,7 +154,8 @@ def _copies(
         if row.split != keeper.split:
             # A copy without a label gives no score here, so the only label may be worth keeping.
             is_sure = bool(keeper.answer) or not stored.task.may_be_unlabelled
-            yield Line("exclude", row.name, None, f"{_LEAK} {reason}, in {keeper.split}", is_sure)
+            reason = f"leak: {reason}, in {keeper.split}"
+            yield Line("exclude", row.name, None, reason, is_sure, ends_leak=True)
         else:
             is_sure = is_same and (row.answer, row.outline) == (keeper.answer, keeper.outline)
             yield Line("exclude", row.name, None, reason, is_sure)

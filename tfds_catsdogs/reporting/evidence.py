@@ -10,9 +10,10 @@ from tfds_catsdogs.base.messages import progress
 from tfds_catsdogs.duplicates import search
 from tfds_catsdogs.duplicates.disjoint_sets import joined_by
 from tfds_catsdogs.duplicates.groups import Group, Grouping, Relation, leaks_in, stated_groups
-from tfds_catsdogs.duplicates.members import Member
+from tfds_catsdogs.duplicates.members import Annotations, Member
 from tfds_catsdogs.duplicates.twins import twin_key, upload_keys
 from tfds_catsdogs.model.changes import Contents
+from tfds_catsdogs.model.manifest import UNLABELLED
 from tfds_catsdogs.model.samples import Size
 from tfds_catsdogs.reporting.models.embedders import Embedder
 from tfds_catsdogs.reporting.models.labels import Doubts, doubts
@@ -40,7 +41,7 @@ class Measured:
     labels: list[str]
     """The names of `Targets.labels`."""
     numbers: tuple[float, ...]
-    annotations: Hashable
+    annotations: Annotations
     """See `annotations_key`."""
     size: Size
     original_size: Size
@@ -112,7 +113,7 @@ class Evidence:
         roots = joined_by(len(self.pictures), groups).roots()
         return {picture.name: root for picture, root in zip(self.pictures, roots, strict=True)}
 
-    def joined_by(self, *relations: Relation) -> list[list[Measured]]:
+    def chains_of(self, *relations: Relation) -> list[list[Measured]]:
         groups = (group for relation, group in self._relations if relation in relations)
         return self._pictures_in(
             g for g in joined_by(len(self.pictures), groups).members() if g[1:]
@@ -124,9 +125,9 @@ class Evidence:
 
     @functools.cached_property
     def likely_copies(self) -> list[list[Measured]]:
-        """Pairs that only the model's word makes copies."""
+        """Pairs that only the model's word relates."""
         rows, cosines = (part[:, :_VOUCHED_NEIGHBOURS] for part in self.neighbours)
-        roots = list(self._roots(("near", "twins")).values())
+        roots = list(self._roots(("near", "twins", "scene")).values())
         close = (
             (row, int(rows[row, n])) for row, n in np.argwhere(cosines >= _VOUCHED_FROM).tolist()
         )
@@ -158,12 +159,13 @@ class Evidence:
 
     @functools.cached_property
     def leaked(self) -> dict[str, Relation]:
-        """Each image outside train that has a relative there, with the surest such relation."""
+        """Each held-out image that has a relative there, with the surest such relation."""
         trained = {row for row, picture in enumerate(self.pictures) if picture.split == "train"}
         keys = [twin_key(self.stored.task, picture) for picture in self.pictures]
         found: dict[str, Relation] = {}
         for relation, row, _ in leaks_in(self._relations, trained, keys):
-            found.setdefault(self.pictures[row].name, relation)
+            if self.pictures[row].split != UNLABELLED:
+                found.setdefault(self.pictures[row].name, relation)
         return found
 
     @functools.cached_property

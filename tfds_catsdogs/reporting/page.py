@@ -14,6 +14,7 @@ from tfds_catsdogs.model.fixes import in_words
 from tfds_catsdogs.reporting import drawing, terminal
 from tfds_catsdogs.reporting.checks import CHECKS
 from tfds_catsdogs.reporting.checks.check import Check
+from tfds_catsdogs.reporting.checks.suggestions import doubt_in_words
 from tfds_catsdogs.reporting.data import Groups, Report, target_of
 from tfds_catsdogs.reporting.templating import render
 from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
@@ -58,8 +59,7 @@ def _suggested(stored: StoredDataset, report: Report) -> dict[tuple[str, str], d
     }
     boxes = collections.defaultdict(list)
     for entry in report["likely_mislabelled"][:_MOST_GROUPS]:
-        verb = "may be" if entry["is_weak"] else "looks like"
-        target, title = target_of(entry), f"{entry['label']}; {verb} {entry['suggested']}"
+        target, title = target_of(entry), doubt_in_words(entry)
         figure = {"title": title, "name": json.dumps(target), "takes_label": True}
         figures["likely_mislabelled", target] = figure
         if "object" in entry:

@@ -10,15 +10,15 @@ from tfds_catsdogs.reporting.data import Groups
 
 
 def new_splits(
-    manifest: Manifest, rows: Sequence[Row], groups: Groups, moved: Container[str]
+    manifest: Manifest, rows: Sequence[Row], groups: Groups, pinned: Container[str]
 ) -> dict[str, str]:
     """By name, for whole groups whose splits the build made. The splits keep their shares.
 
-    A group follows any image named in `moved`, which a user's fix has placed.
+    A group follows any image named in `pinned`, which itself stays where it is.
     """
     numbers = {row.name: number for number, row in enumerate(rows)}
     joined = joined_by(len(rows), ([numbers[name] for name in group] for group in groups))
-    made = set(manifest.redrawable_splits)
+    made = set(manifest.drawn_splits)
     counting, keys, settled, free = [], [], {split: split for split in made}, set()
     for group in ([rows[number] for number in found] for found in joined.members()):
         splits, key = {row.split for row in group}, min(row.picture for row in group)
@@ -29,7 +29,7 @@ def new_splits(
         if len(splits) > 1:
             free.add(key)
             for row in group:
-                if row.name in moved:
+                if row.name in pinned:
                     settled[key] = row.split
     if not free:
         return {}
@@ -40,5 +40,5 @@ def new_splits(
     return {
         row.name: split
         for row, key, split in zip(counting, keys, drawn, strict=True)
-        if key in free
+        if key in free and row.name not in pinned
     }

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfds_catsdogs.duplicates.groups import COPIES
-from tfds_catsdogs.model.manifest import Manifest
+from tfds_catsdogs.model.manifest import UNLABELLED, Manifest
 from tfds_catsdogs.reporting.data import BoxStatistics, Groups, Leaked, SplitCounts, Spread
 from tfds_catsdogs.reporting.evidence import Evidence, Measured
 
@@ -42,7 +42,8 @@ def identical(pictures: list[Measured]) -> Groups:
 
 
 def leaked(evidence: Evidence) -> dict[str, Leaked]:
-    found = {s: Leaked(copies=0, relatives=0) for s in evidence.stored.splits if s != "train"}
+    held_out = (split for split in evidence.stored.splits if split not in ("train", UNLABELLED))
+    found = {split: Leaked(copies=0, relatives=0) for split in held_out}
     for picture in evidence.pictures:
         if relation := evidence.leaked.get(picture.name):
             found[picture.split]["copies"] += relation in COPIES

@@ -37,7 +37,7 @@ def leak_lines(report: Report, manifest: Manifest) -> list[str]:
     if (pattern := report["suggested_group_by"]) and report["related_leaks"]:
         lines.append(
             "Images that share part of their name look alike. To keep each such group in one "
-            f"split, build with group_by=r'{pattern}'{manifest.options_to_regroup}."
+            f"split, build with group_by=r'{pattern}'{manifest.regrouping_needs}."
         )
     return lines
 

@@ -2,14 +2,14 @@
 
 import hashlib
 import itertools
-from collections.abc import Collection, Container, Hashable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from typing import NamedTuple
 
 from tfds_catsdogs.base.limits import TRUSTED
 from tfds_catsdogs.base.names import image_and_object
 from tfds_catsdogs.base.threads import chunks, thread_map
 from tfds_catsdogs.duplicates import close_look, fingerprints
-from tfds_catsdogs.duplicates.members import Member, Viewer, annotations_key
+from tfds_catsdogs.duplicates.members import Annotations, Member, Viewer, annotations_key
 from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
 from tfds_catsdogs.store.memo import Memo
 
@@ -46,7 +46,7 @@ def fingerprinted(
             yield Fingerprinted(*pair, digest, fingerprint)
 
 
-def annotations_in(stored: StoredDataset, example: StoredExample) -> Hashable:
+def annotations_in(stored: StoredDataset, example: StoredExample) -> Annotations:
     """As a build compares them. It does not know the classes in a mask yet."""
     if stored.task.labels_pixels:
         return ()

@@ -13,7 +13,7 @@ from tfds_catsdogs.duplicates.groups import Grouping
 from tfds_catsdogs.duplicates.members import Member
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.items import Item
-from tfds_catsdogs.model.manifest import KEPT_FROM, UNLABELLED
+from tfds_catsdogs.model.manifest import UNLABELLED
 from tfds_catsdogs.model.samples import Scan
 from tfds_catsdogs.model.tasks.task import Task
 
@@ -28,6 +28,9 @@ class Division:
     """In words."""
     barred: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """New images that may be neither held out nor trained on, with their relative's split."""
+    drawn: Sequence[str] = ()
+    """See `Manifest.drawn_splits`."""
+    is_based_on: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Splitter:
         # An owner's held-out split takes in no image of that owner's train split.
         compared = items if baseline or self.scan.is_merged else free
         members = [*map(Member.of, compared), *(one.member for one in self.known.departed)]
-        # "drop_leaks" leaves the split as it would be without it, and takes the copies from train.
+        # "drop_leaks" does not bring copies together, but takes them from train.
         near = bool(baseline) or config.duplicates != "drop_leaks"
         keys = self.grouping.keys(members, near=near, spare=self.spare)
         self.grouping.require_matches()
@@ -87,7 +90,9 @@ class Splitter:
             else:
                 self.ledger.note(text)
         shares = {split: share for split, share in fractions.items() if split in used}
-        return Division(result, fractions if free else {}, self._origin(present, shares), barred)
+        drawn = [] if baseline else [split for split in fractions if split not in own.values()]
+        origin = self._origin(present, shares)
+        return Division(result, fractions if free else {}, origin, barred, drawn, bool(baseline))
 
     def _model_labelled(
         self, items: Sequence[Item], free: Sequence[Item], placed: Collection[str]
@@ -248,5 +253,5 @@ class Splitter:
                 which = "those of other sources" if self.scan.is_merged else some(shares)
                 text += f"; {which} {made}"
         if self.baseline:
-            return f"{KEPT_FROM} {self.baseline.title}; for new pictures, {text}"
+            return f"kept from {self.baseline.title}; for new pictures, {text}"
         return text

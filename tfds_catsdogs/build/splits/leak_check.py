@@ -10,7 +10,7 @@ from collections.abc import Container, Sequence
 from tfds_catsdogs.base.errors import LeakWarning
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import counted
-from tfds_catsdogs.duplicates.groups import COPIES, Grouping, Relation, leaks_in
+from tfds_catsdogs.duplicates.groups import COPIES, Grouping, Relation, is_most_of, leaks_in
 from tfds_catsdogs.duplicates.members import Member
 from tfds_catsdogs.duplicates.twins import twin_key
 from tfds_catsdogs.model.config import BuildConfig
@@ -36,13 +36,14 @@ def warn_of_leaks(
     config: BuildConfig,
     ledger: Ledger,
     moved: Container[str],
-    made: Container[str],
+    drawn: Container[str],
 ) -> None:
-    """`moved` names the images that a fix gave their split, and `made` the build's own splits."""
+    """`moved` names the images that a fix gave their split, and `drawn` is `Division.drawn`."""
     leaks: dict[str, tuple[Relation, Item, Item]] = {}
     trained = {number for number, item in enumerate(items) if item.split == "train"}
     keys = [twin_key(task, item) for item in items]
-    relations = grouping.relations(list(map(Member.of, items)))
+    relations = list(grouping.relations(list(map(Member.of, items))))
+    scene_sizes = {items[n].name: len(g) for kind, g in relations if kind == "scene" for n in g}
     for relation, number, other in leaks_in(relations, trained, keys):
         if (item := items[number]).split != UNLABELLED:
             leaks.setdefault(item.name, (relation, item, items[other]))
@@ -58,8 +59,13 @@ def warn_of_leaks(
         # Dropping compares whole images before a crop is moved.
         can_drop = relation in COPIES and not is_one_image
         remedy = _remedy(config, is_moved=is_moved, can_drop=can_drop)
+        if relation == "scene" and is_most_of(scene_sizes[item.name], len(items)):
+            remedy = (
+                "Most of the images look alike, so no split can keep them apart. If they come from "
+                "several recordings, name those with group_by=."
+            )
         if relation == "named":
-            more = options_to_regroup(item.split in made, bool(config.based_on))
+            more = options_to_regroup(item.split in drawn, bool(config.based_on))
             remedy = f"To keep them together, pass group_by=r'{grouping.suggested_pattern}'{more}."
         ledger.warn(
             f"{count} {what} in train. Such a leak makes scores too good. For example, {item.name} "
@@ -72,9 +78,8 @@ def _remedy(config: BuildConfig, *, is_moved: bool, can_drop: bool) -> str:
     if is_moved:
         remedy = "You can move all of them together in fixes="
     else:
-        remedy = "You can split again with resplit=True" + " and no based_on" * bool(
-            config.based_on
-        )
+        more = options_to_regroup(True, bool(config.based_on))
+        remedy = f"You can split again with resplit=True{more}"
     if can_drop and config.duplicates in ("keep", "group"):
         return f"{remedy}, or take the copies out of train with duplicates='drop_leaks'."
     return f"{remedy}, or exclude those in train with fixes=."

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from tfds_catsdogs.base.messages import counted
+from tfds_catsdogs.base.names import image_and_object
 from tfds_catsdogs.duplicates import alignment, fingerprints, landmarks
 from tfds_catsdogs.duplicates.keeper import labels_differ
 from tfds_catsdogs.model.manifest import Manifest
@@ -24,7 +25,9 @@ def _findings(evidence: Evidence, groups: Iterable[list[Measured]]) -> list[list
 
 
 def related(evidence: Evidence) -> list[list[Measured]]:
-    return _findings(evidence, evidence.joined_by("scene", "named", "stated"))
+    """But for the crops of one image that lie together."""
+    groups = _findings(evidence, evidence.chains_of("scene", "named", "stated"))
+    return [g for g in groups if len({(image_and_object(p.name)[0], p.split) for p in g}) > 1]
 
 
 def _conflicts(evidence: Evidence) -> Groups:
@@ -36,13 +39,13 @@ def _conflicts(evidence: Evidence) -> Groups:
 def _regrouping_advice(manifest: Manifest) -> str:
     return (
         "They inflate test scores. To keep each group in one split, build with "
-        f"duplicates='group'{manifest.options_to_regroup}."
+        f"duplicates='group'{manifest.regrouping_needs}."
     )
 
 
 def _leak_advice(manifest: Manifest) -> str:
     dropping = " To keep the splits, and take the copies from train, use duplicates='drop_leaks'."
-    return _regrouping_advice(manifest) + dropping * bool(manifest.options_to_regroup)
+    return _regrouping_advice(manifest) + dropping * bool(manifest.regrouping_needs)
 
 
 def _related_advice(manifest: Manifest) -> str:
@@ -74,7 +77,7 @@ def _shared_names(evidence: Evidence) -> Groups:
     first_copy = {picture.name: group[0].name for group in evidence.copies() for picture in group}
     return named(
         group
-        for group in evidence.joined_by("twins")
+        for group in evidence.chains_of("twins")
         if _spans_splits(group) and len({first_copy.get(p.name, p.name) for p in group}) > 1
     )
 

@@ -40,6 +40,8 @@ def _sorted_out(evidence: Evidence, flaw: str) -> tuple[list[str], CommonFlaw]:
     counts = collections.Counter(kind for picture in flawed for kind in kinds(picture))
     sizes = collections.Counter(kind for p in evidence.pictures if flawed for kind in kinds(p))
     common = {k for k, n in counts.items() if n >= max(_COMMON_COUNT, _COMMON_SHARE * sizes[k])}
+    if flaw == "blank":  # No subject looks so.
+        common.clear()
     single = [picture.name for picture in flawed if common.isdisjoint(kinds(picture))]
     return single, CommonFlaw(
         flaw=flaw,

@@ -19,7 +19,6 @@ from tfds_catsdogs.reporting.models.presets import (
     USUAL_SIZE,
     backbone_in,
     downloaded,
-    from_the_extra,
 )
 
 Model = Path | Callable[[np.ndarray], object]
@@ -84,7 +83,6 @@ def _stored(given: Path) -> Embedder:
             f"model={name!r} is no folder or .keras file, and no known name. Choose from "
             f"{', '.join(_NAMED)}, or give 'hf://owner/name'."
         )
-    from_the_extra("keras_hub")  # Before a download that could not be used.
     folder = downloaded(address[1], address[2])
     identity = f"{address[1]} {folder.name} {DINO_SIZE}"
     return Embedder(name, identity, lambda: backbone_in(folder), folder.name)

@@ -38,6 +38,7 @@ def downloaded(repository: str, revision: str | None) -> pathlib.Path:
     cached = [hub.try_to_load_from_cache(repository, name, revision=revision) for name in names]
     if isinstance(cached[1], str) and None not in cached:
         return pathlib.Path(cached[1]).parent
+    from_the_extra("keras_hub")  # Before a download that could not be used.
     try:
         if not isinstance(cached[1], str):
             url = hub.hf_hub_url(repository, _WEIGHTS, revision=revision)
