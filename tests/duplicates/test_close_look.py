@@ -6,7 +6,7 @@ import yaml
 from PIL import Image, ImageDraw, ImageEnhance, ImageFont
 
 from tests.duplicates.searching import grouped, scene
-from tests.helpers import encoded, listed, names_by_split, write
+from tests.helpers import SHARED, encoded, listed, names_by_split, needs_shared, write
 from tfds_catsdogs import LeakWarning, prepare, report
 
 
@@ -43,6 +43,42 @@ def test_things_from_one_mould_are_no_copies_but_their_copies_are(make):
     assert grouped([*images, encoded(images[3], quality=70)]) == [[3, 8]]
 
 
+def ball(seed):
+    image = scene(0, (960, 720)).copy()
+    ImageDraw.Draw(image).circle((100 + seed * 97, 650 - seed * 71), 8, "white")
+    return image
+
+
+def meter(seed):
+    image = scene(0, (800, 600)).copy()
+    ImageDraw.Draw(image).rectangle((280, 260, 520, 330), "black")
+    ImageDraw.Draw(image).text((300, 265), f"{seed * 7919:05}", "white", ImageFont.load_default(56))
+    return image
+
+
+def form(seed):
+    image = Image.new("L", (1240, 1754), 255)
+    pen = ImageDraw.Draw(image)
+    for top in range(200, 1500, 130):
+        pen.rectangle((90, top, 1150, top + 100), outline=0, width=3)
+        pen.text((105, top + 10), f"Field {top}, in capitals", 0, ImageFont.load_default(26))
+    pen.text((620, 380), f"{(seed + 1) * 987654321}", 0, ImageFont.load_default(20))
+    return image
+
+
+@pytest.mark.parametrize("make", [ball, meter, form])
+def test_one_small_change_in_a_fixed_frame_makes_another_image(make):
+    assert not grouped(list(map(make, range(8))))
+    assert grouped([make(1), encoded(make(1), quality=60)]) == [[0, 1]]
+
+
+@needs_shared
+@pytest.mark.parametrize("export", ["coco-chess", "tfrecord-chess"])
+def test_real_chessboards_with_other_pieces_are_no_copies(export):
+    found = report(SHARED / "roboflow" / export)
+    assert (found["duplicates"], found["label_conflicts"]) == ([], [])
+
+
 def test_exposures_are_related():
     images = [exposure(seed, shot) for seed in range(4) for shot in range(3)]
     assert not grouped(images)
@@ -50,10 +86,8 @@ def test_exposures_are_related():
 
 
 def test_other_annotations_outweigh_all_but_exactness():
-    marked = scene(1).copy()
-    ImageDraw.Draw(marked).text(
-        (160, 215), "WHEN THE BOWL IS EMPTY", "white", ImageFont.load_default(20), "mm"
-    )
+    marked = scene(1).crop((0, 30, 280, 240))
+    ImageDraw.Draw(marked).circle((250, 190), 2, "white")
     images = [scene(1), marked, scene(2), scene(2).resize((240, 180))]
     assert grouped(images, annotations=["a"] * 4) == [[0, 1], [2, 3]]
     assert grouped(images, annotations=list("abab")) == [[2, 3]]

@@ -38,7 +38,6 @@ KINDS = {
     ),
     "bordered": lambda image: ImageOps.expand(image, 30, "white"),
     "letterboxed": lambda image: ImageOps.pad(image, (400, 400)),
-    "captioned": lambda image: written_on(image, "WHEN THE BOWL IS EMPTY"),
 }
 
 
@@ -46,6 +45,11 @@ KINDS = {
 def test_other_cuts_are_found(kind):
     originals = list(map(scene, range(6)))
     assert grouped(originals + list(map(KINDS[kind], originals))) == [[n, n + 6] for n in range(6)]
+
+
+def test_a_caption_may_be_a_changed_reading_so_it_only_relates():
+    images = [scene(0), written_on(scene(0), "WHEN THE BOWL IS EMPTY")]
+    assert (grouped(images), grouped(images, "scene")) == ([], [[0, 1]])
 
 
 SHARING = {

@@ -72,13 +72,15 @@ def test_cats_and_dogs_give_no_finding():
     )
 
 
-def test_a_flaw_of_a_whole_class_is_one_note(tmp_path):
+def test_a_flaw_of_a_whole_class_is_one_note(tmp_path, command):
     def dark(n):
         return encoded(ImageEnhance.Brightness(picture(n)).enhance(0.15))
 
     files = {f"deep/{n}.jpg": dark(n) for n in range(14)} | {"reef/night.jpg": dark(99)}
     files |= {f"reef/{n}.jpg": encoded(picture(50 + n)) for n in range(14)}
     found = report(write(tmp_path / "s", files))
+    (tmp_path / "s/reef/night.jpg").unlink()
+    assert command("report", tmp_path / "s", "--fail-on", "dark") == 1
     (note,) = found["common_flaws"]
     assert found["dark"] == ["reef/night.jpg"]
     assert (note["flaw"], note["classes"], len(note["paths"]), note["of"]) == (

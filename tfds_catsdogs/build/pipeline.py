@@ -86,7 +86,7 @@ def _split(job: Job, source: Scanned, items: list[Item]) -> tuple[list[Item], _S
     """Gives each image a split and a fold, also those that a later stage will drop."""
     config, baseline = job.config, job.baseline
     departed = baseline.departed(items, job.memo) if baseline else []
-    annotations = dict.fromkeys((one.member for one in departed), ()) | annotated(items)
+    annotations = {one.member: one.annotations for one in departed} | annotated(items)
     viewer = facts_cache.viewer_of(items, list(map(Member.of, items)), source_views)
     if baseline:
         viewer = from_any(viewer, baseline.viewer_of(departed))

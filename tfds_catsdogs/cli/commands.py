@@ -190,7 +190,7 @@ def _report(arguments: argparse.Namespace) -> int:
     for gap in report["not_checked"]:
         if gap["check"] in kinds and not gap["ran"] and gap["check"] in NEED_A_MODEL:
             raise DatasetError(f"--fail-on {gap['check']} was not checked: {gap['reason']}.")
-    if failed := [kind for kind in kinds if CHECKS[kind].found_in(report)]:
+    if failed := [kind for kind in kinds if CHECKS[kind].has_found(report)]:
         notice(f"Failed on: {', '.join(failed)}")
     return int(bool(failed))
 

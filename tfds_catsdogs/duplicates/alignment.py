@@ -106,12 +106,10 @@ def _agree(
     )
     first, second, matrix = geometry.at_one_scale(one, other, matrix, _COMPARED_AREA / shares[1])
     for attempt in range(2):
-        within = geometry.common_part(first, matrix, _EDGE)
-        x, y, width, height = opencv.load().boundingRect(within.view(np.uint8))
-        if min(width, height) < _LEAST_SIDE:
+        parts = geometry.overlaid(first, second, matrix, _EDGE)
+        if min(parts[0].shape) < _LEAST_SIDE:
             break
-        parts = (first, geometry.laid_over(first, second, matrix), within)
-        found = PixelMatch(*(part[y : y + height, x : x + width] for part in parts))
+        found = PixelMatch(*parts)
         allows_marks = shares[0] < _OTHER_CUT_BELOW and not is_retinted
         if found.is_proof(
             allows_marks=allows_marks, allows_fill=is_tilted, is_retinted=is_retinted

@@ -6,6 +6,7 @@ for nothing that lies along it.
 """
 
 import enum
+import functools
 import math
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ import simplejpeg
 
 from tfds_catsdogs.base.limits import TRUSTED
 from tfds_catsdogs.duplicates import geometry
-from tfds_catsdogs.duplicates.pixel_match import exposure_gap
+from tfds_catsdogs.duplicates.pixel_match import exposure_gap, tone_curve
 from tfds_catsdogs.imaging import opencv
 from tfds_catsdogs.imaging.decoding import decode
 
@@ -29,25 +30,29 @@ _ALIKE = 0.6
 _SIMILAR_ENERGY = 3
 # Shares, as in `_Differences`.
 _MOST_FAINT = 0.3
-_MOST_COARSE_FAINT = 0.1
-# At the medium and the fine size. A form with other entries keeps its frame and is mostly blank.
-_MOST_REPLACED_IN_A_FORM = (0.01, 0.016)
-_MOST_REPLACED = (0.03, 0.1)
-_MOST_EVIDENCE_IN_A_FORM = 0.25
+_MOST_COARSE_FAINT = 0.11
+_MOST_CHANGED = 0.018
+_MOST_CHANGED_IF_TILTED = 0.006
 _MOST_CHANGED_IF_EXACT = 0.005
-_NOISY_FROM = 0.15
+_NOISY_FROM = 0.3
 _MOST_CHANGED_IF_NOISY = 0.07
 _MOST_REPLACED_IF_NOISY = 0.02
 _LEAST_EVIDENCE_IF_NOISY = 0.5
 # Shares of a side. Less is the same frame, and more is a crop.
 _CAMERA_SHAKE = (0.004, 0.08)
+_FIXED_FRAME = 0.05
+_LEEWAY_BY_EXPOSURE = 20
+
+# A spot differs by more than these levels, plus this many times the pair's usual error.
+_SPOT_LEVELS, _SPOT_FACTOR = 10, 8
+_SPOT_BLUR, _SPOT_SURROUNDINGS = 1.2, 25
 
 
 class Verdict(enum.IntEnum):
     UNRELATED = 0
     RELATED = 1
     COPY = 2
-    """It may be noisy, or bear a caption."""
+    """It may be noisy, or be another cut that bears a logo."""
     EXACT = 3
     """Nothing was added or taken away."""
 
@@ -65,33 +70,36 @@ def verdict(pair: tuple[bytes, bytes], matrix: np.ndarray) -> Verdict:
     views = (simplejpeg.decode_jpeg(view, "GRAY")[..., 0] for view in pair)
     first, second, matrix = geometry.at_one_scale(next(views), next(views), matrix, math.inf)
     matrix = _fitted(first, second, matrix)
-    laid, within = geometry.laid_over(first, second, matrix), geometry.common_part(first, matrix, 0)
-    if min(first.shape) < _LEAST_SIDE or not within.any():  # The thumbnails showed all there is.
+    first, laid, within = geometry.overlaid(first, second, matrix, 1)
+    if min(first.shape) < _LEAST_SIDE:  # The thumbnails showed all there is.
         return Verdict.EXACT
-    is_re_exposed = exposure_gap(first[within], laid[within]) > 0
+    exposure = exposure_gap(first[within], laid[within])
     offset = geometry.frame_offset(matrix)
     is_shaken = max(_CAMERA_SHAKE[0], 1 / min(first.shape)) < offset < _CAMERA_SHAKE[1]
     # Brightening a file leaves its frame where it was, and no camera mirrors its second shot.
-    if is_re_exposed and is_shaken and np.linalg.det(matrix) > 0:
+    if exposure and is_shaken and np.linalg.det(matrix) > 0:
         return Verdict.RELATED
+    leeway = 1 + _LEEWAY_BY_EXPOSURE * exposure  # Brightening clips highlights and single colours.
 
+    @functools.cache
     def at(side: int) -> _Differences:
         scale = min(1, side / math.sqrt(first.size))
-        one, other = (geometry.shrunk(image, scale, scale) for image in (first, laid))
-        return _differences(one, other, geometry.common_part(one, matrix, _MARGIN))
+        one, other, part = (geometry.shrunk(image, scale, scale) for image in (first, laid, within))
+        return _differences(one, other, geometry.inner(part > 0.5, _MARGIN))
 
+    # Only a change shows that a fixed camera, or a form, gave another image.
+    has_spot = _has_spot(first, laid, geometry.inner(within, _MARGIN), leeway)
+    if has_spot and offset < _FIXED_FRAME and not geometry.is_tilted(matrix):
+        return Verdict.RELATED
     medium, coarse = at(_MEDIUM), at(min(_COARSE, math.isqrt(first.size) // 2))
     is_clean = medium.faint <= _MOST_FAINT or coarse.faint <= _MOST_COARSE_FAINT
-    may_be_form = (
-        first.size >= _MEDIUM**2
-        and offset < _CAMERA_SHAKE[1]
-        and medium.evidence < _MOST_EVIDENCE_IN_A_FORM
-    )
-    most = _MOST_REPLACED_IN_A_FORM if may_be_form and medium.changed else _MOST_REPLACED
-    if is_clean and medium.replaced <= most[0] and at(_FINE).replaced <= most[1]:
-        return Verdict.EXACT if medium.changed <= _MOST_CHANGED_IF_EXACT else Verdict.COPY
+    # The corners of a tilted pair are not compared, so the rest must leave less doubt.
+    most_changed = _MOST_CHANGED_IF_TILTED if geometry.is_tilted(matrix) else _MOST_CHANGED
+    if is_clean and at(_COARSE).changed <= most_changed * leeway:
+        is_exact = medium.changed <= _MOST_CHANGED_IF_EXACT and not has_spot
+        return Verdict.EXACT if is_exact else Verdict.COPY
     is_noisy_copy = (
-        not is_re_exposed
+        not exposure
         and medium.faint >= _NOISY_FROM
         and coarse.evidence >= _LEAST_EVIDENCE_IF_NOISY
         and coarse.changed <= _MOST_CHANGED_IF_NOISY
@@ -110,6 +118,28 @@ def _fitted(first: np.ndarray, second: np.ndarray, matrix: np.ndarray) -> np.nda
         if (better := geometry.refined(one, other, matrix, _MARGIN)) is not None:
             matrix = better
     return matrix
+
+
+def _has_spot(first: np.ndarray, laid: np.ndarray, within: np.ndarray, leeway: float) -> bool:
+    """Whether some place differs far more than compression and resampling explain elsewhere."""
+    if not within.any():
+        return False
+    cv2 = opencv.load()
+    smooth = (cv2.GaussianBlur(image, (0, 0), _SPOT_BLUR) for image in (first, laid))
+    darker, brighter = sorted(smooth, key=lambda image: image[within].mean())
+    curve = tone_curve(darker[within][::7], brighter[within][::7])
+    toned = np.polyval(curve.astype(np.float32), darker / 255 - 0.5)
+    errors = brighter - toned
+    errors = np.abs(errors - cv2.blur(errors, (_SPOT_SURROUNDINGS,) * 2))[within]
+    # Resampling errs where both have an edge.
+    square = np.ones((5, 5), np.uint8)
+    steps = (cv2.morphologyEx(image, cv2.MORPH_GRADIENT, square) for image in (toned, brighter))
+    edges = np.minimum(*steps)[within]
+    some_errors, some_edges = errors[::5], edges[::5]
+    is_steep = some_edges >= np.percentile(some_edges, 90)
+    by_edge = np.percentile(some_errors[is_steep] / (some_edges[is_steep] + 1), 60)
+    usual = np.percentile(some_errors, 75) + by_edge * edges
+    return bool((errors > _SPOT_LEVELS * leeway + _SPOT_FACTOR * usual).any())
 
 
 class _Differences(NamedTuple):

@@ -54,7 +54,8 @@ def is_tilted(matrix: np.ndarray) -> bool:
 def shrunk(image: np.ndarray, across: float, down: float) -> np.ndarray:
     cv2 = opencv.load()
     size = (max(8, round(image.shape[1] * across)), max(8, round(image.shape[0] * down)))
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA).astype(np.float32)
+    levels = image.view(np.uint8) if image.dtype == bool else image
+    return cv2.resize(levels, size, interpolation=cv2.INTER_AREA).astype(np.float32)
 
 
 def at_one_scale(
@@ -86,7 +87,22 @@ def common_part(first: np.ndarray, matrix: np.ndarray, margin: int) -> np.ndarra
         frame = cv2.ellipse(frame * 0, ((size[0] / 2, size[1] / 2), size, 0), 1, -1)
     rows, flags = in_pixels(matrix, frame, frame)[:2], cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
     both = frame & cv2.warpAffine(frame, rows, frame.shape[::-1], None, flags)
-    return cv2.erode(both, np.ones((2 * margin + 1,) * 2, np.uint8), borderValue=0).astype(bool)
+    return inner(both, margin)
+
+
+def inner(marked: np.ndarray, margin: int) -> np.ndarray:
+    square = np.ones((2 * margin + 1,) * 2, np.uint8)
+    return opencv.load().erode(marked.view(np.uint8), square, borderValue=0).astype(bool)
+
+
+def overlaid(
+    first: np.ndarray, second: np.ndarray, matrix: np.ndarray, margin: int
+) -> list[np.ndarray]:
+    """The first, the second laid over it, and their `common_part`, all cut down to that."""
+    within = common_part(first, matrix, margin)
+    x, y, width, height = opencv.load().boundingRect(within.view(np.uint8))
+    parts = (first, laid_over(first, second, matrix), within)
+    return [part[y : y + height, x : x + width] for part in parts]
 
 
 def refined(

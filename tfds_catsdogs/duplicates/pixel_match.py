@@ -41,6 +41,13 @@ def exposure_gap(first: np.ndarray, second: np.ndarray) -> float:
     return max(0, abs(np.log((first.mean() + 1) / (second.mean() + 1))) - _SAME_EXPOSURE)
 
 
+def tone_curve(given: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The cubic of `given / 255 - 0.5` that comes nearest to `wanted`."""
+    powers = np.vander(given.astype(float) / 255 - 0.5, 4)
+    gram = np.einsum("ni,nj->ij", powers, powers)  # A matrix product would wake BLAS's threads.
+    return np.linalg.solve(gram + 1e-9 * np.eye(4), np.einsum("ni,n->i", powers, wanted))
+
+
 class PixelMatch:
     def __init__(self, first: np.ndarray, second: np.ndarray, within: np.ndarray) -> None:
         cv2, self._pictures, self._within = opencv.load(), (first, second), within
@@ -147,11 +154,10 @@ class PixelMatch:
     def _tone_error(self, where: np.ndarray) -> float:
         """Either way round, since brightening clips. Manufactured things share all but this."""
         cv2 = opencv.load()
-        levels = [cv2.blur(p, (3, 3))[where][::4].astype(float) / 255 for p in self._pictures]
+        levels = [cv2.blur(p, (3, 3))[where][::4] for p in self._pictures]
         errors = []
         for given, wanted in (levels, levels[::-1]):
-            powers = np.vander(given - 0.5, 4)
-            curve = np.linalg.solve(powers.T @ powers + 1e-9 * np.eye(4), powers.T @ wanted)
-            misses, tenth = np.abs(powers @ curve - wanted), len(wanted) * 9 // 10
-            errors.append(np.partition(misses, tenth)[tenth] / (wanted.std() + 1 / 255))
+            toned = np.polyval(tone_curve(given, wanted), given / 255 - 0.5)
+            misses, tenth = np.abs(toned - wanted), len(wanted) * 9 // 10
+            errors.append(np.partition(misses, tenth)[tenth] / (wanted.std() + 1))
         return float(min(errors))

@@ -129,7 +129,8 @@ class _Search:
             verdicts = self._judge.closely(chosen, self._views)
             for (pair, matrix), verdict in zip(chosen, verdicts, strict=True):
                 # Other annotations are evidence of another image, which only exactness outweighs.
-                if verdict >= (Verdict.EXACT if self._disagree(pair) else Verdict.COPY):
+                differ = self._annotations[pair.first] != self._annotations[pair.second]
+                if verdict >= (Verdict.EXACT if differ else Verdict.COPY):
                     self._join(pair, matrix)
                 else:
                     self.related.append(pair[:2])
@@ -159,10 +160,6 @@ class _Search:
     def _is_open(self, pair: Pair) -> bool:
         failures = min(self._failures[pair.first], self._failures[pair.second])
         return failures <= _MOST_FAILURES and not self.copies.is_joined(*pair[:2])
-
-    def _disagree(self, pair: Pair) -> bool:
-        one, other = self._annotations[pair.first], self._annotations[pair.second]
-        return bool(one and other and one != other)
 
     def _join(self, pair: Pair, matrix: np.ndarray) -> None:
         first, second = pair[:2]

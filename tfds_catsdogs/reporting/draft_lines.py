@@ -158,4 +158,5 @@ def _copies(
             yield Line("exclude", row.name, None, reason, is_sure, ends_leak=True)
         else:
             is_sure = is_same and (row.answer, row.outline) == (keeper.answer, keeper.outline)
+            reason += ", but annotated differently" * (is_same and not is_sure)
             yield Line("exclude", row.name, None, reason, is_sure)

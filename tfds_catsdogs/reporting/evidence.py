@@ -61,9 +61,9 @@ class Measured:
         return self.numbers or frozenset(self.labels)
 
     @property
-    def box_sides(self) -> np.ndarray:
-        """Rows of height and width, in pixels."""
-        return (self.relative_yxyx[:, 2:] - self.relative_yxyx[:, :2]) * self.size
+    def original_box_sides(self) -> np.ndarray:
+        """Rows of height and width, in pixels before any resizing."""
+        return (self.relative_yxyx[:, 2:] - self.relative_yxyx[:, :2]) * self.original_size
 
 
 class Evidence:

@@ -101,6 +101,8 @@ def report_page(stored: StoredDataset, report: Report) -> str:
     sections = []
     for key, check in CHECKS.items():
         lines = check.lines(report)
+        if check.has_found(report) and not lines:  # They are among the common flaws.
+            continue
         groups = [[figures.get(name, _absent(name)) for name in group] for group in shown[key]]
         if check.shows == "suggestions":
             entries = check.found_in(report)

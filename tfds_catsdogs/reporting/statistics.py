@@ -59,7 +59,7 @@ def sizes(pictures: list[Measured]) -> dict[str, Spread]:
 def box_statistics(pictures: list[Measured]) -> BoxStatistics:
     boxes = [p.relative_yxyx for p in pictures]
     relative = [rows[:, 2:] - rows[:, :2] for rows in boxes]
-    pixels = [picture.box_sides for picture in pictures]
+    pixels = [sides * picture.size for sides, picture in zip(relative, pictures, strict=True)]
     every = np.maximum(np.concatenate(pixels), 1e-6)
     return {
         "count": len(every),

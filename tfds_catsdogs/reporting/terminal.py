@@ -29,8 +29,8 @@ def box_lines(boxes: BoxStatistics) -> list[str]:
 def leak_lines(report: Report, manifest: Manifest) -> list[str]:
     lines = [
         f"{found['relatives']:,} of the {report['splits'][split]['examples']:,} images in {split} "
-        f"{'has' if found['relatives'] == 1 else 'have'} a relative in train; for "
-        f"{found['copies'] or 'none'} it is a copy."
+        f"{'has' if found['relatives'] == 1 else 'have'} a copy or a related image in train "
+        f"({found['copies']:,} with a copy)."
         for split, found in report["leaked"].items()
         if found["relatives"]
     ]
@@ -62,7 +62,7 @@ def summary(report: Report, manifest: Manifest) -> str:
             lines.append(f"{check.title}: {len(found)}. {check.advice_for(manifest)}")
             lines += [f"  {entry[:200]}" for entry in found[:_SHOWN]]
             lines += [f"  and {len(found) - _SHOWN} more"] * (len(found) > _SHOWN)
-        elif check.has_run(report):
+        elif check.has_run(report) and not check.has_found(report):
             clean.append(check.title[0].lower() + check.title[1:])
     if applied := [in_words(fix) for fix in report["fixes"] if fix["matches"]]:
         lines.append(f"Fixes applied: {len(applied)}.")

@@ -16,13 +16,13 @@ from tfds_catsdogs.base.messages import progress, some
 from tfds_catsdogs.base.names import image_and_object
 from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
 from tfds_catsdogs.duplicates.groups import Grouping
-from tfds_catsdogs.duplicates.members import Member, Viewer
+from tfds_catsdogs.duplicates.members import Annotations, Member, Viewer
 from tfds_catsdogs.model.changes import ID_LENGTH, Contents, Row, name_translation
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.store import contents
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import read_manifest
-from tfds_catsdogs.store.fingerprinting import fingerprinted, stored_viewer
+from tfds_catsdogs.store.fingerprinting import annotations_in, fingerprinted, stored_viewer
 from tfds_catsdogs.store.memo import Memo
 
 
@@ -34,6 +34,7 @@ class Departed(NamedTuple):
     picture: str
     """See `Row.picture`."""
     stored_name: str
+    annotations: Annotations
 
 
 @dataclasses.dataclass(frozen=True)
@@ -126,7 +127,13 @@ class Baseline:
             return []
         found = fingerprinted(self.stored, memo, missing)
         return [
-            Departed(one.member, one.split, missing[one.example.name], one.example.name)
+            Departed(
+                one.member,
+                one.split,
+                missing[one.example.name],
+                one.example.name,
+                annotations_in(self.stored, one.example),
+            )
             for one in progress(found, "Reading based_on", len(missing), "pictures")
         ]
 

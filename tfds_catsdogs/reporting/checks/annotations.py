@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tfds_catsdogs.base.names import is_background
-from tfds_catsdogs.reporting.checks.check import Check, Gap
+from tfds_catsdogs.reporting.checks.check import Check
 from tfds_catsdogs.reporting.data import OddAnnotation, Problem, target_of
 from tfds_catsdogs.reporting.evidence import Evidence, Measured
 from tfds_catsdogs.reporting.statistics import TINY_BOX_PIXELS
@@ -28,8 +28,8 @@ def _entry(
 
 
 def _tiny(evidence: Evidence, image: Measured) -> Iterator[OddAnnotation]:
-    for place in np.flatnonzero(image.box_sides.min(axis=1) < TINY_BOX_PIXELS).tolist():
-        height, width = image.box_sides[place]
+    for place in np.flatnonzero(image.original_box_sides.min(axis=1) < TINY_BOX_PIXELS).tolist():
+        height, width = image.original_box_sides[place]
         detail = f"this {image.labels[place]} is {width:.1f} by {height:.1f} pixels"
         yield _entry(evidence, image, place, "tiny", detail)
 
@@ -52,13 +52,14 @@ def _coinciding(evidence: Evidence, image: Measured) -> Iterator[OddAnnotation]:
 def _out_of_line(evidence: Evidence, images: Sequence[Measured]) -> Iterator[OddAnnotation]:
     by_class = collections.defaultdict(list)
     for image in images:
-        for place in np.flatnonzero(image.box_sides.min(axis=1) >= TINY_BOX_PIXELS).tolist():
-            by_class[image.labels[place]].append((image, place))
+        for place, pixels in enumerate(image.original_box_sides.tolist()):
+            if min(pixels) >= TINY_BOX_PIXELS:
+                by_class[image.labels[place]].append((image, place, pixels))
     for name, boxes in by_class.items():
         if len(boxes) < _LEAST_OF_A_CLASS:
             continue
-        sides = np.log([image.box_sides[place] for image, place in boxes])
-        scales = np.log([image.size for image, _ in boxes]).mean(axis=1)
+        sides = np.log([pixels for *_, pixels in boxes])
+        scales = np.log([image.original_size for image, *_ in boxes]).mean(axis=1)
         measures = {
             ("smaller", "larger"): sides.mean(axis=1) - scales,
             ("narrower", "flatter"): sides[:, 1] - sides[:, 0],
@@ -73,7 +74,7 @@ def _out_of_line(evidence: Evidence, images: Sequence[Measured]) -> Iterator[Odd
                 factor, word = np.exp(abs(values[row] - median)), words[int(values[row] > median)]
                 details.setdefault(row, f"it is {factor:.0f} times {word} than the usual {name}")
         for row, detail in details.items():
-            yield _entry(evidence, *boxes[row], "out of line", detail)
+            yield _entry(evidence, *boxes[row][:2], "out of line", detail)
 
 
 def _empty_masks(evidence: Evidence, image: Measured) -> Iterator[OddAnnotation]:
@@ -94,11 +95,6 @@ def _find(evidence: Evidence) -> list[OddAnnotation]:
     return sorted(found, key=lambda e: (e["problem"], e["path"], e.get("object", 0)))
 
 
-def _gaps(evidence: Evidence) -> list[Gap]:
-    task = evidence.stored.task
-    return [] if task.has_objects or task.labels_pixels else [Gap("there are no boxes or masks")]
-
-
 ODD_ANNOTATIONS = Check(
     "odd_annotations",
     "Odd boxes and masks",
@@ -106,6 +102,5 @@ ODD_ANNOTATIONS = Check(
     lambda found: [f"{target_of(entry)}: {entry['detail']}" for entry in found],
     "Look at them, and exclude the slips with fixes=.",
     "examples",
-    _gaps,
-    lambda found: [[entry["path"]] for entry in found],
+    pictured=lambda found: [[entry["path"]] for entry in found],
 )

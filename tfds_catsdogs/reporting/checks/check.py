@@ -36,6 +36,11 @@ class Check(Generic[T]):
     def has_run(self, report: Report) -> bool:
         return all(gap["ran"] for gap in report["not_checked"] if gap["check"] == self.key)
 
+    def has_found(self, report: Report) -> bool:
+        """Also if its findings were too many to list one by one."""
+        is_common = any(entry["flaw"] == self.key for entry in report["common_flaws"])
+        return is_common or bool(self.found_in(report))
+
     def found_in(self, report: Mapping[str, object]) -> T:
         return cast(T, report[self.key])
 

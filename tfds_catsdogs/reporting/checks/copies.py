@@ -20,18 +20,22 @@ def _spans_splits(group: list[Measured]) -> bool:
     return len({picture.split for picture in group}) > 1
 
 
+def _are_crops_of_one(group: list[Measured]) -> bool:
+    return len({(image_and_object(p.name)[0], p.split) for p in group}) == 1
+
+
 def _findings(evidence: Evidence, groups: Iterable[list[Measured]]) -> list[list[Measured]]:
-    return [group for group in groups if not evidence.are_own_twins(group)]
+    """Without what is alike on purpose, and lies in one split."""
+    return [g for g in groups if not (evidence.are_own_twins(g) or _are_crops_of_one(g))]
 
 
 def related(evidence: Evidence) -> list[list[Measured]]:
-    """But for the crops of one image that lie together."""
-    groups = _findings(evidence, evidence.chains_of("scene", "named", "stated"))
-    return [g for g in groups if len({(image_and_object(p.name)[0], p.split) for p in g}) > 1]
+    return _findings(evidence, evidence.chains_of("scene", "named", "stated"))
 
 
 def _conflicts(evidence: Evidence) -> Groups:
-    stored = named(g for g in evidence.copies() if labels_differ(picture.answer for picture in g))
+    groups = (group for group in evidence.copies() if not _are_crops_of_one(group))
+    stored = named(g for g in groups if labels_differ(picture.answer for picture in g))
     dropped = [list(group) for group in evidence.stored.manifest.dropped_conflicts]
     return dropped + [g for g in stored if not any(set(g) <= set(whole) for whole in dropped)]
 
@@ -50,8 +54,8 @@ def _leak_advice(manifest: Manifest) -> str:
 
 def _related_advice(manifest: Manifest) -> str:
     return (
-        f"Each group seems to show one subject or scene. {_regrouping_advice(manifest)} If a "
-        "group_by is suggested, pass that too."
+        f"Each group seems to show one subject or scene. {_regrouping_advice(manifest)} Groups "
+        "that only their names show need group_by= as well."
     )
 
 
