@@ -38,11 +38,10 @@ _NOISY_FROM = 0.3
 _MOST_CHANGED_IF_NOISY = 0.07
 _MOST_REPLACED_IF_NOISY = 0.02
 _LEAST_EVIDENCE_IF_NOISY = 0.5
-# Shares of a side. Less is the same frame, and more is a crop.
+# Shares of a side. Less than a shake is the same frame, and more is a crop.
 _CAMERA_SHAKE = (0.004, 0.08)
 _FIXED_FRAME = 0.05
 _LEEWAY_BY_EXPOSURE = 20
-
 # A spot differs by more than these levels, plus this many times the pair's usual error.
 _SPOT_LEVELS, _SPOT_FACTOR = 10, 8
 _SPOT_BLUR, _SPOT_SURROUNDINGS = 1.2, 25
@@ -50,6 +49,7 @@ _SPOT_BLUR, _SPOT_SURROUNDINGS = 1.2, 25
 
 class Verdict(enum.IntEnum):
     UNRELATED = 0
+    """Only a glance at the thumbnails gives this."""
     RELATED = 1
     COPY = 2
     """It may be noisy, or be another cut that bears a logo."""
@@ -69,10 +69,12 @@ def verdict(pair: tuple[bytes, bytes], matrix: np.ndarray) -> Verdict:
     """Of the views of two images whose thumbnails agree under `matrix`."""
     views = (simplejpeg.decode_jpeg(view, "GRAY")[..., 0] for view in pair)
     first, second, matrix = geometry.at_one_scale(next(views), next(views), matrix, math.inf)
-    matrix = _fitted(first, second, matrix)
-    first, laid, within = geometry.overlaid(first, second, matrix, 1)
     if min(first.shape) < _LEAST_SIDE:  # The thumbnails showed all there is.
         return Verdict.EXACT
+    matrix = _fitted(first, second, matrix)
+    first, laid, within = geometry.overlaid(first, second, matrix, 1)
+    if min(first.shape) < _LEAST_SIDE / 2:
+        return Verdict.RELATED
     exposure = exposure_gap(first[within], laid[within])
     offset = geometry.frame_offset(matrix)
     is_shaken = max(_CAMERA_SHAKE[0], 1 / min(first.shape)) < offset < _CAMERA_SHAKE[1]

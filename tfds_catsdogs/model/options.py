@@ -90,8 +90,8 @@ class _Stored(TypedDict, total=False):
         Option(
             "keep",
             '"group" holds copies and related images on one side of a split that the build makes; '
-            '"drop" also keeps only one of each copy; "drop_leaks" removes only the training side '
-            "of a copy across splits.",
+            '"drop" also keeps only one of each copy; "drop_leaks" holds related images together, '
+            "and removes the training side of a copy across splits.",
         ),
     ]
     group_by: Annotated[

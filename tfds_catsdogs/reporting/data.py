@@ -109,7 +109,7 @@ class Report(TypedDict):
     leaks: Groups
     related_leaks: Groups
     leaked: dict[str, Leaked]
-    """For each split but train, how many of its images have one in train."""
+    """For each held-out split, how many of its images have one in train."""
     suggested_group_by: str | None
     shortcuts: list[Shortcut]
     label_conflicts: Groups
