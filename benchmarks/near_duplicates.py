@@ -22,6 +22,7 @@ import tfds_catsdogs
 from tfds_catsdogs.base.limits import TRUSTED
 from tfds_catsdogs.base.threads import thread_map
 from tfds_catsdogs.duplicates import close_look, fingerprints
+from tfds_catsdogs.duplicates.disjoint_sets import joined_by
 from tfds_catsdogs.duplicates.groups import Grouping
 from tfds_catsdogs.duplicates.members import Member
 from tfds_catsdogs.reporting.models import labels
@@ -39,8 +40,10 @@ def reported(source, scratch, model=None):
         start = time.process_time()
         found = tfds_catsdogs.report(builder, model=model)
     each = (time.process_time() - start) / builder.info.splits.total_num_examples
-    groups = found["likely_copies"] + found["duplicates"]
-    return builder, {name: group[0] for group in groups for name in group}, each
+    groups = found["duplicates"] + (found["likely_copies"] + found["related"]) * bool(model)
+    rows = {name: row for row, name in enumerate({name for group in groups for name in group})}
+    joined = joined_by(len(rows), ([rows[name] for name in group] for group in groups))
+    return builder, {name: str(joined.root(row)) for name, row in rows.items()}, each
 
 
 def vectors_of(builder, model, scratch):
@@ -90,14 +93,8 @@ def pairs(arguments, scratch):
         _, helped, each = reported(arguments.source, scratch, arguments.model)
         print(f"With the model it took {each * 1000:.0f} ms more.")
         reference = by_orb(arguments.source, vectors_of(builder, arguments.model, scratch))
-        place = {
-            str(p.relative_to(arguments.source)): n
-            for n, p in enumerate(sorted(arguments.source.glob("*/*")))
-        }
-        for half, title in enumerate(["even", "odd"]):
-            listed = [pair for pair in reference if place[pair[0]] % 2 == half]
-            found = share(plain, listed), share(helped, listed)
-            print("ORB's pairs, {} half: {}; with the model {}".format(title, *found))
+        found = share(plain, reference), share(helped, reference)
+        print("ORB's pairs as copies: {}; as related or likely copies too: {}".format(*found))
     for model in dict.fromkeys([None, arguments.model]) if arguments.pairs else ():
         group_of = reported(arguments.pairs, scratch, model)[1]
         for kind in ("same", "different"):

@@ -1,6 +1,7 @@
 """Draws scenes, and runs the search on images in memory."""
 
 import functools
+import hashlib
 
 import numpy as np
 from PIL import Image
@@ -27,13 +28,14 @@ def scene(seed, size=(320, 240)):
 
 def grouped(images, relation="copies", annotations=None):
     files = [image if isinstance(image, bytes) else encoded(image, quality=85) for image in images]
+    digests = [hashlib.sha256(file).hexdigest() for file in files]
     members = [
-        Member(f"{n:04}", str(n), fingerprints.fingerprint_of(file, TRUSTED))
+        Member(f"{n:04}", digests[n], fingerprints.fingerprint_of(file, TRUSTED))
         for n, file in enumerate(files)
     ]
     grouping = Grouping(
         dict(zip(members, annotations or [()] * len(files), strict=True)),
         Memo(None),
-        lambda digests: ((digest, close_look.view_of(files[int(digest)])) for digest in digests),
+        lambda wanted: ((one, close_look.view_of(files[digests.index(one)])) for one in wanted),
     )
     return grouping.copies(members) if relation == "copies" else grouping.groups(relation, members)

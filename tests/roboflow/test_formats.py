@@ -85,8 +85,10 @@ def test_polygons(name):
             distance = abs(2 * x - left - right) / (right - left) + abs(2 * y - top - bottom) / (
                 bottom - top
             )
-            assert mask[distance < 0.999].all()
-            assert not mask[distance > 1.001].any()
+            # pycocotools traces the outline in fifths of a pixel.
+            border = 0.2 * (2 / (right - left) + 2 / (bottom - top))
+            assert mask[distance < 1 - border].all()
+            assert not mask[distance > 1 + border].any()
 
 
 @pytest.mark.parametrize(

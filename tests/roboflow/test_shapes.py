@@ -139,9 +139,11 @@ def test_run_lengths_against_pycocotools(share):
 )
 def test_rotated_ellipses(make_source, files):
     y, x = np.mgrid[:24, :32] + 0.5 - np.array([12, 16])[:, None, None]
-    right = ((0.8 * x + 0.6 * y) / 10) ** 2 + ((0.8 * y - 0.6 * x) / 4) ** 2 < 1
+    radius = np.hypot((0.8 * x + 0.6 * y) / 10, (0.8 * y - 0.6 * x) / 4)
     found = objects(prepare(make_source(files)))
-    assert (found["segmentation"][0, ..., 0] != right).sum() <= 2
+    # pycocotools traces the outline in fifths of a pixel.
+    is_clear = abs(radius - 1) > 0.2 / 4
+    assert (found["segmentation"][0, ..., 0] == (radius < 1))[is_clear].all()
 
 
 @pytest.mark.parametrize(

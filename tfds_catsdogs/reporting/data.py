@@ -108,13 +108,9 @@ class Report(TypedDict):
     notes: list[str]
     leaks: Groups
     related_leaks: Groups
-    leaked: dict[str, Leaked]
-    """For each held-out split, how many of its images have one in train."""
-    suggested_group_by: str | None
     shortcuts: list[Shortcut]
     label_conflicts: Groups
     duplicates: Groups
-    related: Groups
     shared_names: Groups
     odd_annotations: list[OddAnnotation]
     likely_copies: Groups
@@ -133,6 +129,10 @@ class Report(TypedDict):
     repaired: list[Entry]
     ignored: list[Entry]
     exact_duplicates: Groups
+    related: Groups
+    leaked: dict[str, Leaked]
+    """For each held-out split, how many of its images have one in train."""
+    suggested_group_by: str | None
     sizes: dict[str, Spread]
     boxes: BoxStatistics | None
     targets: dict[str, dict[str, Spread]]

@@ -35,7 +35,7 @@ def predict(
     *,
     min_score: float | None = None,
     **options: Unpack[PredictOptions],
-) -> list[Row]:
+) -> list[dict]:
     """Runs a model, and returns a row for each image, in the format that `prepare` takes.
 
     A row has `file`, and `label`, `labels`, `target`, `mask` or `objects`, with scores. Places are
