@@ -9,7 +9,7 @@ import numpy as np
 
 from tfds_catsdogs.duplicates import geometry
 from tfds_catsdogs.duplicates.landmarks import Landmarks
-from tfds_catsdogs.duplicates.pixel_match import PixelMatch
+from tfds_catsdogs.duplicates.pixel_match import PixelMatch, exposure_gap
 from tfds_catsdogs.imaging import opencv
 
 _MOST_WRONG_BITS = 14
@@ -27,6 +27,7 @@ _EDGE = 2
 _GREY_TINT = 3
 _MOST_GAIN = 1.5
 _RETINTED_FROM = 6
+_MOST_RETINTING_IF_BRIGHTENED = 12
 _MOST_RETINTING = 28
 
 
@@ -43,7 +44,10 @@ def overlay(one: Landmarks, other: Landmarks, *, is_vouched: bool = False) -> np
     is_retinted = retinting > _RETINTED_FROM
     # A tilted copy may differ along its rim, so its colours must agree.
     if is_retinted and geometry.is_tilted(matrix):
-        return None
+        first, laid, within = geometry.overlaid(one.thumbnail, other.thumbnail, matrix, 0)
+        is_brightened = within.any() and exposure_gap(first[within], laid[within])
+        if not (is_brightened and retinting <= _MOST_RETINTING_IF_BRIGHTENED):
+            return None
     agree = _agree(one.thumbnail, other.thumbnail, matrix, is_vouched, is_retinted)
     return matrix if agree else None
 
