@@ -95,12 +95,8 @@ def pairs(arguments, scratch):
         reference = by_orb(arguments.source, vectors_of(builder, arguments.model, scratch))
         files = ([(arguments.source / name).read_bytes() for name in pair] for pair in reference)
         reference = [pair for pair, (a, b) in zip(reference, files, strict=True) if a != b]
-        found = share(plain, reference), share(helped, reference)
-        print(
-            "ORB's pairs of different files, as copies: {}; as related or likely copies too: {}".format(
-                *found
-            )
-        )
+        print(f"ORB's pairs of different files, as copies: {share(plain, reference)}")
+        print(f"As related images or likely copies too: {share(helped, reference)}")
     for model in dict.fromkeys([None, arguments.model]) if arguments.pairs else ():
         group_of = reported(arguments.pairs, scratch, model)[1]
         for kind in ("same", "different"):
