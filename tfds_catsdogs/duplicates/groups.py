@@ -12,7 +12,9 @@ from tfds_catsdogs.duplicates import fingerprints, name_patterns, similarity
 from tfds_catsdogs.duplicates.disjoint_sets import joined_by
 from tfds_catsdogs.duplicates.members import Annotations, Member, Memory, Viewer, classes_in
 from tfds_catsdogs.duplicates.search import Matches, find_matches
-from tfds_catsdogs.duplicates.twins import upload_keys
+from tfds_catsdogs.duplicates.twins import Labelled, twin_key, upload_keys
+from tfds_catsdogs.model.manifest import UNLABELLED
+from tfds_catsdogs.model.tasks.task import Task
 
 Relation = Literal["identical", "near", "twins", "group", "stated", "scene", "named"]
 """Only the first two are copies. "named" is by `Grouping.suggested_pattern`."""
@@ -41,6 +43,19 @@ def leaks_in(
                 yield relation, position, next(iter(relatives.values()))
             elif keys[position] in relatives:
                 yield relation, position, relatives[keys[position]]
+
+
+def held_out_leaks(
+    task: Task, images: Sequence[Labelled], relations: Iterable[tuple[Relation, Group]]
+) -> dict[int, tuple[Relation, int]]:
+    """Each held-out image that has a relative in train, with its surest relation and that one."""
+    trained = {number for number, image in enumerate(images) if image.split == "train"}
+    keys = [twin_key(task, image) for image in images]
+    found: dict[int, tuple[Relation, int]] = {}
+    for relation, number, relative in leaks_in(relations, trained, keys):
+        if images[number].split != UNLABELLED:
+            found.setdefault(number, (relation, relative))
+    return found
 
 
 def stated_groups(names: Sequence[str], groups: Sequence[Sequence[int]]) -> dict[str, int]:

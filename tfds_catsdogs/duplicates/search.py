@@ -42,7 +42,7 @@ def find_matches(
     memory: Memory,
     viewer: Viewer,
 ) -> Matches:
-    """`annotations` has each one's annotations, and `uploads` what twins share, by their names."""
+    """`annotations` has each one's `annotations_key`, and `uploads` what twins share."""
     digests = [member.digest for member in members]
     signatures = [fingerprints.signature_in(member.fingerprint) for member in members]
     with opencv.one_thread, tempfile.TemporaryFile() as file:

@@ -8,12 +8,11 @@ import numpy as np
 
 from tfds_catsdogs.base.messages import progress
 from tfds_catsdogs.duplicates import search
-from tfds_catsdogs.duplicates.disjoint_sets import joined_by
-from tfds_catsdogs.duplicates.groups import Group, Grouping, Relation, leaks_in, stated_groups
+from tfds_catsdogs.duplicates.disjoint_sets import DisjointSets, joined_by
+from tfds_catsdogs.duplicates.groups import Group, Grouping, Relation, held_out_leaks, stated_groups
 from tfds_catsdogs.duplicates.members import Annotations, Member
-from tfds_catsdogs.duplicates.twins import twin_key, upload_keys
+from tfds_catsdogs.duplicates.twins import upload_keys
 from tfds_catsdogs.model.changes import Contents
-from tfds_catsdogs.model.manifest import UNLABELLED
 from tfds_catsdogs.model.samples import Size
 from tfds_catsdogs.reporting.models.embedders import Embedder
 from tfds_catsdogs.reporting.models.labels import Doubts, doubts
@@ -108,16 +107,16 @@ class Evidence:
     def _pictures_in(self, groups: Iterable[Iterable[int]]) -> list[list[Measured]]:
         return [[self.pictures[row] for row in sorted(group)] for group in groups]
 
-    def _roots(self, relations: Collection[Relation]) -> dict[str, int]:
+    def _joined(self, relations: Collection[Relation]) -> DisjointSets:
         groups = (group for relation, group in self._relations if relation in relations)
-        roots = joined_by(len(self.pictures), groups).roots()
+        return joined_by(len(self.pictures), groups)
+
+    def _roots(self, relations: Collection[Relation]) -> dict[str, int]:
+        roots = self._joined(relations).roots()
         return {picture.name: root for picture, root in zip(self.pictures, roots, strict=True)}
 
     def chains_of(self, *relations: Relation) -> list[list[Measured]]:
-        groups = (group for relation, group in self._relations if relation in relations)
-        return self._pictures_in(
-            g for g in joined_by(len(self.pictures), groups).members() if g[1:]
-        )
+        return self._pictures_in(group for group in self._joined(relations).members() if group[1:])
 
     def copies(self, *, with_bridges: bool = False) -> list[list[Measured]]:
         """Exact or near ones. A bridge is a pair from two groups, as with a collage of two."""
@@ -127,7 +126,7 @@ class Evidence:
     def likely_copies(self) -> list[list[Measured]]:
         """Pairs that only the model's word relates."""
         rows, cosines = (part[:, :_VOUCHED_NEIGHBOURS] for part in self.neighbours)
-        roots = list(self._roots(("near", "twins", "scene")).values())
+        roots = self._joined(("near", "twins", "scene")).roots()
         close = (
             (row, int(rows[row, n])) for row, n in np.argwhere(cosines >= _VOUCHED_FROM).tolist()
         )
@@ -159,14 +158,9 @@ class Evidence:
 
     @functools.cached_property
     def leaked(self) -> dict[str, Relation]:
-        """Each held-out image that has a relative there, with the surest such relation."""
-        trained = {row for row, picture in enumerate(self.pictures) if picture.split == "train"}
-        keys = [twin_key(self.stored.task, picture) for picture in self.pictures]
-        found: dict[str, Relation] = {}
-        for relation, row, _ in leaks_in(self._relations, trained, keys):
-            if self.pictures[row].split != UNLABELLED:
-                found.setdefault(self.pictures[row].name, relation)
-        return found
+        """The surest relation of each held-out image that has a relative in train."""
+        found = held_out_leaks(self.stored.task, self.pictures, self._relations)
+        return {self.pictures[row].name: relation for row, (relation, _) in found.items()}
 
     @functools.cached_property
     def doubts(self) -> tuple[list[Subject], Doubts]:

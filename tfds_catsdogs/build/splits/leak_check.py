@@ -10,12 +10,11 @@ from collections.abc import Container, Sequence
 from tfds_catsdogs.base.errors import LeakWarning
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import counted
-from tfds_catsdogs.duplicates.groups import COPIES, Grouping, Relation, is_most_of, leaks_in
+from tfds_catsdogs.duplicates.groups import COPIES, Grouping, Relation, held_out_leaks, is_most_of
 from tfds_catsdogs.duplicates.members import Member
-from tfds_catsdogs.duplicates.twins import twin_key
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.items import Item
-from tfds_catsdogs.model.manifest import UNLABELLED, options_to_regroup
+from tfds_catsdogs.model.manifest import options_to_regroup
 from tfds_catsdogs.model.tasks.task import Task
 
 _RELATIVES: dict[Relation, str] = {
@@ -39,17 +38,11 @@ def warn_of_leaks(
     drawn: Container[str],
 ) -> None:
     """`moved` names the images that a fix gave their split, and `drawn` is `Division.drawn`."""
-    leaks: dict[str, tuple[Relation, Item, Item]] = {}
-    trained = {number for number, item in enumerate(items) if item.split == "train"}
-    keys = [twin_key(task, item) for item in items]
     relations = list(grouping.relations(list(map(Member.of, items))))
     scene_sizes = {items[n].name: len(g) for kind, g in relations if kind == "scene" for n in g}
-    for relation, number, other in leaks_in(relations, trained, keys):
-        if (item := items[number]).split != UNLABELLED:
-            leaks.setdefault(item.name, (relation, item, items[other]))
     by_relation = collections.defaultdict(list)
-    for relation, item, relative in leaks.values():
-        by_relation[relation].append((item, relative))
+    for number, (relation, other) in held_out_leaks(task, items, relations).items():
+        by_relation[relation].append((items[number], items[other]))
     for relation, pairs in by_relation.items():
         item, relative = min(pairs, key=lambda pair: pair[0].name)
         is_moved = any(i.name in moved or i.image_name in moved for pair in pairs for i in pair)

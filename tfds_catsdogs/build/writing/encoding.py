@@ -207,11 +207,10 @@ def encoder_for(
 
 
 def source_views(items: Sequence[Item]) -> list[bytes]:
-    """For a close look at the one image that they come from."""
-    with _named_faults(first := items[0]):
-        return [close_look.view_of(load_unchanged(first.picture, first.facts.checksum))] * len(
-            items
-        )
+    """For a close look at their files as they are."""
+    with _named_faults(items[0]):
+        files = (load_unchanged(item.picture, item.facts.checksum) for item in items)
+        return list(map(close_look.view_of, files))
 
 
 def _digest(parts: object) -> str:
