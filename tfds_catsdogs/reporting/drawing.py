@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from tfds_catsdogs.base import number_text
 from tfds_catsdogs.base.messages import printable
 from tfds_catsdogs.base.names import is_background
 from tfds_catsdogs.imaging import masks
@@ -150,8 +151,9 @@ def words_for(
     task: Task, targets: Targets, name_of: Callable[[int], str], target_names: Sequence[str]
 ) -> str:
     found = list(map(name_of, dict.fromkeys(targets.labels)))
+    numbers = map(number_text.brief, targets.numbers)
     titles = [f"{name}: " for name in target_names] or [""] * len(targets.numbers)
-    found += [f"{title}{value:.4g}" for title, value in zip(titles, targets.numbers, strict=False)]
+    found += [f"{title}{text}" for title, text in zip(titles, numbers, strict=False)]
     return ", ".join(found) or ("(unlabelled)" if task.may_be_unlabelled else "(none)")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from PIL import Image, ImageOps
 
+from tfds_catsdogs.base import number_text
 from tfds_catsdogs.imaging import masks
 from tfds_catsdogs.loading import objects
 from tfds_catsdogs.model.tasks import TASKS
@@ -62,7 +63,7 @@ class Painter:
             guessed = self.tile(self._with_mask(viewed, guess.mask))
         else:
             if truth.targets.numbers[1:]:  # Their names would leave no room for the prediction.
-                true = true._replace(title=", ".join(f"{n:.4g}" for n in truth.targets.numbers))
+                true = true._replace(title=", ".join(map(number_text.brief, truth.targets.numbers)))
             title = f"{true.title}; {words}" if true.title else words
             return [true._replace(title=title, is_right=is_right)]
         guessed = guessed._replace(title=words, detail=true.detail, is_right=is_right)

@@ -4,8 +4,7 @@ import tensorflow_datasets as tfds
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.reporting import drawing
-from tfds_catsdogs.reporting.page import data_url
-from tfds_catsdogs.reporting.templating import render
+from tfds_catsdogs.reporting.templating import data_url, render
 from tfds_catsdogs.store import summary
 from tfds_catsdogs.store.dataset import StoredDataset
 

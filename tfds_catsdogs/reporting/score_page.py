@@ -7,9 +7,8 @@ import numpy as np
 
 from tfds_catsdogs.reporting import score_tables, viewing
 from tfds_catsdogs.reporting.mistakes import Painter
-from tfds_catsdogs.reporting.page import data_url
 from tfds_catsdogs.reporting.score_tables import Data
-from tfds_catsdogs.reporting.templating import render
+from tfds_catsdogs.reporting.templating import data_url, render
 from tfds_catsdogs.scoring.evaluating import Mistake
 from tfds_catsdogs.scoring.verdicts import Judge
 from tfds_catsdogs.store.dataset import Split, StoredDataset

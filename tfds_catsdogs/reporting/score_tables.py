@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tfds_catsdogs.base import number_text
 from tfds_catsdogs.base.messages import counted, printable
 
 Data = Mapping[str, Any]
@@ -23,7 +24,7 @@ def _number(figure: str, value: float | None) -> str:
     if value is None:
         return "-"
     if figure in _AMOUNTS:
-        return f"{value:.4g}"
+        return number_text.brief(value)
     return f"{min(value, 0.999) if value < 1 else value:.1%}"  # Only a perfect one shows as 100.
 
 

@@ -1,12 +1,22 @@
 """Renders the pages. Every name is escaped, so it stays text."""
 
+import base64
 import functools
+import io
 import re
 
 import jinja2
+from PIL import Image
 
+from tfds_catsdogs.base import number_text
 from tfds_catsdogs.base.messages import printable, size_text
 from tfds_catsdogs.source.own_output import PAGE_MARK
+
+
+def data_url(image: Image.Image) -> str:
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=85, subsampling=0)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
 def _markdown_text(value: object) -> str:
@@ -31,6 +41,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["number"] = number_text.exact
     environment.filters.update(md=_markdown_text, code=_code_block, size=size_text, text=printable)
     return environment
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfds_catsdogs.base import number_text
 from tfds_catsdogs.base.choices import share
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import some
@@ -136,7 +137,7 @@ class Judge:
     def words(self, guess: Guess, verdict: Verdict | None, name_of: Callable[[int], str]) -> str:
         """What was predicted, for a caption."""
         if self.kind == "target":
-            return f"predicted {', '.join(f'{number:.4g}' for number in guess.numbers)}"
+            return f"predicted {', '.join(map(number_text.brief, guess.numbers))}"
         if self.kind == "objects":
             if not verdict:
                 return f"predicted: {len(guess.sure_objects(self.min_score)['labels'])} found"

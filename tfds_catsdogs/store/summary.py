@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tfds_catsdogs.base import number_text
 from tfds_catsdogs.base.ledger import OUTCOMES, FileOutcomes
 from tfds_catsdogs.base.messages import counted, printable
 from tfds_catsdogs.model.manifest import Manifest, SplitStatistics
@@ -58,7 +59,7 @@ def target_range(split: SplitStatistics, number: int) -> str:
     if not split.target_ranges:
         return "-"
     least, _, most = split.target_ranges[number]
-    return f"{least:g} to {most:g}"
+    return f"{number_text.exact(least)} to {number_text.exact(most)}"
 
 
 def pixel_text(split: SplitStatistics, number: int) -> str:
