@@ -142,6 +142,7 @@ class LocalBuilder(FreshBuilder):
                 config_format=self._file_format,
                 leaks=[text for text, kind in plan.ledger.warnings if kind is LeakWarning],
             )
+            plan.unfixed.remember(job.memo, build_id, {item.name for item in plan.items})
             changes = change_notice.compared(job, request, directory, plan, folder, build_id)
             directory.commit(build_id, folder, origin)
         self._open()

@@ -32,6 +32,7 @@ def build(job: Job, write: Callable[[Plan], None]) -> Plan:
     items = _place(job, source, facts)
     # The split is that of the source as it is, so that a fix moves no other image.
     items, split = _split(job, source, items)
+    unfixed = source.fixer.unfixed(items)
     items, encoder = _fix(job, source, items)
     split = split._replace(grouping=split.grouping.relabelled(annotated(items)))
     items, conflicts = _deduplicate(job, source, split, encoder, items)
@@ -49,6 +50,7 @@ def build(job: Job, write: Callable[[Plan], None]) -> Plan:
         dropped_conflicts=conflicts,
         fixes=source.fixer.applied,
         respelled_fixes=source.fixer.respelled,
+        unfixed=unfixed,
         ledger=source.ledger,
         digests=_file_digests(job, source, facts),
     )

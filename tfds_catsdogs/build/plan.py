@@ -12,6 +12,7 @@ import numpy as np
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.build import value_ranges
+from tfds_catsdogs.build.fixes.unfixed import Unfixed
 from tfds_catsdogs.build.splits.assign_splits import Division
 from tfds_catsdogs.build.writing.encoding import Encoder
 from tfds_catsdogs.duplicates.groups import Grouping
@@ -58,6 +59,7 @@ class Plan:
     fixes: Sequence[AppliedFix]
     respelled_fixes: Mapping[str, str]
     """Targets as written, each with the full name that it was taken to mean."""
+    unfixed: Unfixed
     ledger: Ledger
     digests: Mapping[str, str]
     """Of the source's files, from the very bytes that the build read."""

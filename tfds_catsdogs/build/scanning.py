@@ -54,7 +54,8 @@ def scan(job: Job) -> Scanned:
     wanted = classes_to_read(job.config.class_names, job.fixes)
     unfixed = classes.with_classes(found, wanted, ledger, class_names_in(job.fixes))
     unfixed = placement.with_distinct_names(unfixed)
-    fixer = Fixer(job.fixes, unfixed, prefixes_of(job.listing), job.config, ledger)
+    inherited = job.baseline.stored.class_names if job.baseline else ()
+    fixer = Fixer(job.fixes, unfixed, prefixes_of(job.listing), job.config, ledger, inherited)
     fixed = fixer.scan
     task = classes.choose_task(fixed, job.config)
     if task.name != fixed.task:

@@ -30,7 +30,7 @@ BUILD_FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("split-seed", "the seed of a split that the build makes", {"type": int}),
         ("resplit", "pool the source's own splits, and split again", _SWITCH),
         ("folds", "divide train into this many folds", {"type": int}),
-        ("fixes", "a YAML file with exclude, relabel, rename or move", {"metavar": "FILE"}),
+        ("fixes", "a YAML file with exclude, relabel, rename, move or keep", {"metavar": "FILE"}),
         ("based-on", "keep this build's or entry's splits and ids", {"metavar": "DATASET"}),
         ("new-images", "with --based-on: split, or train to hold none of them out", {}),
         ("seed", "the same as --split-seed", {"type": int}),

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import notice, some
-from tfds_catsdogs.model.fixes import in_words
+from tfds_catsdogs.model.fixes import changes_in_words
 from tfds_catsdogs.model.options import ReadOptions
 from tfds_catsdogs.model.samples import OBJECT_FLAGS, TaskName
 from tfds_catsdogs.model.tasks import TASKS
@@ -85,7 +85,7 @@ class Job:
             url=given.get("homepage", manifest.credit.url),
             provider=given.get("creator", manifest.credit.provider),
         )
-        fixes = [in_words(fix) for fix in manifest.fixes if fix["matches"]]
+        fixes = changes_in_words(manifest.fixes)
         names = stored.class_names, manifest.target_names
         return Card(
             stored.task.name, *names, self.written_as, credit, fixes, self._model_labelled()

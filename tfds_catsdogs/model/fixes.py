@@ -7,7 +7,8 @@ from typing import Literal, NotRequired, TypedDict
 
 from tfds_catsdogs.base.errors import DatasetError
 
-Action = Literal["exclude", "relabel", "rename", "move"]
+Action = Literal["exclude", "relabel", "rename", "move", "keep"]
+WITHOUT_VALUE: tuple[Action, ...] = ("exclude", "keep")
 Value = str | list[str] | None
 
 
@@ -42,11 +43,22 @@ def without_repeats(fixes: Iterable[Fix]) -> list[Fix]:
                 f"{fix.place}: {fix.action} already gives {fix.target} the value "
                 f"{first.value!r} ({first.place}). Keep one of the two."
             )
+    for fix in found.values():
+        if fix.action == "exclude" and (kept := found.get(("keep", fix.target))):
+            raise DatasetError(
+                f"{fix.place}: {fix.target} is excluded, but also listed under keep "
+                f"({kept.place}). Take one of the two out."
+            )
     return list(found.values())
 
 
 def digest_of(fixes: Sequence[Fix]) -> str:
     return hashlib.sha256(repr(list(fixes)).encode()).hexdigest() if fixes else ""
+
+
+def changes_in_words(fixes: Iterable[AppliedFix]) -> list[str]:
+    """Those that changed the data."""
+    return [in_words(fix) for fix in fixes if fix["matches"] and fix["action"] != "keep"]
 
 
 def in_words(fix: AppliedFix) -> str:

@@ -49,7 +49,7 @@ class Publication:
 
 def options_to_regroup(is_drawn: bool, is_based_on: bool) -> str:
     """What an option that groups images needs beside it to move them, as the end of advice."""
-    return " and resplit=True" * (not is_drawn) + " and no based_on" * is_based_on
+    return " and resplit=True" * (not is_drawn) + " and no based_on=" * is_based_on
 
 
 @dataclasses.dataclass(frozen=True)

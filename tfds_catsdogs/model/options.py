@@ -65,7 +65,7 @@ class _Stored(TypedDict, total=False):
     ]
     fixes: Annotated[
         Path | Mapping[str, object] | None,
-        Option(None, "A YAML file or a dict, with any of exclude, relabel, rename and move."),
+        Option(None, "A YAML file or a dict, with any of exclude, relabel, rename, move and keep."),
     ]
     based_on: Annotated[
         tfds.core.DatasetBuilder | Path | None,

@@ -140,6 +140,8 @@ class Report(TypedDict):
     labels_from: str
     splits_from: str
     fixes: list[AppliedFix]
+    reviewed: dict[str, Groups]
+    """By check, the findings whose images or objects are all listed under `keep`."""
     not_checked: list[NotChecked]
     model: str | None
     model_revision: str | None

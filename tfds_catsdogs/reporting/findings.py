@@ -16,12 +16,13 @@ from tfds_catsdogs.reporting.evidence import Evidence
 from tfds_catsdogs.reporting.models.embedders import Embedder, Model, embedder_of
 from tfds_catsdogs.reporting.models.presets import from_the_extra
 from tfds_catsdogs.reporting.result import Findings
+from tfds_catsdogs.reporting.reviewed import reviewed
 from tfds_catsdogs.store import integrity
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.fingerprinting import memo_of
 
 # Raised when a check would find something else in the same pictures.
-_REVISION = 2
+_REVISION = 3
 
 
 @spelled_out
@@ -57,6 +58,7 @@ def report(
         not_checked: What a check left out, or that it did not run.
         model, model_revision: The model's name, and its commit on Hugging Face.
         fixes, unmatched_fixes: The fixes that were applied, and those that match nothing.
+        reviewed: By check, the findings whose images are all under `keep` in the fixes.
         similar_classes: Pairs of names that may mean one class.
         imbalance, missing_classes: Classes that are rare, or absent from a split.
         blank, dark, blurred, odd_sizes: Pictures to look at.
@@ -91,13 +93,14 @@ def findings(stored: StoredDataset, embedder: Embedder | None = None) -> Report:
 def _examined(stored: StoredDataset, embedder: Embedder | None) -> Report:
     evidence = Evidence(stored, embedder)
     pictures = evidence.pictures
+    checked = {key: check.find(evidence) for key, check in CHECKS.items()}
     found = {
         "name": stored.name,
         "task": stored.task.name,
         "class_names": stored.class_names,
         "splits": statistics.split_counts(stored.manifest),
         "notes": list(stored.manifest.notes),
-        **{key: check.find(evidence) for key, check in CHECKS.items()},
+        **checked,
         "exact_duplicates": statistics.identical(pictures),
         "related": copies.named(copies.related(evidence)),
         "leaked": statistics.leaked(evidence),
@@ -108,6 +111,7 @@ def _examined(stored: StoredDataset, embedder: Embedder | None) -> Report:
         "labels_from": stored.manifest.labels_from,
         "splits_from": stored.manifest.splits_from,
         "fixes": list(stored.manifest.fixes),
+        "reviewed": reviewed(checked, stored.manifest.fixes, {p.name for p in pictures}),
         "not_checked": [
             {"check": key, **gap._asdict()}
             for key, check in CHECKS.items()

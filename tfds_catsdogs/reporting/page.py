@@ -4,11 +4,8 @@ import base64
 import collections
 import hashlib
 import importlib.resources
-import io
 import json
 from typing import Any
-
-from PIL import Image
 
 from tfds_catsdogs.model.fixes import in_words
 from tfds_catsdogs.reporting import drawing, terminal
@@ -16,7 +13,7 @@ from tfds_catsdogs.reporting.checks import CHECKS
 from tfds_catsdogs.reporting.checks.check import Check
 from tfds_catsdogs.reporting.checks.suggestions import doubt_in_words
 from tfds_catsdogs.reporting.data import Groups, Report, target_of
-from tfds_catsdogs.reporting.templating import render
+from tfds_catsdogs.reporting.templating import data_url, render
 from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
 
 _MOST_GROUPS = 200
@@ -27,12 +24,6 @@ _SIDE = 160
 _SCRIPT = (
     importlib.resources.files("tfds_catsdogs").joinpath("templates/fixes.js").read_text("utf-8")
 )
-
-
-def data_url(image: Image.Image) -> str:
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=85, subsampling=0)
-    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
 def _pictured(check: Check[Any], report: Report) -> Groups:

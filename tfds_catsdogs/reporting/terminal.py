@@ -1,9 +1,12 @@
 """The report as a few lines of text."""
 
 import collections
+from collections.abc import Callable, Sequence
 
+from tfds_catsdogs.base import number_text
 from tfds_catsdogs.base.messages import counted, printable
-from tfds_catsdogs.model.fixes import in_words
+from tfds_catsdogs.base.shell_words import as_flags
+from tfds_catsdogs.model.fixes import changes_in_words
 from tfds_catsdogs.model.manifest import Manifest
 from tfds_catsdogs.reporting.checks import CHECKS
 from tfds_catsdogs.reporting.data import BoxStatistics, Report
@@ -11,6 +14,9 @@ from tfds_catsdogs.store.summary import what_it_holds
 
 _SHOWN = 3
 _MOST_TARGETS = 10
+
+Spelling = Callable[[str], str]
+"""How advice spells options: `str` for a user of Python, and `as_flags` for one of the command."""
 
 
 def box_lines(boxes: BoxStatistics) -> list[str]:
@@ -26,7 +32,7 @@ def box_lines(boxes: BoxStatistics) -> list[str]:
     ]
 
 
-def leak_lines(report: Report, manifest: Manifest) -> list[str]:
+def leak_lines(report: Report, manifest: Manifest, spelled: Spelling) -> list[str]:
     lines = [
         f"{found['relatives']:,} of the {report['splits'][split]['examples']:,} images in {split} "
         f"{'has' if found['relatives'] == 1 else 'have'} a copy or a related image in train "
@@ -35,45 +41,74 @@ def leak_lines(report: Report, manifest: Manifest) -> list[str]:
         if found["relatives"]
     ]
     if (pattern := report["suggested_group_by"]) and report["related_leaks"]:
-        lines.append(
+        advice = (
             "Images that share part of their name look alike. To keep each such group in one "
             f"split, build with group_by=r'{pattern}'{manifest.regrouping_needs}."
         )
+        lines.append(spelled(advice))
     return lines
 
 
-def gap_lines(report: Report) -> list[str]:
+def gap_lines(report: Report, spelled: Spelling) -> list[str]:
     titles = collections.defaultdict(list)
     for gap in report["not_checked"]:
-        titles[gap["reason"], gap["ran"]].append(CHECKS[gap["check"]].title.lower())
+        # The reasons of a check that ran may name a user's classes.
+        reason = gap["reason"] if gap["ran"] else spelled(gap["reason"])
+        titles[reason, gap["ran"]].append(CHECKS[gap["check"]].title.lower())
     return [
-        f"{'for ' * ran}{', '.join(checks)}{',' if ran else ':'} {reason}."
+        f"Left out of the check for {', '.join(checks)}: {reason}."
+        if ran
+        else f"Not checked: {', '.join(checks)}: {reason}."
         for (reason, ran), checks in titles.items()
     ]
+
+
+def clean_lines(report: Report) -> list[str]:
+    clean = [
+        check.title[0].lower() + check.title[1:]
+        for check in CHECKS.values()
+        if check.has_run(report) and not (check.has_found(report) or check.findings(report))
+    ]
+    return [f"None found: {', '.join(clean)}."] if clean else []
+
+
+def _first_few(entries: Sequence[str]) -> list[str]:
+    more = [f"  and {len(entries) - _SHOWN} more"] if entries[_SHOWN:] else []
+    return [f"  {entry[:200]}" for entry in entries[:_SHOWN]] + more
 
 
 def summary(report: Report, manifest: Manifest) -> str:
     sizes = ", ".join(f"{split} {part['examples']:,}" for split, part in report["splits"].items())
     lines = [f"{report['name']}: {sizes}; {what_it_holds(manifest)}"]
-    lines += leak_lines(report, manifest)
-    clean = []
+    lines += leak_lines(report, manifest, as_flags)
+    kept = []
     for check in CHECKS.values():
-        if found := check.lines(report):
-            lines.append(f"{check.title}: {len(found)}. {check.advice_for(manifest)}")
-            lines += [f"  {entry[:200]}" for entry in found[:_SHOWN]]
-            lines += [f"  and {len(found) - _SHOWN} more"] * (len(found) > _SHOWN)
-        elif check.has_run(report) and not check.has_found(report):
-            clean.append(check.title[0].lower() + check.title[1:])
-    if applied := [in_words(fix) for fix in report["fixes"] if fix["matches"]]:
-        lines.append(f"Fixes applied: {len(applied)}.")
-        lines += [f"  {entry[:200]}" for entry in applied[:_SHOWN]]
-        lines += [f"  and {len(applied) - _SHOWN} more"] * (len(applied) > _SHOWN)
+        found, reviewed = check.shown(report)
+        if check.outlasts_review:
+            found += reviewed
+        elif reviewed:
+            kept.append(f"{check.title.lower()} {len(reviewed):,}")
+        if found:
+            fixing = (
+                f" With --fixes: {check.to_fix[0].lower()}{check.to_fix[1:]}."
+                if check.to_fix
+                else ""
+            )
+            lines.append(
+                f"{check.title}: {len(found)}. {as_flags(check.advice_for(manifest))}{fixing}"
+            )
+            lines += _first_few([finding.text for finding in found])
+    if kept:
+        lines.append(f"Reviewed and kept: {', '.join(kept)}.")
+    if applied := changes_in_words(report["fixes"]):
+        lines += [f"Fixes applied: {len(applied)}.", *_first_few(applied)]
     if report["boxes"]:
         lines += ["Boxes:", *(f"  {line}" for line in box_lines(report["boxes"]))]
     for name, by_split in list(report["targets"].items())[:_MOST_TARGETS]:
-        ranges = (f"{split} {s['min']:g} to {s['max']:g}" for split, s in by_split.items())
+        ranges = (
+            f"{split} {number_text.exact(part['min'])} to {number_text.exact(part['max'])}"
+            for split, part in by_split.items()
+        )
         lines.append(f"Target {name}: {', '.join(ranges)}")
-    if clean:
-        lines.append(f"None found: {', '.join(clean)}.")
-    lines += [f"Not checked: {line}" for line in gap_lines(report)]
+    lines += clean_lines(report) + gap_lines(report, as_flags)
     return "\n".join(map(printable, lines))

@@ -11,7 +11,7 @@ from tfds_catsdogs.base.choices import nearest_hint
 from tfds_catsdogs.base.errors import DatasetError, SourceNotFoundError
 from tfds_catsdogs.base.files import failure_text, open_location
 from tfds_catsdogs.base.limits import Limits
-from tfds_catsdogs.model.fixes import Action, Fix, Value, without_repeats
+from tfds_catsdogs.model.fixes import WITHOUT_VALUE, Action, Fix, Value, without_repeats
 from tfds_catsdogs.source import text
 
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -20,6 +20,7 @@ _FORMS = {
     "relabel": "pictures with their labels, such as {cat/1.jpg: dog}",
     "rename": "classes with their new names or null, such as {kitten: cat}",
     "move": "pictures with their splits, such as {cat/1.jpg: train}",
+    "keep": "a list of pictures, such as [cat/1.jpg]",
 }
 
 
@@ -87,9 +88,9 @@ class _Parser:
             return
         entries = section.value if isinstance(section, yaml.SequenceNode) else [section]
         for entry in entries:
-            if isinstance(entry, yaml.MappingNode) == (action == "exclude"):
+            if isinstance(entry, yaml.MappingNode) == (action in WITHOUT_VALUE):
                 raise self._mistake(entry, f"{action} takes {_FORMS[action]}.")
-            pairs = [(entry, None)] if action == "exclude" else entry.value
+            pairs = [(entry, None)] if action in WITHOUT_VALUE else entry.value
             for target, value in pairs:
                 place = self._place(target.start_mark)
                 yield Fix(action, self._text(target), value and self._value(action, value), place)

@@ -1,7 +1,9 @@
 """Applies a user's fixes. The split is made before they are, so that they move nothing else."""
 
+import collections
 import dataclasses
 import difflib
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
@@ -18,8 +20,16 @@ from tfds_catsdogs.build.fixes.matching import (
     nearest,
     respellings,
 )
+from tfds_catsdogs.build.fixes.unfixed import Unfixed
 from tfds_catsdogs.model.config import BuildConfig
-from tfds_catsdogs.model.fixes import AppliedFix, Fix, in_words, without_repeats
+from tfds_catsdogs.model.fixes import (
+    WITHOUT_VALUE,
+    AppliedFix,
+    Fix,
+    changes_in_words,
+    in_words,
+    without_repeats,
+)
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.samples import Sample, Scan
 from tfds_catsdogs.model.tasks import TASKS
@@ -28,6 +38,7 @@ from tfds_catsdogs.store.directory import Directory
 T = TypeVar("T", Sample, Item)
 
 _MOST_HINTS = 50
+_MOST_EXAMPLES = 12
 # A `freshness.READER_REVISION`.
 _COUNTS_ALL_OBJECTS_FROM = 4
 
@@ -63,19 +74,25 @@ class Fixer:
         prefixes: Prefixes,
         config: BuildConfig,
         ledger: Ledger,
+        baseline_classes: Sequence[str],
     ) -> None:
         self._prefixes = prefixes
+        self._listed_classes = {*(config.class_names or ()), *baseline_classes}
         self._ledger, self._config, self._unfixed = ledger, config, scan
         self._task = TASKS[config.task or scan.task]
         self._crops = config.label_from == "object_crops"
         self._samples = {sample.name: sample for sample in scan.samples} if fixes else {}
         self.excluded: dict[str, str] = {}
         """The reason, by picture or `picture#objectN`."""
+        self._by_pattern: set[str] = set()
+        """Those of them that only a folder or pattern names."""
+        self._spared: list[str] = []
         self._relabelled: dict[str, Fix] = {}
         self.moves: dict[str, Fix] = {}
         self.renamed: dict[str, str | None] = {}
         self.respelled: dict[str, str] = {}
         self.applied: list[AppliedFix] = []
+        self._examples: list[list[str]] = []
         self.scan = scan
         if fixes:
             self._resolve(fixes)
@@ -88,22 +105,26 @@ class Fixer:
         hints, matched = 0, {}
         # Patterns go first, so that an entry for one picture overrides them.
         for fix in sorted(fixes, key=lambda f: image_and_object(f.target)[0] in pictures):
-            if fix.action == "rename":
-                matches = self._rename(fix, found)
-            else:
-                matches = self._mark(fix, pictures)
-                matches += len(left_out.matching(fix.target)) if fix.action == "exclude" else 0
-            matched[id(fix)] = matches
+            is_class = fix.action == "rename"
+            matched[id(fix)] = self._rename(fix, found) if is_class else self._mark(fix, pictures)
         for fix in fixes:
-            entry = AppliedFix(**vars(fix), matches=matched[id(fix)])  # type: ignore[typeddict-item]
+            matches = len(matched[id(fix)])
+            if fix.action == "rename":
+                matches = int(names.class_name(fix.target) in found)
+            elif fix.action in WITHOUT_VALUE:
+                matches += len(left_out.matching(fix.target))
+            self._examples.append(matched[id(fix)][:_MOST_EXAMPLES])
+            entry = AppliedFix(**vars(fix), matches=matches)  # type: ignore[typeddict-item]
             if not entry["matches"] and (hints := hints + 1) <= _MOST_HINTS:
                 is_class = fix.action == "rename"
                 near = nearest(fix.target, found) if is_class else pictures.nearest(fix.target)
                 entry["nearest"] = near
             self.applied.append(entry)
         idle = [in_words(entry) for entry in self.applied if not entry["matches"]]
-        if len(idle) < len(fixes):
-            self._ledger.note(f"Applied {counted(len(fixes) - len(idle), 'fix')}.")
+        if changes := changes_in_words(self.applied):
+            self._ledger.note(f"Applied {counted(len(changes), 'fix')}.")
+        if self._spared:
+            self._ledger.note(f"keep overrides an excluding pattern for {some(self._spared, 3)}.")
         if taken := [f"{written} as {meant}" for written, meant in self.respelled.items()]:
             self._ledger.note(
                 f"The fixes were written for other sources, so this reads {some(taken, 3)}."
@@ -154,16 +175,27 @@ class Fixer:
         alike = [other for other in found if names.fold(other) == names.fold(name)]
         return dataclasses.replace(fix, target=alike[0]) if len(alike) == 1 else fix
 
-    def _rename(self, fix: Fix, found: list[str]) -> int:
+    def _rename(self, fix: Fix, found: list[str]) -> list[str]:
+        """Returns the images that have the class."""
         if (old := names.class_name(fix.target)) not in found:
-            return 0
+            return []
         self.renamed[old] = names.class_name(str(fix.value)) if fix.value else None
         if fix.value is None and TASKS[self._unfixed.task].has_one_label:
-            for name in (s.name for s in self._samples.values() if old in s.labels):
+            for name in self._by_class[old]:
                 self.excluded[name] = f"its class {old!r} is dropped ({fix.place})"
-        return 1
+                self._by_pattern.discard(name)
+        return self._by_class[old]
 
-    def _mark(self, fix: Fix, pictures: Names) -> int:
+    @functools.cached_property
+    def _by_class(self) -> dict[str, list[str]]:
+        found = collections.defaultdict(list)
+        for sample in self._samples.values():
+            for label in {*sample.labels, *(one.label for one in sample.objects)}:
+                found[label].append(sample.name)
+        return found
+
+    def _mark(self, fix: Fix, pictures: Names) -> list[str]:
+        """Returns the images or objects that it matches."""
         target, number = image_and_object(fix.target)
         if fix.target in pictures:
             target, number = fix.target, None
@@ -175,12 +207,21 @@ class Fixer:
             matched = [f"{name}#object{number}" for name in having]
             if fix.action == "move" and not self._crops:
                 raise _mistake(fix, "an object cannot leave its picture. Name the picture.")
+        is_exact = target in pictures
         for name in matched:
             if fix.action == "exclude":
+                if is_exact:
+                    self._by_pattern.discard(name)
+                elif name not in self.excluded:
+                    self._by_pattern.add(name)
                 self.excluded[name] = f"excluded ({fix.place})"
-            else:
+            elif fix.action != "keep":
                 (self.moves if fix.action == "move" else self._relabelled)[name] = fix
-        return len(matched)
+            elif is_exact and name in self._by_pattern:
+                self._by_pattern.remove(name)
+                del self.excluded[name]
+                self._spared.append(name)
+        return matched
 
     def _fixed_scan(self, found: list[str]) -> Scan:
         scan = self._unfixed
@@ -239,7 +280,7 @@ class Fixer:
             raise _mistake(fix, f"rename drops the class {name!r}. Exclude the picture instead.")
         by_fold = {names.fold(known): known for known in self._classes}
         close = difflib.get_close_matches(names.fold(name), by_fold, 1)
-        if close and name not in (self._config.class_names or ()):
+        if close and name not in self._listed_classes:
             raise _mistake(
                 fix,
                 f"there is no class {name!r}. Did you mean {by_fold[close[0]]!r}? If it is a new "
@@ -279,6 +320,12 @@ class Fixer:
             elif found.number in staying:
                 objects.append(staying[found.number])
         return dataclasses.replace(renamed, objects=tuple(objects))
+
+    def unfixed(self, items: list[Item]) -> Unfixed:
+        named = {name for found in self._examples for name in found}
+        named |= {image_and_object(name)[0] for name in named}
+        touched = [item for item in items if item.name in named]
+        return Unfixed(self._unfixed.class_names or (), self._examples, touched)
 
     def items(self, items: list[Item]) -> list[Item]:
         if not self.applied:

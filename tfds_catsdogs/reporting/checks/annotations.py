@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tfds_catsdogs.base.names import is_background
-from tfds_catsdogs.reporting.checks.check import Check
+from tfds_catsdogs.reporting.checks.check import Check, Finding
 from tfds_catsdogs.reporting.data import OddAnnotation, Problem, target_of
 from tfds_catsdogs.reporting.evidence import Evidence, Measured
 from tfds_catsdogs.reporting.statistics import TINY_BOX_PIXELS
@@ -95,12 +95,15 @@ def _find(evidence: Evidence) -> list[OddAnnotation]:
     return sorted(found, key=lambda e: (e["problem"], e["path"], e.get("object", 0)))
 
 
+def _finding(entry: OddAnnotation) -> Finding:
+    return Finding(f"{target_of(entry)}: {entry['detail']}", [target_of(entry)])
+
+
 ODD_ANNOTATIONS = Check(
     "odd_annotations",
     "Odd boxes and masks",
     _find,
-    lambda found: [f"{target_of(entry)}: {entry['detail']}" for entry in found],
-    "Look at them, and exclude the slips with fixes=.",
-    "examples",
-    pictured=lambda found: [[entry["path"]] for entry in found],
+    lambda found: list(map(_finding, found)),
+    "They may be slips of whoever drew them.",
+    "Exclude the slips, and keep the rest",
 )

@@ -1,7 +1,7 @@
 """Classes that are rare or absent."""
 
 from tfds_catsdogs.model.manifest import Manifest
-from tfds_catsdogs.reporting.checks.check import Check, Gap
+from tfds_catsdogs.reporting.checks.check import Check, Finding, Gap
 from tfds_catsdogs.reporting.data import Imbalance, MissingClass
 from tfds_catsdogs.reporting.evidence import Evidence
 
@@ -35,10 +35,11 @@ def _imbalance(evidence: Evidence) -> Imbalance | None:
     return None
 
 
-def _imbalance_lines(found: Imbalance | None) -> list[str]:
+def _imbalance_findings(found: Imbalance | None) -> list[Finding]:
     if found is None:
         return []
-    return [f"{found['largest']} is {found['ratio']:g} times as common as {found['smallest']}"]
+    text = f"{found['largest']} is {found['ratio']:g} times as common as {found['smallest']}"
+    return [Finding(text)]
 
 
 def _imbalance_advice(manifest: Manifest) -> str:
@@ -51,7 +52,7 @@ MISSING_CLASSES = Check(
     "missing_classes",
     "Classes missing from a split",
     _missing,
-    lambda found: [f"{entry['class']} in {entry['split']}" for entry in found],
+    lambda found: [Finding(f"{entry['class']} in {entry['split']}") for entry in found],
     "They cannot be learnt, or scored, there.",
     gaps=class_gaps,
 )
@@ -59,7 +60,7 @@ IMBALANCE = Check(
     "imbalance",
     "Class imbalance",
     _imbalance,
-    _imbalance_lines,
+    _imbalance_findings,
     _imbalance_advice,
     gaps=class_gaps,
 )

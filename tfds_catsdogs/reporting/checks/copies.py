@@ -1,13 +1,13 @@
 """Pictures that occur more than once, or show one subject."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from tfds_catsdogs.base.messages import counted
 from tfds_catsdogs.base.names import image_and_object
 from tfds_catsdogs.duplicates import alignment, fingerprints, landmarks
 from tfds_catsdogs.duplicates.keeper import labels_differ
 from tfds_catsdogs.model.manifest import Manifest
-from tfds_catsdogs.reporting.checks.check import Check, Gap
+from tfds_catsdogs.reporting.checks.check import Check, Finding, Gap
 from tfds_catsdogs.reporting.data import Groups
 from tfds_catsdogs.reporting.evidence import Evidence, Measured
 
@@ -24,13 +24,13 @@ def _are_crops_of_one(group: list[Measured]) -> bool:
     return len({(image_and_object(p.name)[0], p.split) for p in group}) == 1
 
 
-def _findings(evidence: Evidence, groups: Iterable[list[Measured]]) -> list[list[Measured]]:
+def _unintended(evidence: Evidence, groups: Iterable[list[Measured]]) -> list[list[Measured]]:
     """Without what is alike on purpose, and lies in one split."""
     return [g for g in groups if not (evidence.are_own_twins(g) or _are_crops_of_one(g))]
 
 
 def related(evidence: Evidence) -> list[list[Measured]]:
-    return _findings(evidence, evidence.chains_of("scene", "named", "stated"))
+    return _unintended(evidence, evidence.chains_of("scene", "named", "stated"))
 
 
 def _conflicts(evidence: Evidence) -> Groups:
@@ -67,12 +67,12 @@ def _duplicate_advice(manifest: Manifest) -> str:
 
 def _search_gaps(evidence: Evidence) -> list[Gap]:
     """They hold for leaks and label conflicts too."""
-    gaps = [Gap("crops of less than about a sixth of a picture", ran=True)]
+    gaps = [Gap("copies that are cropped to less than about a sixth of a picture", ran=True)]
     spots = (
         len(landmarks.codes_in(fingerprints.landmarks_in(p.fingerprint))) for p in evidence.pictures
     )
     if plain := sum(count < alignment.LEAST_INLIERS for count in spots):
-        reason = f"crops of {counted(plain, 'picture')}, too plain or too small to search"
+        reason = f"cropped copies of {counted(plain, 'picture')} with too little detail to search"
         gaps.append(Gap(reason, ran=True))
     return gaps
 
@@ -86,46 +86,55 @@ def _shared_names(evidence: Evidence) -> Groups:
     )
 
 
-def group_check(
-    key: str,
-    title: str,
-    find: Callable[[Evidence], Groups],
-    advice: str | Callable[[Manifest], str],
-    gaps: Callable[[Evidence], list[Gap]] = lambda evidence: [],
-) -> Check[Groups]:
-    return Check(
-        key, title, find, lambda groups: list(map(", ".join, groups)), advice, "groups", gaps, list
-    )
+def each_group(groups: Groups) -> list[Finding]:
+    return [Finding(", ".join(group), group) for group in groups]
 
 
-LEAKS = group_check(
+LEAKS = Check(
     "leaks",
     "Leaks between splits",
     lambda evidence: named(filter(_spans_splits, evidence.copies(with_bridges=True))),
+    each_group,
     _leak_advice,
+    "Exclude the copy in train, or move the copies into one split",
+    settled_by="one split",
+    outlasts_review=True,
 )
-RELATED_LEAKS = group_check(
+RELATED_LEAKS = Check(
     "related_leaks",
     "Related images in two splits",
     lambda evidence: named(filter(_spans_splits, related(evidence))),
+    each_group,
     _related_advice,
+    "Move each group into one split, or keep it if its images are unrelated",
+    settled_by="one split",
 )
-LABEL_CONFLICTS = group_check(
+LABEL_CONFLICTS = Check(
     "label_conflicts",
     "Label conflicts",
     _conflicts,
-    "One picture has different labels. Exclude or relabel the wrong copy with fixes=.",
+    each_group,
+    "One picture has different labels.",
+    "Exclude or relabel the wrong copy",
+    settled_by="one label",
 )
-DUPLICATES = group_check(
+DUPLICATES = Check(
     "duplicates",
     "Duplicates",
-    lambda evidence: named(_findings(evidence, evidence.copies())),
+    lambda evidence: named(_unintended(evidence, evidence.copies())),
+    each_group,
     _duplicate_advice,
+    "Exclude all copies but one, or keep them",
     _search_gaps,
+    settled_by="one left",
+    shown_under=("leaks", "label_conflicts"),
 )
-SHARED_NAMES = group_check(
+SHARED_NAMES = Check(
     "shared_names",
     "Shared names",
     _shared_names,
-    "Perhaps one source picture in two splits. Look at them.",
+    each_group,
+    "Their names suggest one source picture in two splits.",
+    "If they show the same, exclude those in train",
+    settled_by="one split",
 )

@@ -1,7 +1,7 @@
 """The source's files that were not stored as they are."""
 
 from tfds_catsdogs.base.ledger import Entry, Outcome
-from tfds_catsdogs.reporting.checks.check import Check
+from tfds_catsdogs.reporting.checks.check import Check, Finding
 
 
 def _listed(outcome: Outcome, advice: str) -> Check[list[Entry]]:
@@ -9,7 +9,7 @@ def _listed(outcome: Outcome, advice: str) -> Check[list[Entry]]:
         outcome,
         outcome.capitalize(),
         lambda evidence: evidence.outcomes[outcome],
-        lambda entries: [f"{entry['path']}: {entry['reason']}" for entry in entries],
+        lambda entries: [Finding(f"{entry['path']}: {entry['reason']}") for entry in entries],
         advice,
     )
 

@@ -7,7 +7,7 @@ import re
 from tfds_catsdogs.base import names
 from tfds_catsdogs.model.fixes import in_words
 from tfds_catsdogs.reporting.checks.balance import class_gaps
-from tfds_catsdogs.reporting.checks.check import Check
+from tfds_catsdogs.reporting.checks.check import Check, Finding
 from tfds_catsdogs.reporting.data import Groups
 from tfds_catsdogs.reporting.evidence import Evidence
 
@@ -47,14 +47,15 @@ SIMILAR_CLASSES = Check(
     "similar_classes",
     "Similar class names",
     _similar,
-    lambda pairs: list(map(" and ".join, pairs)),
-    "If they are one class, merge them with fixes=.",
+    lambda pairs: [Finding(" and ".join(pair)) for pair in pairs],
+    "They may be one class.",
+    "If so, merge them",
     gaps=class_gaps,
 )
 UNMATCHED_FIXES = Check(
     "unmatched_fixes",
     "Fixes that match nothing",
     lambda evidence: [fix for fix in evidence.stored.manifest.fixes if not fix["matches"]],
-    lambda found: list(map(in_words, found)),
+    lambda found: [Finding(in_words(fix)) for fix in found],
     "Correct their names, or take them out.",
 )

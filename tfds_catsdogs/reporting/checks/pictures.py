@@ -8,7 +8,7 @@ import numpy as np
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.duplicates.fingerprints import flaw_in
 from tfds_catsdogs.imaging.quality import Flaw
-from tfds_catsdogs.reporting.checks.check import Check
+from tfds_catsdogs.reporting.checks.check import Check, Finding
 from tfds_catsdogs.reporting.data import CommonFlaw
 from tfds_catsdogs.reporting.evidence import Evidence, Measured
 
@@ -17,6 +17,7 @@ _ODD_ASPECT_FACTOR = 3
 _COMMON_SHARE, _COMMON_COUNT = 0.2, 10
 _ODD_SIZES = "odd_sizes"
 _EXAMPLES = 6
+_KEEP_THE_USABLE = "Exclude those that are of no use, and keep the rest"
 
 
 def _with_flaw(evidence: Evidence, flaw: str) -> list[Measured]:
@@ -51,15 +52,14 @@ def _sorted_out(evidence: Evidence, flaw: str) -> tuple[list[str], CommonFlaw]:
     )
 
 
-def _flawed(flaw: str, title: str, advice: str) -> Check[list[str]]:
+def _flawed(flaw: str, title: str, advice: str, to_fix: str) -> Check[list[str]]:
     return Check(
         flaw,
         title,
         lambda evidence: _sorted_out(evidence, flaw)[0],
-        list,
+        lambda found: [Finding(name, [name]) for name in found],
         advice,
-        "pictures",
-        pictured=lambda found: [found],
+        to_fix,
     )
 
 
@@ -68,22 +68,21 @@ def _common(evidence: Evidence) -> list[CommonFlaw]:
     return [entry for entry in found if entry["paths"]]
 
 
-def _common_line(entry: CommonFlaw) -> str:
+def _common_finding(entry: CommonFlaw) -> Finding:
     where = f"of {some(entry['classes'])}" if entry["classes"] else "without a class"
     state = "of an odd size" if entry["flaw"] == _ODD_SIZES else entry["flaw"]
-    return f"{len(entry['paths']):,} of the {entry['of']:,} images {where} are {state}"
+    text = f"{len(entry['paths']):,} of the {entry['of']:,} images {where} are {state}"
+    return Finding(text, examples=entry["paths"][:_EXAMPLES])
 
 
-BLANK = _flawed("blank", "Blank pictures", "Exclude them with fixes=.")
-DARK = _flawed("dark", "Very dark pictures", "Look at them.")
-BLURRED = _flawed("blurred", "Blurred pictures", "Look at them.")
-ODD_SIZES = _flawed(_ODD_SIZES, "Odd sizes", "Resizing will distort them most.")
+BLANK = _flawed("blank", "Blank pictures", "They show nothing.", "Exclude them")
+DARK = _flawed("dark", "Very dark pictures", "A model sees little in them.", _KEEP_THE_USABLE)
+BLURRED = _flawed("blurred", "Blurred pictures", "A model sees little in them.", _KEEP_THE_USABLE)
+ODD_SIZES = _flawed(_ODD_SIZES, "Odd sizes", "Resizing will distort them most.", _KEEP_THE_USABLE)
 COMMON_FLAWS = Check(
     "common_flaws",
     "Flaws common in a class",
     _common,
-    lambda found: list(map(_common_line, found)),
+    lambda found: list(map(_common_finding, found)),
     "That may be how the subject looks, so they are not listed one by one.",
-    "examples",
-    pictured=lambda found: [entry["paths"][:_EXAMPLES] for entry in found],
 )

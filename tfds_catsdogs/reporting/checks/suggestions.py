@@ -1,19 +1,18 @@
 """What only a model can see. These are suggestions, and nothing acts on them by itself."""
 
 import collections
-from collections.abc import Sequence
 
 import numpy as np
 
 from tfds_catsdogs.base.messages import counted
-from tfds_catsdogs.reporting.checks.check import Check, Gap
-from tfds_catsdogs.reporting.checks.copies import group_check, named
+from tfds_catsdogs.reporting.checks.check import Check, Finding, Gap
+from tfds_catsdogs.reporting.checks.copies import each_group, named
 from tfds_catsdogs.reporting.data import Groups, Mislabelled, Outlier, target_of
 from tfds_catsdogs.reporting.evidence import Evidence
 from tfds_catsdogs.reporting.models import outliers
 from tfds_catsdogs.reporting.models.vectors import LEAST_CROP_SIDE
 
-_NO_MODEL = Gap("it needs a model, such as model='dinov2-small' or --model dinov2-small")
+_NO_MODEL = Gap("it needs a model, such as model='dinov2-small'")
 
 
 def _can_doubt(evidence: Evidence) -> bool:
@@ -86,34 +85,40 @@ def _outlier_gaps(evidence: Evidence) -> list[Gap]:
     return [Gap(f"it needs {outliers.LEAST_PICTURES} different pictures")] * is_small
 
 
-def _each_alone(found: Sequence[Outlier]) -> Groups:
-    return [[entry["path"]] for entry in found]
+def _doubt_finding(entry: Mislabelled) -> Finding:
+    return Finding(f"{target_of(entry)}: {doubt_in_words(entry)}", [target_of(entry)])
 
 
-LIKELY_COPIES = group_check(
+def _outlier_finding(entry: Outlier) -> Finding:
+    text = f"{entry['path']}: {entry['score']:.1f} times the usual distance"
+    return Finding(text, [entry["path"]])
+
+
+LIKELY_COPIES = Check(
     "likely_copies",
     "Likely copies",
     _likely_copies,
-    "A model finds them alike, and they agree in part. Look, and exclude with fixes=.",
+    each_group,
+    "A model finds them alike, and they agree in part.",
+    "If they are copies, exclude one",
     lambda evidence: [] if evidence.embedder else [_NO_MODEL],
+    settled_by="one left",
 )
 LIKELY_MISLABELLED = Check(
     "likely_mislabelled",
     "Likely mislabelled",
     _mislabelled,
-    lambda found: [f"{target_of(e)}: {doubt_in_words(e)}" for e in found],
-    "A model's suggestions, the surest first. Look, and relabel with fixes=.",
-    "suggestions",
+    lambda found: list(map(_doubt_finding, found)),
+    "These are a model's suggestions, the surest first.",
+    "Relabel those that are wrong, and keep the rest",
     _label_gaps,
-    _each_alone,
 )
 OUTLIERS = Check(
     "outliers",
     "Outliers",
     _outliers,
-    lambda found: [f"{e['path']}: {e['score']:.1f} times the usual distance" for e in found],
-    "To a model they are like no other picture. Look, and exclude with fixes=.",
-    "suggestions",
+    lambda found: list(map(_outlier_finding, found)),
+    "To a model they are like no other picture.",
+    "Exclude those that do not belong, and keep the rest",
     _outlier_gaps,
-    _each_alone,
 )
