@@ -25,6 +25,7 @@ from tfds_catsdogs.base.messages import (
     size_text,
     summary_logger,
 )
+from tfds_catsdogs.base.shell_words import as_flags
 from tfds_catsdogs.build.builder import LocalBuilder
 from tfds_catsdogs.catalog.publishing import publish
 from tfds_catsdogs.cli import outputs, verifying
@@ -42,9 +43,9 @@ from tfds_catsdogs.reporting.checks import CHECKS, NEED_A_MODEL
 from tfds_catsdogs.reporting.drafting import write_draft
 from tfds_catsdogs.reporting.findings import findings
 from tfds_catsdogs.reporting.models.embedders import embedder_of
-from tfds_catsdogs.reporting.page import report_page
 from tfds_catsdogs.reporting.readings import readings_of
 from tfds_catsdogs.reporting.record_inspection import inspect_records
+from tfds_catsdogs.reporting.review.page import report_page
 from tfds_catsdogs.reporting.scores import evaluate
 from tfds_catsdogs.reporting.showing import Choice, stored_tiles
 from tfds_catsdogs.source import several
@@ -183,10 +184,10 @@ def _report(arguments: argparse.Namespace) -> int:
         data.write_text(json.dumps(report, indent=2), newline="\n")
         notice(f"Data: {data}")
     if page:
-        page.write_text(report_page(stored, report), "utf-8")
+        page.write_text(report_page(stored, report, as_flags), "utf-8")
         notice(f"Page: {page}")
     if arguments.draft_fixes:
-        notice(f"Fixes: {write_draft(stored, report, arguments.draft_fixes)}")
+        notice(f"Fixes: {write_draft(stored, report, arguments.draft_fixes, as_flags)}")
     for gap in report["not_checked"]:
         if gap["check"] in kinds and not gap["ran"] and gap["check"] in NEED_A_MODEL:
             raise DatasetError(f"--fail-on {gap['check']} was not checked: {gap['reason']}.")

@@ -36,6 +36,14 @@ def heading(stored: StoredDataset, report: Report, spelled: Spelling) -> str:
     return _HELP + "".join(f"# {printable(line)}\n" for line in hints)
 
 
+def draft_text(
+    stored: StoredDataset, report: Report, lines: Sequence[Line], spelled: Spelling
+) -> str:
+    body = heading(stored, report, spelled) + _text(lines)
+    holds = _EARLIER_FIXES if report["fixes"] else _NOTHING
+    return f"{SEAL}{_seal(body)} {holds}\n{body}"
+
+
 def write_draft(
     stored: StoredDataset, report: Report, path: Path, spelled: Spelling = str
 ) -> pathlib.Path:
@@ -47,10 +55,9 @@ def write_draft(
                 "Draft to another name; with fixes= this file, the draft includes its entries."
             )
         )
-    body = heading(stored, report, spelled) + _text(lines_for(stored, report))
-    holds = _EARLIER_FIXES if report["fixes"] else _NOTHING
+    text = draft_text(stored, report, lines_for(stored, report), spelled)
     target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_text(f"{SEAL}{_seal(body)} {holds}\n{body}", "utf-8", newline="\n")
+    target.write_text(text, "utf-8", newline="\n")
     return target
 
 

@@ -167,9 +167,9 @@ def caption(stored: StoredDataset, example: StoredExample) -> str:
     return words_for(stored.task, example.targets, names, stored.manifest.target_names)
 
 
-def sample_tiles(
+def sample_examples(
     stored: StoredDataset, count: int = 12, splits: Sequence[Split] = ()
-) -> list[Tile]:
+) -> list[tuple[str, StoredExample]]:
     """Takes turns among splits and classes, so that a small grid shows as many as it can."""
     kinds: dict[tuple[str, tuple[int, ...]], list[StoredExample]] = {}
     for split in splits or stored.splits:
@@ -182,7 +182,12 @@ def sample_tiles(
     rounds = itertools.zip_longest(
         *([(key[0], e) for e in members] for key, members in kinds.items())
     )
-    chosen = itertools.islice(filter(None, itertools.chain.from_iterable(rounds)), count)
+    return list(itertools.islice(filter(None, itertools.chain.from_iterable(rounds)), count))
+
+
+def sample_tiles(
+    stored: StoredDataset, count: int = 12, splits: Sequence[Split] = ()
+) -> list[Tile]:
     return [
         Tile(
             annotated(stored, example),
@@ -190,7 +195,7 @@ def sample_tiles(
             f"{split} · {example.name.rpartition('/')[2]}",
             legend=legend_of(example.targets, stored.class_names),
         )
-        for split, example in chosen
+        for split, example in sample_examples(stored, count, splits)
     ]
 
 

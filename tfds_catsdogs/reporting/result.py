@@ -10,7 +10,7 @@ from tfds_catsdogs.base.files import writable
 from tfds_catsdogs.model.options import Path
 from tfds_catsdogs.reporting.data import Report
 from tfds_catsdogs.reporting.drafting import write_draft
-from tfds_catsdogs.reporting.page import report_page
+from tfds_catsdogs.reporting.review.page import IMAGE_BYTES_IN_A_NOTEBOOK, report_page
 from tfds_catsdogs.source.own_output import starts_with_page_mark
 from tfds_catsdogs.store.dataset import StoredDataset
 
@@ -30,9 +30,12 @@ class WithPage(dict[str, Any]):
     def _page(self) -> str:
         raise NotImplementedError
 
+    def _page_for_notebook(self) -> str:
+        return self._page()
+
     def _repr_html_(self) -> str:
         """In a frame, so that the page's style and the notebook's leave each other alone."""
-        page = html.escape(self._page())
+        page = html.escape(self._page_for_notebook())
         return f'<iframe srcdoc="{page}" title="Report" style="{_FRAME}"></iframe>'
 
     def save_html(self, path: Path) -> pathlib.Path:
@@ -51,6 +54,9 @@ class Findings(WithPage):
 
     def _page(self) -> str:
         return report_page(self._stored, cast(Report, self))
+
+    def _page_for_notebook(self) -> str:
+        return report_page(self._stored, cast(Report, self), image_bytes=IMAGE_BYTES_IN_A_NOTEBOOK)
 
     def draft_fixes(self, path: Path = "fixes.yaml") -> pathlib.Path:
         """Writes a file for `fixes=`, with the fixes so far. It never replaces an edited file.

@@ -41,6 +41,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["number"] = number_text.exact
     environment.filters.update(md=_markdown_text, code=_code_block, size=size_text, text=printable)
     return environment

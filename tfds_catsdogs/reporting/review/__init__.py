@@ -1,0 +1,1 @@
+"""The report as a page in which people review the findings, and choose fixes."""

@@ -1,0 +1,129 @@
+// The fixes that would be saved, and what they make of each image.
+
+import { appliedLines, data, isStored, lookUp, objectTarget } from "./data.js";
+
+export const ACTIONS = ["exclude", "relabel", "rename", "move", "keep"];
+export const OPPOSITES = { exclude: "keep", keep: "exclude" };
+
+export function keyOf({ action, target }) {
+  return `${action} ${target}`;
+}
+
+export function isSameValue(one, other) {
+  const text = (value) => JSON.stringify([value].flat());
+  return text(one) === text(other);
+}
+
+// Of several lines for one action and target, the first counts.
+export function firstOfEach(lines) {
+  return [...Map.groupBy(lines, keyOf).values()].map(([first]) => first);
+}
+
+export const appliedKeys = new Set(appliedLines.map(keyOf));
+const appliedActions = new Set(appliedLines.map((line) => line.action));
+
+export class Choices {
+  #fixes = new Map();
+
+  constructor(fixes) {
+    for (const fix of fixes) this.add(fix);
+  }
+
+  [Symbol.iterator]() {
+    return this.#fixes.values();
+  }
+
+  get(action, target) {
+    return this.#fixes.get(keyOf({ action, target }));
+  }
+
+  includes({ action, target, value }) {
+    const fix = this.get(action, target);
+    return Boolean(fix) && isSameValue(fix.value, value);
+  }
+
+  add({ action, target, value = null }) {
+    this.remove(OPPOSITES[action], target);
+    this.#fixes.set(keyOf({ action, target }), { action, target, value });
+  }
+
+  remove(action, target) {
+    this.#fixes.delete(keyOf({ action, target }));
+  }
+
+  toggle(fix) {
+    if (this.includes(fix)) this.remove(fix.action, fix.target);
+    else this.add(fix);
+  }
+
+  // For "relabel" and "move". The stored value needs no fix, unless an earlier fix may have set it.
+  assign(action, target, value) {
+    const { subject } = lookUp(target);
+    const isAsStored = isSameValue(value, action === "move" ? subject.split : subject.labels);
+    if (isAsStored && !appliedActions.has(action)) this.remove(action, target);
+    else this.add({ action, target, value });
+    this.remove("exclude", target);
+  }
+
+  differenceFrom(base) {
+    return {
+      added: [...this].filter((fix) => !base.includes(fix)),
+      removed: [...base].filter((fix) => !this.get(fix.action, fix.target)),
+    };
+  }
+
+  equals(other) {
+    const { added, removed } = this.differenceFrom(other);
+    return added.length + removed.length === 0;
+  }
+
+  isExcluded(target) {
+    const name = lookUp(target).image?.name;
+    return Boolean(this.get("exclude", target) ?? (name && this.get("exclude", name)));
+  }
+
+  // Without its earlier fix, an image is again as the source has it.
+  #unfixed(action, target) {
+    const { subject } = lookUp(target);
+    return (appliedKeys.has(keyOf({ action, target })) && subject.was) || subject;
+  }
+
+  labelsOf(target) {
+    return [this.get("relabel", target)?.value ?? this.#unfixed("relabel", target).labels].flat();
+  }
+
+  splitOf(target) {
+    const { name } = lookUp(target).image;
+    return this.get("move", name)?.value ?? this.#unfixed("move", name).split;
+  }
+
+  // An image's own labels, or the classes of its objects.
+  classesIn(target) {
+    const { image, object } = lookUp(target);
+    if (object || image.objects.length === 0) return this.labelsOf(target);
+    const targets = image.objects.map((found) => objectTarget(image, found));
+    const left = targets.filter((name) => !this.get("exclude", name));
+    return [...new Set(left.flatMap((name) => this.labelsOf(name)))];
+  }
+
+  remaining(targets) {
+    return targets.filter((target) => isStored(target) && !this.isExcluded(target));
+  }
+
+  // `rule` is a check's `settled_by`.
+  settles(rule, targets) {
+    const left = this.remaining(targets);
+    if (left.every((target) => this.get("keep", target))) return true;
+    if (rule === "one left") return left.length === 1;
+    if (rule === "one split") return new Set(left.map((name) => this.splitOf(name))).size === 1;
+    if (rule === "one label") {
+      const answers = left.map((name) => this.classesIn(name).toSorted().join("\n"));
+      return new Set(answers.filter(Boolean)).size <= 1 && targets.every(isStored);
+    }
+    const relabels = left.map((target) => this.get("relabel", target));
+    return relabels.every((fix) => fix && !drafted.includes(fix));
+  }
+}
+
+// What `--draft-fixes` writes as active lines.
+export const drafted = new Choices(firstOfEach(data.lines.filter((line) => line.is_sure)));

@@ -1,0 +1,43 @@
+// Keeps the choices in the browser, as their difference from the draft.
+
+import { Choices, drafted } from "./choices.js";
+import { data, isStored } from "./data.js";
+
+const OF_DATASET = `tfds-catsdogs ${data.name} `;
+export const STORAGE_KEY = OF_DATASET + data.build_id;
+
+// False where the browser keeps nothing, as in a sandboxed frame, or has no room left.
+export function remember(choices, isSaved) {
+  try {
+    const record = { ...choices.differenceFrom(drafted), isSaved };
+    localStorage.setItem(STORAGE_KEY, JSON.stringify(record));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+// Unsaved choices outlive a rebuild, for the images that this page still shows.
+function inherited() {
+  const added = [];
+  for (const key of Object.keys(localStorage).filter((name) => name.startsWith(OF_DATASET))) {
+    const record = JSON.parse(localStorage.getItem(key));
+    if (record.isSaved || record.isInherited) continue;
+    added.push(...record.added.filter((fix) => isStored(fix.target)));
+    localStorage.setItem(key, JSON.stringify({ ...record, isInherited: true }));
+  }
+  return { added, removed: [], isSaved: added.length === 0 };
+}
+
+export function recall() {
+  const choices = new Choices(drafted);
+  try {
+    const { added, removed, isSaved } =
+      JSON.parse(localStorage.getItem(STORAGE_KEY)) ?? inherited();
+    for (const { action, target } of removed) choices.remove(action, target);
+    for (const fix of added) choices.add(fix);
+    return { choices, isSaved };
+  } catch {
+    return { choices, isSaved: true };
+  }
+}
