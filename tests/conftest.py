@@ -1,8 +1,11 @@
+import contextlib
+import json
 import os
 import shutil
 import socket
 import subprocess
 import sys
+import time
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
@@ -100,8 +103,76 @@ def python(run):
     )
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    """SeaweedFS, with an explicit endpoint and keys, so that no client looks elsewhere."""
+    if not shutil.which("weed"):
+        pytest.skip("SeaweedFS (weed) is not on PATH")
+    import fsspec
+    from etils.epath import backend
+
+    folder = tmp_path_factory.mktemp("seaweed")
+    identity = {
+        "name": "test",
+        "credentials": [{"accessKey": "key", "secretKey": "secret"}],
+        "actions": ["Admin", "Read", "Write", "List"],
+    }
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    ports = {
+        f"{part}.port{kind}": free_port()
+        for part in ("master", "volume", "filer", "s3")
+        for kind in ("", ".grpc")
+    }
+    flags = [
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        f"-dir={folder}",
+        "-s3",
+        f"-s3.config={folder}/s3.json",
+        "-master.volumeSizeLimitMB=64",
+        "-master.telemetry=false",
+        "-s3.port.iceberg=0",
+    ]
+    settings = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
+        "AWS_ACCESS_KEY_ID": "key",
+        "AWS_SECRET_ACCESS_KEY": "secret",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    arguments = ["weed", "server", *flags, *(f"-{name}={port}" for name, port in ports.items())]
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        subprocess.Popen(arguments, cwd=folder, stderr=subprocess.DEVNULL) as server,
+    ):
+        try:
+            for name, value in settings.items():
+                patch.setenv(name, value)
+            for _ in range(240):
+                with (
+                    contextlib.suppress(OSError),
+                    socket.create_connection(("127.0.0.1", ports["s3.port"])),
+                ):
+                    break
+                time.sleep(0.25)
+            store = fsspec.filesystem("s3", skip_instance_cache=True)
+            store.mkdir("bucket")
+            # The product's client outlives a module, and would keep the last server's endpoint.
+            type(store).clear_instance_cache()
+            backend.fsspec_backend._get_filesystem.cache_clear()
+            yield store
+        finally:
+            server.kill()
+
+
 def pytest_collection_modifyitems(items):
     """Another process imports TensorFlow again, and real samples are large."""
     for item in items:
-        if "run" in item.fixturenames or needs_shared.mark in item.own_markers:
+        if {"run", "s3"} & set(item.fixturenames) or needs_shared.mark in item.own_markers:
             item.add_marker(pytest.mark.slow)

@@ -16,7 +16,8 @@ from tfds_catsdogs.adapter.weights import class_weights
 from tfds_catsdogs.augment.numpy_function import per_example
 from tfds_catsdogs.base.errors import DatasetError, LeakWarning
 from tfds_catsdogs.build.rows_builder import Builder
-from tfds_catsdogs.catalog.publishing import publish, register_catalog
+from tfds_catsdogs.catalog.publishing import publish
+from tfds_catsdogs.catalog.registering import register_catalog
 from tfds_catsdogs.comparing import diff
 from tfds_catsdogs.export.exporting import export
 from tfds_catsdogs.preparing import prepare

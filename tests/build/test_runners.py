@@ -1,12 +1,8 @@
 """Beam runners and a remote source, all on loopback."""
 
 import contextlib
-import json
 import os
 import shutil
-import socket
-import subprocess
-import time
 
 import pytest
 import tensorflow_datasets as tfds
@@ -116,70 +112,6 @@ def test_tfds_build_with_beam_options(run, pets, tmp_path):
         name: len(list(split))
         for name, split in tfds.load("catsdogs_local:1.0.0", data_dir=tmp_path / "data").items()
     } == {"train": 5, "test": 4}
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-@pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    """SeaweedFS, with an explicit endpoint and keys, so that no client looks elsewhere."""
-    if not shutil.which("weed"):
-        pytest.skip("SeaweedFS (weed) is not on PATH")
-    import fsspec
-
-    folder = tmp_path_factory.mktemp("seaweed")
-    identity = {
-        "name": "test",
-        "credentials": [{"accessKey": "key", "secretKey": "secret"}],
-        "actions": ["Admin", "Read", "Write", "List"],
-    }
-    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-    ports = {
-        f"{part}.port{kind}": free_port()
-        for part in ("master", "volume", "filer", "s3")
-        for kind in ("", ".grpc")
-    }
-    flags = [
-        "-ip=127.0.0.1",
-        "-ip.bind=127.0.0.1",
-        f"-dir={folder}",
-        "-s3",
-        f"-s3.config={folder}/s3.json",
-        "-master.volumeSizeLimitMB=64",
-        "-master.telemetry=false",
-        "-s3.port.iceberg=0",
-    ]
-    settings = {
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
-        "AWS_ACCESS_KEY_ID": "key",
-        "AWS_SECRET_ACCESS_KEY": "secret",
-        "AWS_DEFAULT_REGION": "us-east-1",
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }
-    arguments = ["weed", "server", *flags, *(f"-{name}={port}" for name, port in ports.items())]
-    with (
-        pytest.MonkeyPatch.context() as patch,
-        subprocess.Popen(arguments, cwd=folder, stderr=subprocess.DEVNULL) as server,
-    ):
-        try:
-            for name, value in settings.items():
-                patch.setenv(name, value)
-            for _ in range(240):
-                with (
-                    contextlib.suppress(OSError),
-                    socket.create_connection(("127.0.0.1", ports["s3.port"])),
-                ):
-                    break
-                time.sleep(0.25)
-            store = fsspec.filesystem("s3", skip_instance_cache=True)
-            store.mkdir("bucket")
-            yield store
-        finally:
-            server.kill()
 
 
 def upload(s3, local, key):

@@ -3,8 +3,6 @@ import os
 import pathlib
 import re
 import shutil
-import sys
-import sysconfig
 
 import mlcroissant
 import pytest
@@ -30,27 +28,10 @@ for line in sys.stdin:
 """
 
 
-@pytest.fixture
-def catalog(tmp_path):
-    return tmp_path / "catalog"
-
-
 def sums(value):
     if isinstance(value, dict):
         return {key: sums(item) for key, item in value.items()}
     return value.decode() if isinstance(value, bytes) else float(value.sum())
-
-
-@pytest.fixture
-def stock_python(run, tmp_path):
-    """A venv with every installed package but ours."""
-    folder = tmp_path / "stock"
-    run(sys.executable, "-m", "venv", "--without-pip", folder)
-    packages = next(folder.glob("lib/*/site-packages"))
-    for path in pathlib.Path(sysconfig.get_path("purelib")).iterdir():
-        if not re.search("tfds_(catsdogs|roboflow)", path.name):
-            (packages / path.name).symlink_to(path)
-    return folder / "bin" / "python"
 
 
 def test_stock_tfds_opens_every_task_after_zipping(

@@ -32,6 +32,7 @@ _LASTING_ERRNOS = (None, errno.EACCES, errno.EPERM, errno.ENOENT, errno.EISDIR, 
 _FULL_DISK = re.compile("No space left on device|File too large|Disk quota exceeded")
 _MOST_OPEN_FILES = 128
 _REMOTE_PACKAGES = {"s3": "s3fs", "gs": "gcsfs", "az": "adlfs", "hf": "huggingface_hub"}
+STORE_SCHEMES = tuple(_REMOTE_PACKAGES)
 
 
 def scheme(location: str) -> str | None:

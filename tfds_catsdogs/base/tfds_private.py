@@ -203,14 +203,35 @@ def is_tfds_dataset(name: str) -> bool:
     return name in tfds.list_builders(with_community_datasets=False)
 
 
-def add_namespace(namespace: str, data_dir: str) -> None:
-    """TFDS has no public call that makes `namespace:name` resolve to a directory."""
+def add_namespace(
+    namespace: str, listed_folder: str, opener: Callable[..., tfds.core.DatasetBuilder]
+) -> None:
+    """TFDS has no public call that makes `namespace:name` resolve to a dataset.
+
+    Args:
+      listed_folder: `tfds.list_builders` shows the datasets in it.
+      opener: It is given the name, and the keywords of `tfds.builder`.
+    """
     from tensorflow_datasets.core.community import config, register_path, registry
 
+    class Register(register_path.DataDirRegister):
+        is_a_catalog = True
+
+        def builder(self, name: naming.DatasetName, **options: Any) -> tfds.core.DatasetBuilder:
+            return opener(name.name, **options)
+
     register = registry.community_register()
-    settings = config.NamespaceConfig(paths=[epath.Path(data_dir)])
-    folders = register_path.DataDirRegister({namespace: settings})
+    settings = config.NamespaceConfig(paths=[epath.Path(listed_folder)])
+    ours = Register({namespace: settings})
     if register.has_namespace(namespace):
-        register.registers_per_namespace[namespace] = [folders]
+        register.registers_per_namespace[namespace] = [ours]
     else:
-        register.add_namespace(namespace, settings, [folders])
+        register.add_namespace(namespace, settings, [ours])
+
+
+def is_catalog_namespace(namespace: str) -> bool:
+    """Whether `add_namespace` made it. TFDS's own namespaces refuse a `data_dir`."""
+    from tensorflow_datasets.core.community import registry
+
+    registers = registry.community_register().registers_per_namespace.get(namespace, ())
+    return any(hasattr(register, "is_a_catalog") for register in registers)

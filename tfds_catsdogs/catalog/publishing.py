@@ -113,28 +113,6 @@ def publish(
     return target
 
 
-def register_catalog(namespace: str, catalog: Path) -> None:
-    """Makes `tfds.load("<namespace>:<name>")` open the catalog's entries, in this process.
-
-    Args:
-      namespace: A word such as "myteam".
-      catalog: A folder that `publish` wrote.
-
-    Example:
-      >>> entry = publish("pets/", "pets", "team-datasets/")
-      >>> register_catalog("myteam", "team-datasets/")
-      >>> train = tfds.load("myteam:pets", split="train")
-    """
-    if not re.fullmatch(r"[\w-]+", namespace) or namespace == "huggingface":
-        raise DatasetError(
-            f"The namespace {namespace!r} is not valid. Use a word such as 'myteam'."
-        )
-    folder = tfds.core.Path(catalog).expanduser()
-    if not folder.is_dir():
-        raise DatasetError(f"The catalog {folder} does not exist. Give its directory.")
-    tfds_private.add_namespace(namespace, os.fspath(folder.resolve()))
-
-
 def _check_request(name: str, catalog: str, version: str | None) -> None:
     if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
         raise DatasetError(

@@ -187,16 +187,25 @@ def parser() -> argparse.ArgumentParser:
         publish.add_argument(f"--{option}")
     publish.add_argument("--license", "--licence")
 
-    verify = command("verify", "Check the checksums of a catalog, or of builds.")
+    download = command("download", "Download a dataset from a catalog's address, and check it.")
+    download.add_argument("catalog", help="such as https://example.org/datasets/ or s3://bucket")
+    download.add_argument("dataset", metavar="NAME[:VERSION]", help="default: the newest version")
+
+    verify = command("verify", "Check the checksums of a catalog, or of builds and downloads.")
     verify.add_argument(
         "target",
         nargs="?",
-        help="a catalog or part of one; a build, by name, folder or source; default: all builds",
+        help="a catalog or part of one; a build, by name, folder or source; a download, by its "
+        "address; default: all builds and downloads",
     )
-    command("list", "List the built datasets, and how to load each.")
+    command("list", "List the built and downloaded datasets, and how to load each.")
     clean = command(
         "clean", "Delete caches, remembered facts and leftovers, and any builds that you name."
     )
-    clean.add_argument("target", nargs="*", help="a built dataset's name, or its source")
-    clean.add_argument("--all", action="store_true", help="delete every build of tfds-catsdogs")
+    clean.add_argument(
+        "target", nargs="*", help="a built dataset's name or source, or a download's address"
+    )
+    clean.add_argument(
+        "--all", action="store_true", help="delete every build and download of tfds-catsdogs"
+    )
     return main

@@ -16,7 +16,7 @@ from tfds_catsdogs import preparing
 from tfds_catsdogs.base import heartbeat
 from tfds_catsdogs.base.choices import choice
 from tfds_catsdogs.base.errors import DatasetError
-from tfds_catsdogs.base.files import writable
+from tfds_catsdogs.base.files import size_of, writable
 from tfds_catsdogs.base.messages import (
     counted,
     logger,
@@ -27,6 +27,9 @@ from tfds_catsdogs.base.messages import (
 )
 from tfds_catsdogs.base.shell_words import as_flags
 from tfds_catsdogs.build.builder import LocalBuilder
+from tfds_catsdogs.catalog import downloads
+from tfds_catsdogs.catalog.addresses import checked_address
+from tfds_catsdogs.catalog.downloading import download
 from tfds_catsdogs.catalog.publishing import publish
 from tfds_catsdogs.cli import outputs, verifying
 from tfds_catsdogs.cli.flags import build_options, source_of
@@ -52,7 +55,7 @@ from tfds_catsdogs.source import several
 from tfds_catsdogs.source.own_output import GRID_MARK, starts_with_page_mark
 from tfds_catsdogs.store import cleaning, summary
 from tfds_catsdogs.store.dataset import StoredDataset
-from tfds_catsdogs.store.directory import directories_in
+from tfds_catsdogs.store.directory import directories_in, read_json
 from tfds_catsdogs.store.locations import data_root
 
 
@@ -249,6 +252,12 @@ def _publish(arguments: argparse.Namespace) -> None:
     _say(f"Page: {folder / 'index.html'}")
 
 
+def _download(arguments: argparse.Namespace) -> None:
+    name, _, version = arguments.dataset.partition(":")
+    address, root = checked_address(arguments.catalog), data_root(arguments.data_dir)
+    _say(os.fspath(download(address, name, version or None, root, repair=True)))
+
+
 def _verify(arguments: argparse.Namespace) -> int:
     results, remedy = verifying.problems_by_name(arguments.target, data_root(arguments.data_dir))
     for name, problems in results.items():
@@ -265,7 +274,8 @@ def _list(arguments: argparse.Namespace) -> None:
         for directory in directories_in(root)
         if (manifest := directory.manifest())
     ]
-    if not built:
+    downloaded = downloads.downloads_in(root)
+    if not built and not downloaded:
         _say(f"Nothing is built in {root}. Start with `tfds-catsdogs build SOURCE`.")
     for directory, manifest in built:
         origin = directory.origin()
@@ -277,18 +287,37 @@ def _list(arguments: argparse.Namespace) -> None:
             f"  source: {'the bundled sample' if origin and origin.request.is_sample else source}",
             f"  {summary.load_call(directory)}",
         )
+    for one in downloaded:
+        name = f"{one.folder.parent.name}:{one.folder.name}"
+        info = read_json(tfds.core.Path(one.folder, "dataset_info.json")) or {}
+        function = summary.load_function(info.get("fileFormat"))
+        _say(
+            f"{name}: downloaded; {size_text(sum(map(size_of, one.folder.iterdir())))}",
+            f"  source: {one.url}",
+            f"  {function}({name!r}, data_dir={os.fspath(one.folder.parent.parent)!r})",
+        )
 
 
 def _clean(arguments: argparse.Namespace) -> None:
     root = data_root(arguments.data_dir)
-    doomed = directories_in(root) if arguments.all else cleaning.builds_of(arguments.target, root)
+    downloaded = downloads.downloads_in(root)
+    if arguments.all:
+        builds = directories_in(root)
+    else:
+        others = [t for t in arguments.target if not any(d.is_meant_by(t) for d in downloaded)]
+        builds = cleaning.builds_of(others, root)
+        downloaded = [one for one in downloaded if any(map(one.is_meant_by, arguments.target))]
     clear_killed_exports()
+    downloads.clear_killed_downloads(root)
     freed = cleaning.remove_spare_files(root)
-    for directory in doomed:
+    for directory in builds:
         directory.remove()
         _say(f"Removed {directory.name}.")
+    for one in downloaded:
+        one.remove()
+        _say(f"Removed the download of {one.url}.")
     _say(f"Cleared leftovers, and {size_text(freed)} of caches.")
-    if not doomed and directories_in(root):
+    if not builds and not downloaded and (directories_in(root) or downloads.downloads_in(root)):
         _say("Built datasets were kept. Name one, or its source, or pass --all to remove them.")
 
 
@@ -300,6 +329,7 @@ _COMMANDS = {
     "evaluate": _evaluate,
     "diff": _diff,
     "publish": _publish,
+    "download": _download,
     "verify": _verify,
     "list": _list,
     "clean": _clean,

@@ -1,33 +1,53 @@
-"""What `verify` is asked to check: catalog versions, or builds."""
+"""What `verify` is asked to check: catalog versions, builds or downloads."""
 
 import os
 import pathlib
+import shlex
 
 import tensorflow_datasets as tfds
 
 from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.files import scheme
 from tfds_catsdogs.base.messages import notice
 from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
 from tfds_catsdogs.catalog import checksums
+from tfds_catsdogs.catalog.downloads import downloads_in
 from tfds_catsdogs.store import cleaning, integrity
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import VERSION_PATTERN, Directory, directories_in
 from tfds_catsdogs.store.finding import versions_of
+from tfds_catsdogs.store.integrity import published_checksums
 
 
 def problems_by_name(target: str | None, root: str) -> tuple[dict[str, list[str]], str]:
     """The problems of each dataset that `target` means, and the remedy for any."""
-    if target and (versions := checksums.published_versions(pathlib.Path(target))):
+    downloaded = [one for one in downloads_in(root) if not target or one.is_meant_by(target)]
+    is_a_download = bool(target and downloaded)
+    versions = checksums.published_versions(pathlib.Path(target)) if target else []
+    if versions and not is_a_download:
         found = {f"{v.parent.name} {v.name}": checksums.problems_in(v) for v in versions}
         return found, "Restore the damaged versions from another copy of the catalog."
-    builds = [directory for directory in _builds(target, root) if directory.current.exists()]
-    if not builds:
+    builds = [] if is_a_download else [d for d in _builds(target, root) if d.current.exists()]
+    if not builds and not downloaded:
+        if target and scheme(target):
+            raise DatasetError(
+                f"Nothing in {root} was built or downloaded from {target}. To check a dataset of "
+                "a catalog at an address, run `tfds-catsdogs download CATALOG NAME`."
+            )
         raise DatasetError(
             f"{target or root} holds no published dataset or build. Give a catalog, a data "
             "directory, a built dataset's name, or its source."
         )
     found = {directory.name: _problems_of(directory) for directory in builds}
-    return found, "Build the damaged datasets again, with --overwrite."
+    remedies = []
+    if any(found.values()):
+        remedies.append("Build the damaged datasets again, with --overwrite.")
+    for one in downloaded:
+        found[one.url] = integrity.problems_in(one.folder, published_checksums(one.folder))
+        if found[one.url]:
+            words = [one.address, f"{one.folder.parent.name}:{one.folder.name}", "--data-dir", root]
+            remedies.append(f"Run `tfds-catsdogs download {shlex.join(words)}`.")
+    return found, "\n".join(remedies)
 
 
 def _builds(target: str | None, root: str) -> list[Directory]:

@@ -6,6 +6,7 @@ import re
 import tensorflow_datasets as tfds
 
 from tfds_catsdogs.base.errors import DatasetError
+from tfds_catsdogs.base.tfds_private import is_catalog_namespace
 from tfds_catsdogs.model.manifest import MANIFEST_KEY
 from tfds_catsdogs.store.directory import LEDGER_FILE, VERSION_PATTERN, read_manifest
 
@@ -35,6 +36,8 @@ def by_name(name: str, root: str) -> tfds.core.DatasetBuilder | None:
     if not parts or not (parts[1] or tfds.core.Path(root, parts[2]).is_dir()):
         return None
     try:
+        if parts[1] and is_catalog_namespace(parts[1].removesuffix(":")):
+            return tfds.builder(name, data_dir=root)
         if parts[1]:
             return tfds.builder(name)
         return tfds.core.read_only_builder.builder_from_files(name, data_dir=root)
