@@ -1,13 +1,12 @@
-import functools
-import http.server
 import pathlib
 import re
 import sys
 import sysconfig
-import threading
 
 import pytest
 
+from tests.catalog.serving import Server
+from tfds_catsdogs import publish, register_catalog
 from tfds_catsdogs.catalog import downloading
 
 
@@ -28,39 +27,6 @@ def stock_python(run, tmp_path):
     return folder / "bin" / "python"
 
 
-class Handler(http.server.SimpleHTTPRequestHandler):
-    def do_GET(self):
-        self.server.requests.append(self.path)
-        for part, faults in self.server.faults.items():
-            if part in self.path and (fault := next(faults, None)):
-                return fault(self)
-        return super().do_GET()
-
-    def list_directory(self, path):
-        if self.server.lists_folders:
-            return super().list_directory(path)
-        return self.send_error(404)
-
-    def log_message(self, *arguments):
-        """It would mix with the product's messages."""
-
-
-class Server(http.server.ThreadingHTTPServer):
-    """Serves a folder. `faults` maps a part of a path to an iterator of other ways to answer."""
-
-    def __init__(self, folder):
-        super().__init__(("127.0.0.1", 0), functools.partial(Handler, directory=folder.parent))
-        self.url = f"http://127.0.0.1:{self.server_port}/{folder.name}"
-        self.requests, self.faults, self.lists_folders = [], {}, False
-        self.stopped = threading.Event()
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-
-    def stop(self):
-        self.stopped.set()
-        self.shutdown()
-        self.server_close()
-
-
 @pytest.fixture
 def server(catalog, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -68,3 +34,10 @@ def server(catalog, monkeypatch):
     running = Server(catalog)
     yield running
     running.stop()
+
+
+@pytest.fixture
+def entry(pets, catalog, server, tmp_path):
+    folder = publish(pets, "pets", catalog, data_dir=tmp_path / "publisher")
+    register_catalog("team", server.url + "/")
+    return folder

@@ -5,70 +5,20 @@ import hashlib
 import itertools
 import json
 import logging
-import pathlib
 import re
-import shlex
 import shutil
-import subprocess
-import sys
-import threading
 
 import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 
-from tests.helpers import ROOT, examples, labels, plain, snapshot, write
+from tests.catalog.serving import SHARD, corrupts, fails, hangs_up, kept, stalls, truncates
+from tests.helpers import ROOT, examples, labels, plain, write
 from tests.store.test_released import assert_whole
 from tfds_catsdogs import DatasetError, diff, prepare, publish, register_catalog, to_numpy
 from tfds_catsdogs.catalog import downloading, remotes
 
-SHARD = "pets-train.tfrecord-00000-of-00001"
 RELEASED = ROOT / "tests" / "released"
-
-
-@pytest.fixture
-def entry(pets, catalog, server, tmp_path):
-    folder = publish(pets, "pets", catalog, data_dir=tmp_path / "publisher")
-    register_catalog("team", server.url + "/")
-    return folder
-
-
-def kept(data_dir):
-    """The names of all downloaded files and folders."""
-    found = {path.name for path in data_dir.glob(".catalogs/*/**/*")}
-    return found - {".lock", "address.txt"}
-
-
-def answer(handler, body, length=None):
-    handler.send_response(200)
-    handler.send_header("Content-Length", str(length or len(body)))
-    handler.end_headers()
-    handler.wfile.write(body)
-
-
-def content(handler):
-    return pathlib.Path(handler.translate_path(handler.path)).read_bytes()
-
-
-def fails(handler):
-    handler.send_error(503)
-
-
-def hangs_up(handler):
-    handler.close_connection = True
-
-
-def truncates(handler):
-    answer(handler, content(handler)[:50], len(content(handler)))
-
-
-def corrupts(handler):
-    answer(handler, content(handler)[::-1])
-
-
-def stalls(handler):
-    truncates(handler)
-    handler.server.stopped.wait()
 
 
 def relist(entry, name, data):
@@ -164,27 +114,6 @@ def test_a_full_disk_is_not_blamed_on_the_server(entry, data_dir, monkeypatch):
     with pytest.raises(DatasetError, match="cannot be written: No space"):
         tfds.builder("team:pets")
     assert not kept(data_dir)
-
-
-@pytest.mark.slow
-def test_a_killed_download_is_never_loaded(entry, server, data_dir, command):
-    reached = threading.Event()
-
-    def stalls_and_tells(handler):
-        reached.set()
-        stalls(handler)
-
-    server.faults[SHARD] = iter([stalls_and_tells])
-    arguments = [sys.executable, "-m", "tfds_catsdogs", "download", server.url, "pets"]
-    with subprocess.Popen(arguments) as process:
-        try:
-            assert reached.wait(120)
-            assert command("clean") == 0 and ".downloading" in kept(data_dir)
-        finally:
-            process.kill()
-    assert "1.0.0" not in kept(data_dir)
-    assert command("clean") == 0 and not kept(data_dir)
-    assert len(examples(tfds.builder("team:pets"))) == 20
 
 
 def test_simultaneous_loads_download_once(entry, server, data_dir):
@@ -317,28 +246,3 @@ def test_the_bar_counts_mebibytes_and_follows_the_switch(catalog, server, tmp_pa
     finally:
         logger.setLevel(logging.INFO)
         tfds.disable_progress_bar()
-
-
-def test_the_command_downloads_lists_verifies_repairs_and_cleans(
-    entry, server, command, capsys, data_dir
-):
-    assert command("download", server.url, "pets") == 0
-    folder = pathlib.Path(capsys.readouterr().out.strip())
-    whole = snapshot(folder)
-    assert command("list") == 0
-    *_, source, call = capsys.readouterr().out.splitlines()
-    assert source == f"  source: {server.url}/pets/1.0.0" and len(eval(call)["train"]) == 16
-    assert command("verify") == command("verify", folder) == command("verify", server.url) == 0
-    (folder / SHARD).write_bytes(b"damaged")
-    assert command("verify") == 1
-    said = capsys.readouterr()
-    assert SHARD in said.out
-    assert command(*shlex.split(re.search("`tfds-catsdogs (.*)`", said.err)[1])) == 0
-    assert snapshot(folder) == whole
-    (folder / SHARD).unlink()
-    assert len(examples(tfds.builder("team:pets:1.0.0"))) == 20
-    assert command("clean") == 0 and snapshot(folder) == whole
-    for target in (f"{server.url}/pets", "--all"):
-        assert command("download", server.url, "pets:1.0.0") == 0
-        assert command("clean", target) == 0 and not kept(data_dir)
-    assert command("verify", server.url) == command("download", server.url, "../pets") == 2

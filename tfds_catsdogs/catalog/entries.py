@@ -10,7 +10,8 @@ import tensorflow_datasets as tfds
 from tfds_catsdogs.catalog.licenses import license_url
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.integrity import CHECKSUM_FILE
-from tfds_catsdogs.store.summary import load_function
+
+UNKNOWN_LICENCE = "Unknown. Ask the publisher before you share or reuse this dataset."
 
 
 def published_names(catalog: pathlib.Path) -> list[str]:
@@ -23,6 +24,7 @@ class Entry:
     """One version, as its pages show it."""
 
     def __init__(self, folder: pathlib.Path) -> None:
+        self.folder = folder
         self.stored = StoredDataset(tfds.builder_from_directory(folder))
         info = self.stored.info
         self.manifest = self.stored.manifest
@@ -34,14 +36,14 @@ class Entry:
         self.license = info.redistribution_info.license
         self.license_url = license_url(self.license)
         published = self.manifest.published
+        self.digest = published.digest if published else ""
         given = published and published.options.get("creator")
         self.creator = given or self.manifest.credit.provider or "Unknown"
         croissant = folder / "croissant.json"
         self.json_ld = json.loads(croissant.read_bytes()) if croissant.exists() else None
+        self.date = str((self.json_ld or {}).get("datePublished", ""))[:10]
         self.citation = info.citation
         self.size = int(info.dataset_size)
         self.examples = info.splits.total_num_examples
         self.features = repr(info.features)
         self.supervised_keys = repr(info.supervised_keys)
-        function = load_function(info.file_format.value)
-        self.load_call = f'{function}("{self.name}:{self.version}", data_dir="path/to/catalog")'

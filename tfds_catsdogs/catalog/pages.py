@@ -1,42 +1,75 @@
 """The static site: a page for each version, one for each dataset, and the index."""
 
+import base64
 import contextlib
+import hashlib
+import importlib.resources
+import itertools
 import pathlib
+from typing import NamedTuple
 
 from etils import epath
 
-from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import notice
 from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
+from tfds_catsdogs.catalog import changed_images, history
 from tfds_catsdogs.catalog.entries import Entry, published_names
-from tfds_catsdogs.model.fixes import in_words
+from tfds_catsdogs.catalog.load_calls import UNKNOWN_FOLDER, UNKNOWN_URL, load_calls
+from tfds_catsdogs.model.fixes import changes_in_words
 from tfds_catsdogs.reporting import drawing
 from tfds_catsdogs.reporting.templating import render
 from tfds_catsdogs.source.own_output import PAGE_MARK
-from tfds_catsdogs.store.directory import read_manifest, write_atomically
+from tfds_catsdogs.store.directory import write_atomically
 from tfds_catsdogs.store.finding import versions_of
+from tfds_catsdogs.store.integrity import CHECKSUM_FILE, published_checksums
 
 _KINDS = ("html", "md")
+_MOST_CHANGES = 30
 
 
-def _history(entry: Entry, dataset: pathlib.Path) -> dict[str, str]:
-    """What each version changed, newest first; empty where that was not recorded."""
-    history = {}
-    for version in [*versions_of(dataset), entry.version]:
-        with contextlib.suppress(DatasetError):  # It is from a newer release.
-            is_own = version == entry.version
-            manifest = entry.manifest if is_own else read_manifest(epath.Path(dataset / version))
-            known = manifest.published if manifest else None
-            history[version] = (
-                f"Since {known.since}: {' '.join(known.changes)}" if known and known.since else ""
-            )
-    return dict(reversed(history.items()))
+class Site(NamedTuple):
+    """Where a catalog's readers find it."""
+
+    place: str
+    """Its address, or `UNKNOWN_FOLDER`: no local path is published."""
+    is_stated: bool
+    """Whether the publisher gave it. If not, a page prefers the place it was opened from."""
 
 
-def _entry_pages(entry: Entry, dataset: pathlib.Path, *, up: str, files: str) -> dict[str, str]:
+def _site_values(site: Site) -> dict[str, object]:
+    script = (importlib.resources.files("tfds_catsdogs") / "templates/catalog.js").read_text(
+        "utf-8"
+    )
+    return {
+        "site": site,
+        "unknown_folder": UNKNOWN_FOLDER,
+        "unknown_url": UNKNOWN_URL,
+        "script": script,
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
+
+
+def _entry_pages(
+    entry: Entry, dataset: pathlib.Path, site: Site, *, up: str, files: str
+) -> dict[str, str]:
     """By file name. `up` leads to the catalog's root, and `files` to the version's folder."""
-    values = {"entry": entry, "manifest": entry.manifest, "versions": _history(entry, dataset)}
-    values["fixes"] = [in_words(fix) for fix in entry.manifest.fixes if fix["matches"]]
+    # A version that is still being written has no checksums yet.
+    listed = published_checksums(entry.folder) or [path.name for path in entry.folder.iterdir()]
+    file_names = sorted({*listed, CHECKSUM_FILE} - {f"index.{kind}" for kind in _KINDS})
+    changed, more_changed = _first_changes(entry)
+    values = {
+        **_site_values(site),
+        "entry": entry,
+        "manifest": entry.manifest,
+        "releases": history.releases(entry, dataset),
+        "fixes": changes_in_words(entry.manifest.fixes),
+        "file_names": file_names,
+        "changed": changed,
+        "more_changed": more_changed,
+        "calls": load_calls(entry, site.place),
+        "folder_calls": load_calls(entry, UNKNOWN_FOLDER),
+        "web_calls": load_calls(entry, UNKNOWN_URL),
+    }
     values["json_ld"] = entry.json_ld and {
         **entry.json_ld,
         # Its addresses are relative to the version's folder.
@@ -50,13 +83,23 @@ def _entry_pages(entry: Entry, dataset: pathlib.Path, *, up: str, files: str) ->
     }
 
 
-def write_version_pages(entry: Entry, folder: pathlib.Path, dataset: pathlib.Path) -> None:
-    drawing.grid(drawing.sample_tiles(entry.stored)).save(folder / "examples.png")
-    for file, page in _entry_pages(entry, dataset, up="../../", files="").items():
-        (folder / file).write_text(page, "utf-8")
+def _first_changes(entry: Entry) -> tuple[list[str], int]:
+    """The first lines of the version's list of changes, and how many follow them."""
+    path = entry.folder / changed_images.LIST_FILE
+    if not path.exists():
+        return [], 0
+    with path.open(encoding="utf-8", errors="replace") as lines:
+        first = [line.rstrip("\n") for line in itertools.islice(lines, _MOST_CHANGES)]
+        return first, sum(1 for _ in lines)
 
 
-def write_index(catalog: pathlib.Path) -> None:
+def write_version_pages(entry: Entry, dataset: pathlib.Path, site: Site) -> None:
+    drawing.grid(drawing.sample_tiles(entry.stored)).save(entry.folder / "examples.png")
+    for file, page in _entry_pages(entry, dataset, site, up="../../", files="").items():
+        (entry.folder / file).write_text(page, "utf-8")
+
+
+def write_index(catalog: pathlib.Path, site: Site) -> None:
     """Derived wholly from the versions on disk, so an interrupted publish is mended by the next."""
     entries = []
     for name in published_names(catalog):
@@ -66,7 +109,9 @@ def write_index(catalog: pathlib.Path) -> None:
         except DAMAGED_INFO as error:  # One damaged entry must not block the others.
             notice(f"{name} is left out of the index: {error}. Run `tfds-catsdogs verify`.")
             continue
-        pages = _entry_pages(entry, catalog / name, up="../", files=f"{entry.version}/")
+        pages = _entry_pages(entry, catalog / name, site, up="../", files=f"{entry.version}/")
+        # A version's own page never changes, so it shows this picture to name the newest.
+        pages["newest.svg"] = render("entry.svg", version=entry.version)
         for file, page in pages.items():
             _replace_own(catalog / name / file, page)
     for kind in _KINDS:

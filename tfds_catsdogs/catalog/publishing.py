@@ -9,17 +9,27 @@ import re
 import shutil
 from typing import Any, Unpack
 
-import filelock
 import tensorflow_datasets as tfds
+from etils import epath
 
 from tfds_catsdogs.base import tfds_private
 from tfds_catsdogs.base.errors import DatasetError
-from tfds_catsdogs.base.files import failure_text, file_digest, scheme
+from tfds_catsdogs.base.files import file_digest, scheme
 from tfds_catsdogs.base.ledger import FileOutcomes
 from tfds_catsdogs.base.manual import spelled_out
 from tfds_catsdogs.base.messages import counted, notice, some
-from tfds_catsdogs.catalog import checksums, croissant, pages
-from tfds_catsdogs.catalog.entries import Entry
+from tfds_catsdogs.catalog import (
+    changed_images,
+    checksums,
+    croissant,
+    destinations,
+    history,
+    pages,
+    settings,
+)
+from tfds_catsdogs.catalog.addresses import checked_address
+from tfds_catsdogs.catalog.entries import UNKNOWN_LICENCE, Entry
+from tfds_catsdogs.catalog.load_calls import UNKNOWN_FOLDER
 from tfds_catsdogs.model import changes
 from tfds_catsdogs.model.credit import Credit
 from tfds_catsdogs.model.manifest import MANIFEST_KEY, Publication
@@ -29,10 +39,9 @@ from tfds_catsdogs.store import contents
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import EXAMPLES_FILE, LEDGER_FILE, VERSION_PATTERN, read_manifest
 from tfds_catsdogs.store.finding import versions_of
-from tfds_catsdogs.store.staging import put_in_place, staging_folder
+from tfds_catsdogs.store.staging import staging_folder
 from tfds_catsdogs.store.summary import load_function, what_it_holds
 
-UNKNOWN_LICENCE = "Unknown. Ask the publisher before you share or reuse this dataset."
 _STAGING = ".publishing"
 
 
@@ -48,6 +57,7 @@ def publish(
     license: str | None = None,
     citation: str | None = None,
     creator: str | None = None,
+    public_url: str | None = None,
     **options: Unpack[OpenOptions],
 ) -> pathlib.Path:
     """Publishes a dataset that stock TFDS opens with `tfds.load(name, data_dir=catalog)`.
@@ -59,25 +69,28 @@ def publish(
       builder: A builder, a source or the name of a built dataset. The options from `class_names`
         on say how a source is built.
       name: The entry's name: lower-case letters, digits and _.
-      catalog: A local or mounted folder, which is made if need be.
+      catalog: A folder, which is made if need be, or a place in an object store, such as
+        "s3://bucket/datasets".
       version: Three numbers, as in "1.0.0". Default: the next one.
       description: For the entry's page. Default: its counts and task.
       homepage: Its web address. Default: the source's.
       license: Its licence. Default: the source's, else unknown.
       citation: BibTeX. A source's own citation is always kept too.
       creator: Who made the dataset. Default: the source's provider, else unknown.
+      public_url: The address at which others reach the catalog, for the calls on its pages. The
+        catalog remembers it, and "" makes it forget.
       **options
 
     Returns:
-      The version's folder.
+      The version's folder. In an object store, that is an `etils.epath.Path`.
 
     Example:
       >>> publish("pets/", "pets", "team-datasets/", license="CC BY 4.0").name
       '1.0.0'
     """
-    _check_request(name, os.fspath(catalog), version)
+    check_request(name, catalog, version, public_url)
+    location = destinations.checked_location(os.fspath(catalog))
     stored = open_dataset(builder, options)
-    root = pathlib.Path(catalog).expanduser().absolute()
     about = {
         "description": description,
         "homepage": homepage,
@@ -89,31 +102,46 @@ def publish(
     if stored.checksums and (problems := stored.problems()):
         raise stored.damaged(f"Nothing was published, since {problems[0]}")
     digest = _content_digest(stored)
-    try:
-        root.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(root / ".publish.lock"):
-            with staging_folder(root / _STAGING):
-                target, given = _choose_target(
-                    root / name, version, digest, given, stored.manifest.credit
-                )
-                if is_new := not target.exists():
-                    _write_entry(stored, root / _STAGING, target, given, digest)
-                    target.parent.mkdir(exist_ok=True)
-                    put_in_place(root / _STAGING, target)
-            pages.write_index(root)
-    except OSError as error:
-        raise DatasetError(
-            f"{root} cannot be written: {failure_text(error)}. Published versions are untouched. "
-            "Free some space, or choose another catalog."
-        ) from error
+    with destinations.opened(location) as destination:
+        root = destination.folder
+        target, given = _choose_target(root / name, version, digest, given, stored.manifest.credit)
+        site = _site(destination, public_url)
+        with staging_folder(root / _STAGING):
+            if is_new := not target.exists():
+                _write_entry(stored, destination, target, Publication(digest, given), site)
+                destination.add_version(root / _STAGING, target)
+        pages.write_index(root, site)
     notice(
         f"{name} {target.name} is {'now' if is_new else 'already'} published. Open it with:\n"
-        f"  {load_function(stored.file_format)}({name!r}, data_dir={str(root)!r})"
+        + _opening_call(name, location, stored.file_format)
     )
-    return target
+    return epath.Path(f"{location}/{name}/{target.name}") if scheme(location) else target
 
 
-def _check_request(name: str, catalog: str, version: str | None) -> None:
+def _site(destination: destinations.Destination, public_url: str | None) -> pages.Site:
+    """It remembers a new `public_url`."""
+    stated = settings.public_url_of(destination.folder)
+    if public_url is not None and (given := public_url and checked_address(public_url)) != stated:
+        settings.remember_public_url(destination.folder, given, destination.location)
+        stated = given
+    if stated:
+        return pages.Site(stated, is_stated=True)
+    place = destination.location if scheme(destination.location) else UNKNOWN_FOLDER
+    return pages.Site(place, is_stated=False)
+
+
+def _opening_call(name: str, location: str, file_format: str) -> str:
+    function = load_function(file_format)
+    if scheme(location):
+        return (
+            f"  tfds_catsdogs.register_catalog('catalog', {location!r})\n"
+            f"  {function}('catalog:{name}')"
+        )
+    return f"  {function}({name!r}, data_dir={location!r})"
+
+
+def check_request(name: str, catalog: Path, version: str | None, public_url: str | None) -> None:
+    """Before a source is built, which may take long."""
     if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
         raise DatasetError(
             f"name={name!r} is not a TFDS name. Use lower-case letters, digits and _, as in "
@@ -125,11 +153,9 @@ def _check_request(name: str, catalog: str, version: str | None) -> None:
         )
     if version is not None and not VERSION_PATTERN.fullmatch(str(version)):
         raise DatasetError(f"version={version!r} is not valid. Give three numbers, as in '1.0.0'.")
-    if scheme(catalog):
-        raise DatasetError(
-            f"{catalog} cannot be written atomically. Publish to a local folder, then copy it "
-            "there."
-        )
+    destinations.checked_location(os.fspath(catalog))
+    if public_url:
+        checked_address(public_url)
 
 
 def _content_digest(stored: StoredDataset) -> str:
@@ -158,22 +184,25 @@ def _choose_target(
     manifest = read_manifest(tfds.core.Path(folder / previous))
     if not (manifest and (published := manifest.published)):
         raise DatasetError(
-            f"{folder / previous} was not published by tfds-catsdogs. Use another name."
+            f"{folder.name} {previous} in this catalog was not published by tfds-catsdogs. Use "
+            "another name."
         )
     same_data = published.digest == digest
     # Data with other credit comes from elsewhere, so it inherits no licence or description.
-    inherits = same_data or credit.owners() == manifest.credit.owners()
+    same_credit = credit.owners() == manifest.credit.owners()
+    inherits = same_data or same_credit
     merged = {**published.options, **given} if inherits else given
     if lost := sorted(published.options.keys() - merged.keys()):
         notice(f"The sources' credit differs from {previous}, whose {some(lost)} is not kept.")
     elif not same_data and (kept := sorted(published.options.keys() - given.keys())):
         notice(f"Kept from {previous}, since the sources' credit is the same: {some(kept)}.")
-    if same_data and merged == published.options and version in (None, previous):
+    is_same = same_data and same_credit and merged == published.options
+    if is_same and version in (None, previous):
         return folder / previous, merged
     if previous == str(version):
         raise DatasetError(
             f"{folder.name} {version} already exists with "
-            f"{'another description' if same_data else 'other data'}, "
+            f"{'another description or credit' if same_data else 'other data'}, "
             "and a published version never changes. Leave version out to get the next one."
         )
     major, minor, patch = map(int, previous.split("."))
@@ -183,11 +212,12 @@ def _choose_target(
 
 def _write_entry(
     stored: StoredDataset,
-    staging: pathlib.Path,
+    destination: destinations.Destination,
     target: pathlib.Path,
-    given: dict[str, str],
-    digest: str,
+    publication: Publication,
+    site: pages.Site,
 ) -> None:
+    staging = destination.folder / _STAGING
     name, version = target.parent.name, target.name
     suffix = stored.info.file_format.file_suffix
     shards = {}
@@ -204,32 +234,41 @@ def _write_entry(
     (staging / LEDGER_FILE).write_text(json.dumps(_without_local_paths(stored.outcomes())))
     if listed := contents.listed(stored.folder):
         (staging / EXAMPLES_FILE).write_text(contents.to_json(listed))
-    publication = Publication(digest, given, *_changes(stored, target))
+    since, lines = _write_changes(stored, destination, target)
+    publication = dataclasses.replace(publication, since=since, changes=lines)
     manifest = dataclasses.replace(stored.manifest, files={}, checksums={}, published=publication)
     (staging / "metadata.json").write_text(json.dumps({MANIFEST_KEY: manifest.to_json()}))
-    info = _info(stored, name, version, given)
+    info = _info(stored, name, version, dict(publication.options))
     (staging / "dataset_info.json").write_text(json.dumps(info, indent=2, sort_keys=True))
     (staging / "LICENSE").write_text(info["redistributionInfo"]["license"], "utf-8")
 
     (staging / "croissant.json").write_text(croissant.metadata(Entry(staging), shards), "utf-8")
-    pages.write_version_pages(Entry(staging), staging, target.parent)
+    entry = Entry(staging)
+    pages.write_version_pages(entry, target.parent, site)
     checksums.write(staging, shards)
+    if since:
+        releases = history.releases(entry, target.parent)
+        notice(next(release.changes for release in releases if release.version == version))
 
 
-def _changes(stored: StoredDataset, target: pathlib.Path) -> tuple[str, list[str]]:
-    """The version before `target`, and what differs from it."""
+def _write_changes(
+    stored: StoredDataset, destination: destinations.Destination, target: pathlib.Path
+) -> tuple[str, list[str]]:
+    """Returns the version before `target`, and what differs from it."""
     number = tfds.core.Version(target.name)
-    for since in [v for v in versions_of(target.parent) if tfds.core.Version(v) < number][-1:]:
-        try:
-            before = StoredDataset(tfds.builder_from_directory(target.parent / since))
-            found = contents.between(before, stored)
-        except tfds_private.DAMAGED_INFO as error:
-            notice(f"{since} cannot be read ({error}), so the changes are not recorded.")
-            break
-        lines = [f"{changes.one_line(found)}.", *changes.dangers(found)]
-        notice(f"Since {since}: {' '.join(lines)}")
-        return since, lines
-    return "", []
+    earlier = [v for v in versions_of(target.parent) if tfds.core.Version(v) < number]
+    if not earlier:
+        return "", []
+    previous = target.parent / earlier[-1]
+    destination.fetch_for_comparing(previous, needs_shards=not contents.listed(stored.folder))
+    try:
+        before = StoredDataset(tfds.builder_from_directory(previous))
+        found = contents.between(before, stored)
+    except tfds_private.DAMAGED_INFO as error:
+        notice(f"{previous.name} cannot be read ({error}), so the changes are not recorded.")
+        return "", []
+    changed_images.write(destination.folder / _STAGING, found, before, stored)
+    return previous.name, [f"{changes.one_line(found)}.", *changes.dangers(found)]
 
 
 def _without_local_paths(files: FileOutcomes) -> FileOutcomes:

@@ -182,7 +182,10 @@ def parser() -> argparse.ArgumentParser:
 
     publish = with_source("publish", "Put a dataset into a catalog that stock TFDS opens.")
     publish.add_argument("--name", required=True)
-    publish.add_argument("--catalog", required=True, metavar="DIR")
+    publish.add_argument(
+        "--catalog", required=True, help="a folder, or such as s3://bucket/datasets"
+    )
+    publish.add_argument("--public-url", metavar="URL", help="where others reach the catalog")
     for option in ("version", "description", "homepage", "citation", "creator"):
         publish.add_argument(f"--{option}")
     publish.add_argument("--license", "--licence")

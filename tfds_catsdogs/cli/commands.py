@@ -30,7 +30,7 @@ from tfds_catsdogs.build.builder import LocalBuilder
 from tfds_catsdogs.catalog import downloads
 from tfds_catsdogs.catalog.addresses import checked_address
 from tfds_catsdogs.catalog.downloading import download
-from tfds_catsdogs.catalog.publishing import publish
+from tfds_catsdogs.catalog.publishing import check_request, publish
 from tfds_catsdogs.cli import outputs, verifying
 from tfds_catsdogs.cli.flags import build_options, source_of
 from tfds_catsdogs.comparing import diff
@@ -240,15 +240,13 @@ def _publish(arguments: argparse.Namespace) -> None:
         key: vars(arguments)[key]
         for key in ("description", "homepage", "license", "citation", "creator")
     }
+    name, catalog, version = arguments.name, arguments.catalog, arguments.version
+    check_request(name, catalog, version, arguments.public_url)
+    stored = _open(arguments)
     folder = publish(
-        source_of(arguments.source),
-        arguments.name,
-        arguments.catalog,
-        arguments.version,
-        **about,
-        **build_options(arguments),
+        stored.builder, name, catalog, version, **about, public_url=arguments.public_url
     )
-    _mention_losses(StoredDataset(tfds.builder_from_directory(folder)))
+    _mention_losses(stored)
     _say(f"Page: {folder / 'index.html'}")
 
 

@@ -10,6 +10,8 @@ from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.base.names import image_and_object
 
 ID_LENGTH = 16
+NO_PICTURE_CHANGED = "no picture changed"
+"""Published versions hold this phrase, and the history looks for it."""
 Answer = Sequence[str | float]
 ClassChange = TypedDict("ClassChange", {"class": str, "old": int | None, "new": int | None})
 
@@ -182,29 +184,34 @@ def one_line(changes: Changes) -> str:
     counts = [(len(found), kind) for kind in kinds if (found := changes[kind])]  # type: ignore[literal-required]
     parts = [f"{counted(count, 'picture')} {kind}" for count, kind in counts[:1]]
     parts += [f"{count:,} {kind}" for count, kind in counts[1:]]
-    text = ", ".join(parts) or "no picture changed"
+    text = ", ".join(parts) or NO_PICTURE_CHANGED
     if changes["classes"]:
         text += f"; classes: {some(map(class_words, changes['classes']))}"
     return text
 
 
-def lines(changes: Changes) -> list[str]:
-    """All of it, one change a line."""
-
+def change_words(change: Change) -> str:
     def words(value: str | Answer) -> str:
         return value if isinstance(value, str) else some(value) or "none"
 
+    old, new = words(change["old"]), words(change["new"])
+    return "its annotations differ" if old == new else f"{old} to {new}"
+
+
+def lines(changes: Changes) -> list[str]:
+    """All of it, with a summary."""
+    return [*listed_changes(changes), f"In all: {one_line(changes)}.", *dangers(changes)]
+
+
+def listed_changes(changes: Changes) -> list[str]:
+    """One change a line."""
     found = [f"added       {name}" for name in changes["added"]]
     found += [f"removed     {name}" for name in changes["removed"]]
     found += [f"changed     {name}" for name in changes["changed"]]
     found += [f"renamed     {c['old']} to {c['new']}" for c in changes["renamed"]]
     for kind, listed in (("relabelled", changes["relabelled"]), ("moved", changes["moved"])):
-        for change in listed:
-            old, new = words(change["old"]), words(change["new"])
-            how = "its annotations differ" if old == new else f"{old} to {new}"
-            found.append(f"{kind:<12}{change['path']}: {how}")
-    found += [f"class       {class_words(change)}" for change in changes["classes"]]
-    return [*found, f"In all: {one_line(changes)}.", *dangers(changes)]
+        found += [f"{kind:<12}{change['path']}: {change_words(change)}" for change in listed]
+    return found + [f"class       {class_words(change)}" for change in changes["classes"]]
 
 
 def dangers(changes: Changes) -> list[str]:

@@ -8,6 +8,7 @@ from tfds_catsdogs.base import names
 OWN_OUTPUT = "written by tfds-catsdogs, so it is no part of the source"
 PAGE_MARK = "<!-- Written by tfds-catsdogs; changes will be lost. -->"
 """Begins each page."""
+CATALOG_PAGES = ("index.html", "index.md", "newest.svg")
 GRID_MARK = "drawn by tfds-catsdogs"
 """A comment in each picture grid."""
 EXPORT_MARK = ".tfds-catsdogs-export"
@@ -33,7 +34,7 @@ def starts_with_page_mark(path: str | os.PathLike[str]) -> bool:
 
 
 def is_own_page(path: str, name: str) -> bool:
-    is_readable_index = name in ("index.html", "index.md") and os.access(path, os.R_OK)
+    is_readable_index = name in CATALOG_PAGES and os.access(path, os.R_OK)
     return is_readable_index and starts_with_page_mark(path)
 
 
