@@ -46,7 +46,7 @@ def test_the_command_downloads_lists_verifies_repairs_and_cleans(
     assert source == f"  source: {server.url}/pets/1.0.0" and len(eval(call)["train"]) == 16
     assert command("verify") == command("verify", folder) == command("verify", server.url) == 0
     (folder / SHARD).write_bytes(b"damaged")
-    assert command("verify") == 1
+    assert command("verify") == command("verify", data_dir) == 1
     said = capsys.readouterr()
     assert SHARD in said.out
     assert command(*shlex.split(re.search("`tfds-catsdogs (.*)`", said.err)[1])) == 0

@@ -78,6 +78,10 @@ class Download(NamedTuple):
     def url(self) -> str:
         return f"{self.address}/{self.folder.parent.name}/{self.folder.name}"
 
+    @property
+    def data_dir(self) -> pathlib.Path:
+        return self.folder.parents[3]
+
     def is_meant_by(self, target: str) -> bool:
         """By its folder, or by the address of its catalog, its dataset or itself."""
         urls = (self.address, self.url.rpartition("/")[0], self.url)

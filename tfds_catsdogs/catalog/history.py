@@ -19,7 +19,9 @@ from tfds_catsdogs.model.fixes import AppliedFix, changes_in_words
 from tfds_catsdogs.store.finding import versions_of
 
 # They follow from the data, whose changes are told already.
-_COUNTING_PARAGRAPH = re.compile(r"[\d,]+ pictures? (in|with) \d.*, for .*\.|Model-labelled: .*")
+_COUNTING_PARAGRAPH = re.compile(
+    r"[\d,]+ pictures? (in|with) [\d,]+ (class|classes|targets?), for [\w -]+\.|Model-labelled: .*"
+)
 
 
 class Release(NamedTuple):

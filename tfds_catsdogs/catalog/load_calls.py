@@ -10,7 +10,7 @@ from tfds_catsdogs.store.summary import load_function
 
 UNKNOWN_FOLDER = "path/to/catalog"
 UNKNOWN_URL = "https://address/of/catalog"
-"""A page's script puts the place from which the page was opened in the stead of these two."""
+"""A page's script replaces these two with the place from which the page was opened."""
 
 _WITH_PACKAGE = """\
 import tensorflow_datasets as tfds

@@ -27,6 +27,8 @@ def problems_by_name(target: str | None, root: str) -> tuple[dict[str, list[str]
     if versions and not is_a_download:
         found = {f"{v.parent.name} {v.name}": checksums.problems_in(v) for v in versions}
         return found, "Restore the damaged versions from another copy of the catalog."
+    if target and os.path.isdir(target):  # It may be a data directory.
+        downloaded += downloads_in(os.path.abspath(target))
     builds = [] if is_a_download else [d for d in _builds(target, root) if d.current.exists()]
     if not builds and not downloaded:
         if target and scheme(target):
@@ -45,7 +47,8 @@ def problems_by_name(target: str | None, root: str) -> tuple[dict[str, list[str]
     for one in downloaded:
         found[one.url] = integrity.problems_in(one.folder, published_checksums(one.folder))
         if found[one.url]:
-            words = [one.address, f"{one.folder.parent.name}:{one.folder.name}", "--data-dir", root]
+            dataset = f"{one.folder.parent.name}:{one.folder.name}"
+            words = [one.address, dataset, "--data-dir", os.fspath(one.data_dir)]
             remedies.append(f"Run `tfds-catsdogs download {shlex.join(words)}`.")
     return found, "\n".join(remedies)
 

@@ -146,7 +146,8 @@ class StoredDataset:
 
     def damaged(self, problem: str) -> DatasetError:
         rebuild = "Build it again from its source, with overwrite=True."
-        remedy = "Copy the catalog entry again." if self.manifest.published else rebuild
+        fetch = "Copy the catalog entry again. If it is a download, run `tfds-catsdogs download`."
+        remedy = fetch if self.manifest.published else rebuild
         return DatasetError(f"{problem}. {remedy}")
 
     def serialized(self, split: Split) -> Iterator[bytes]:
