@@ -17,6 +17,7 @@ from tfds_catsdogs.base.files import failure_text
 from tfds_catsdogs.base.messages import logger, notice, progress, size_text, some
 from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
 from tfds_catsdogs.catalog import checksums, downloads
+from tfds_catsdogs.catalog.addresses import is_web
 from tfds_catsdogs.catalog.remotes import (
     DATASET_NAME,
     FILE_NAME,
@@ -147,7 +148,7 @@ def _not_in_catalog(remote: Remote, name: str, wanted: str) -> DatasetError:
             f"{remote.address} has no dataset {name}. Use one of {some(names, 20)}."
         )
     remedy = "Check the name, and that the address is that of the catalog's top folder."
-    if wanted == _ANY_VERSION:
+    if wanted == _ANY_VERSION and is_web(remote.address):
         remedy += f" If the catalog is served without its pages, name a version: '{name}:1.0.0'."
     return DatasetError(f"{remote.address}/{name} was not found. {remedy}")
 
