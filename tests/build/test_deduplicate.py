@@ -93,7 +93,7 @@ def test_no_leak_is_left_and_a_conflict_is_still_reported(leaky, mode, command, 
     assert found["leaks"] == []
     assert found["label_conflicts"] == [["train/dog/conflict.jpg", "val/cat/conflict.jpg"]]
     assert command("report", leaky, "--duplicates", mode, "--html", tmp_path / "r.html") == 0
-    assert "dropped as a leak" in (tmp_path / "r.html").read_text()
+    assert "train/dog/conflict.jpg" in (tmp_path / "r.html").read_text()
 
 
 @pytest.mark.parametrize("mode", ["drop", "drop_leaks"])
@@ -162,9 +162,9 @@ def test_advice_fits_the_dataset(leaky, make_source, command, capsys):
     }
     assert command("report", make_source({**files, "b/1.jpg": None}, "flat")) == 0
     made_splits = capsys.readouterr().out
-    assert "drop_leaks" in own_splits and "'group' and resplit=True" in own_splits
+    assert "drop_leaks" in own_splits and "--duplicates group and --resplit" in own_splits
     assert "drop_leaks" not in made_splits and "resplit" not in made_splits
-    assert ("'group'" in made_splits, "class_weights" in made_splits) == (True, True)
+    assert ("--duplicates group" in made_splits, "class_weights" in made_splits) == (True, True)
     rows = {"labels/1.txt": "0 .5 .5 .2 .2\n" * 3 + "1 .5 .5 .4 .4", "data.yaml": "names: [a, b]"}
     assert command("report", make_source({"images/1.jpg": None, **rows}, "boxes")) == 0
     boxes = capsys.readouterr().out

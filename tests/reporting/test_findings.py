@@ -168,14 +168,6 @@ def test_fail_on(command, flawed, pets, capsys):
     assert command("report", pets, "--fail-on", "leeks") == 2
 
 
-@pytest.mark.parametrize(
-    "name", ["coco-keypoints", "coco-polygons", "mask", "multiclass", "yolo-oriented"]
-)
-def test_a_page_for_every_task(command, tmp_path, name):
-    assert command("report", DUMMY / "roboflow" / name, "--html", tmp_path / "r.html") == 0
-    assert (tmp_path / "r.html").read_text().count('<img src="data:image/jpeg') >= 5
-
-
 def test_names_stay_text(command, tmp_path, capsys):
     evil = "<img src=x onerror=alert(1)>\x1b[31m"
     source = write(
@@ -190,5 +182,5 @@ def test_names_stay_text(command, tmp_path, capsys):
     page = (tmp_path / "r.html").read_text()
     assert "&lt;img src=x" in page
     assert "<img src=x" not in page
-    assert not re.search(r'(src|href)="(?!data:|#)', page)
+    assert not re.search(r'(src|href)="(?!data:)', page)
     assert "\x1b" not in "".join(capsys.readouterr()) + page

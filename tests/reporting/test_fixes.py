@@ -8,30 +8,10 @@ import shutil
 
 import pytest
 import yaml
-from PIL import Image
 
-from tests.helpers import encoded, labels, textured, write
+from tests.helpers import ROOT, labels, write
+from tests.reporting.conftest import ODD
 from tfds_catsdogs import DatasetError, prepare, report
-
-ODD = 'train/cat/"a": #<img src=x onerror=alert(1)> & \'é😀\u2028.jpg'
-
-
-@pytest.fixture
-def messy(make_source):
-    files = {
-        f"{split}/{c}/{n}.jpg": encoded(textured(n + 20 * len(c) + 200 * len(split)))
-        for split in ("train", "test")
-        for c in ("cat", "no")
-        for n in range(3)
-    }
-    files |= {
-        "train/cat/twice.jpg": files["train/cat/0.jpg"],
-        "train/no/leak.jpg": files["test/no/0.jpg"],
-        ODD: files["train/no/1.jpg"],
-        "train/cat/blank.jpg": encoded(Image.new("RGB", (128, 96), "grey")),
-        "train/cats/9.jpg": encoded(textured(999)),
-    }
-    return make_source(files)
 
 
 def test_sure_cases_are_active_and_judgements_are_comments(messy, tmp_path):
@@ -76,40 +56,35 @@ def test_unlike_names_are_not_called_similar(make_source):
     assert sorted(name for pair in found["similar_classes"] for name in pair) == sorted(alike)
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_click_save_rebuild(messy, tmp_path):
-    from playwright.sync_api import sync_playwright
+def test_a_kept_finding_stays_reviewed_until_its_group_grows(messy, command, tmp_path, capsys):
+    pair = ["train/cat/0.jpg", "train/cat/twice.jpg"]
+    fixes = write(tmp_path, {"f.json": json.dumps({"keep": [*pair, "train/cat/blank.jpg"]})})
+    found = report(messy, fixes=fixes / "f.json")
+    assert found["reviewed"] == {"duplicates": [pair], "blank": [["train/cat/blank.jpg"]]}
+    assert pair in found["duplicates"]
+    drafted = yaml.safe_load(found.draft_fixes(tmp_path / "draft.yaml").read_text())
+    assert drafted["exclude"] == ["train/no/leak.jpg"] and len(drafted["keep"]) == 3
+    assert command("report", messy, "--fixes", fixes / "f.json", "--fail-on", "blank") == 0
+    assert "Reviewed and kept: duplicates 1, blank pictures 1." in capsys.readouterr().out
 
-    found = report(messy, fixes={"rename": {"cats": "cat"}})
-    page_path, fixes = found.save_html(tmp_path / "report.html"), tmp_path / "saved.yaml"
-    trouble = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_context(offline=True).new_page()
-        for event in ("pageerror", "dialog", "console"):
-            page.on(event, lambda what: trouble.append(what))
-        page.goto(page_path.as_uri())
+    shutil.copy(messy / pair[0], messy / "train/cat/thrice.jpg")
+    assert "duplicates" not in report(messy, fixes=fixes / "f.json")["reviewed"]
 
-        def figure(text):
-            return page.locator("figure", has_text=text).filter(has=page.locator("form"))
 
-        figure("leak.jpg").first.get_by_label("exclude").check()
-        assert figure("leak.jpg").last.get_by_label("exclude").is_checked()
-        figure("onerror").first.get_by_label("Another label").select_option(label="no")
-        figure("blank.jpg").first.get_by_label("exclude").check()
-        figure("blank.jpg").first.get_by_label("keep").check()
-        with page.expect_download() as download:
-            page.get_by_role("button", name="Save").click()
-        download.value.save_as(fixes)
-        browser.close()
-    assert not trouble
-    assert yaml.safe_load(fixes.read_text()) == {
-        "exclude": ["train/no/leak.jpg"],
-        "relabel": {ODD: "no"},
-        "rename": {"cats": "cat"},
-    }
-    builder = prepare(messy, fixes=fixes)
-    assert labels(builder)[ODD] == ("train", "no")
-    assert found["leaks"] and found["label_conflicts"]
-    assert not report(builder)["leaks"] and not report(builder)["label_conflicts"]
+def test_a_kept_leak_still_counts(messy, command, tmp_path):
+    fixes = write(tmp_path, {"f.yaml": "keep: [train/no/leak.jpg, test/no/0.jpg]"}) / "f.yaml"
+    assert command("report", messy, "--fixes", fixes, "--fail-on", "leaks") == 1
+    assert report(messy, fixes=fixes)["leaked"]["test"]["copies"] == 1
+
+
+def test_keep_overrides_a_pattern_but_not_an_exclusion_by_name(pets):
+    builder = prepare(pets, fixes={"exclude": ["cat/?.jpg"], "keep": ["cat/3.jpg"]})
+    assert [name for name in labels(builder) if name.startswith("cat")] == ["cat/3.jpg"]
+    with pytest.raises(DatasetError, match="also listed under keep"):
+        prepare(pets, fixes={"exclude": ["cat/3.jpg"], "keep": ["./cat/3.jpg", "cat/3.jpg"]})
+
+
+def test_a_file_that_a_released_page_saved_still_builds(messy):
+    found = report(messy, fixes=ROOT / "tests/released/fixes-1/fixes.yaml")
+    assert not (found["leaks"] or found["label_conflicts"] or found["unmatched_fixes"])
+    assert found["class_names"] == ["cat", "no"] and list(found["reviewed"]) == ["duplicates"]

@@ -90,8 +90,11 @@ def test_none_found_never_covers_a_check_that_did_not_run(pets, command, capsys,
     printed = capsys.readouterr().out
     assert not re.search("None found.*(mislabelled|outliers)", printed)
     assert "Not checked: likely copies, likely mislabelled, outliers: it needs a model" in printed
-    assert "crops of 20 pictures, too plain or too small" in printed
-    assert "<b>not checked</b>Outliers" in (tmp_path / "r.html").read_text()
+    assert "cropped copies of 20 pictures with too little detail" in printed
+    assert (
+        "Not checked: likely copies, likely mislabelled, outliers"
+        in (tmp_path / "r.html").read_text()
+    )
     assert command("report", pets, "--fail-on", "outliers") == 2
     gaps = report(DUMMY / "roboflow/mask", model=by_colour)["not_checked"]
     assert {gap["check"] for gap in gaps if not gap["ran"]} == {"likely_mislabelled", "outliers"}

@@ -135,6 +135,6 @@ SHARED_NAMES = Check(
     _shared_names,
     each_group,
     "Their names suggest one source picture in two splits.",
-    "If they show the same, exclude those in train",
+    "Exclude those in train that show the same as a held-out image",
     settled_by="one split",
 )

@@ -49,7 +49,7 @@ SIMILAR_CLASSES = Check(
     _similar,
     lambda pairs: [Finding(" and ".join(pair)) for pair in pairs],
     "They may be one class.",
-    "If so, merge them",
+    "Merge those that are one class",
     gaps=class_gaps,
 )
 UNMATCHED_FIXES = Check(

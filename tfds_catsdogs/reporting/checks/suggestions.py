@@ -100,7 +100,7 @@ LIKELY_COPIES = Check(
     _likely_copies,
     each_group,
     "A model finds them alike, and they agree in part.",
-    "If they are copies, exclude one",
+    "Exclude one of each pair of copies",
     lambda evidence: [] if evidence.embedder else [_NO_MODEL],
     settled_by="one left",
 )

@@ -97,7 +97,7 @@ def _stored(
     unfixed: UnfixedImage | None,
     allowance: int,
 ) -> Described:
-    side, targets = max(1, pixels.side_for(allowance)), example.targets
+    side, targets = pixels.side_for(allowance), example.targets
     image = example.image(at_least=(side, side)).convert("RGB")
     image.thumbnail((side, side))
     shapes = _Shapes(image, stored.class_names)
@@ -109,7 +109,7 @@ def _stored(
         for number, label, outline in zip(numbers, labels, shapes.outlines, strict=False)
     }
     if stored.task.labels_pixels:
-        labels = [label for label in labels if not is_background(label)] or labels
+        labels = [label for label in labels if not is_background(label)]
     described = {
         "name": example.name,
         "is_stored": True,

@@ -21,6 +21,7 @@ from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.fingerprinting import memo_of
 
 IMAGE_BYTES, IMAGE_BYTES_IN_A_NOTEBOOK = 30_000_000, 5_000_000
+MODULE_SYNTAX = re.compile(r"^import [^;]+;\n|^export ", re.MULTILINE)
 # Each comes after those that it imports.
 _MODULES = (
     "data dom choices fixes_text fixes_parser storage session picture controls cards viewer bulk "
@@ -33,7 +34,7 @@ def _script() -> str:
     """A page that is opened as a file can import no module, so they become one."""
     folder = importlib.resources.files("tfds_catsdogs").joinpath("templates/review")
     whole = "".join(folder.joinpath(f"{name}.js").read_text("utf-8") for name in _MODULES.split())
-    return re.sub(r"^import [^;]+;\n|^export ", "", whole, flags=re.MULTILINE)
+    return MODULE_SYNTAX.sub("", whole)
 
 
 def _editor_for(task: Task) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from PIL import Image
 
-_LEAST_SIDE = 24
+_LEAST_SIDE, _LEAST_BYTES = 24, 800
 _USUAL_BYTES_A_PIXEL = 0.15
 
 
@@ -19,10 +19,9 @@ def allowances(groups: Sequence[tuple[Sequence[str], int]], budget: int) -> dict
     found: dict[str, int] = {}
     needs = [(names, round(side**2 * _USUAL_BYTES_A_PIXEL)) for names, side in groups if names]
     needs.sort(key=lambda need: len(need[0]) * need[1])
-    least = round(4 * _LEAST_SIDE**2 * _USUAL_BYTES_A_PIXEL) + 400
     for done, (names, most) in enumerate(needs):
         share = budget // (len(needs) - done)
-        each = max(least, min(most, share // len(names)))
+        each = max(_LEAST_BYTES, min(most, share // len(names)))
         for name in names[: share // each]:
             budget -= max(0, each - found.get(name, 0))
             found[name] = max(each, found.get(name, 0))
@@ -30,11 +29,11 @@ def allowances(groups: Sequence[tuple[Sequence[str], int]], budget: int) -> dict
 
 
 def side_for(allowance: int) -> int:
-    return round(math.sqrt(allowance / _USUAL_BYTES_A_PIXEL))
+    return max(_LEAST_SIDE, round(math.sqrt(allowance / _USUAL_BYTES_A_PIXEL)))
 
 
 def within(allowance: int, image: Image.Image, masks: Image.Image | None) -> list[str]:
-    """The URLs of the image and of its layer of masks, as large as fits. None if nothing does."""
+    """The URLs of the image and of its layer of masks, as large as fits. Else no URL."""
     side = min(side_for(allowance), max(image.size))
     while True:
         urls = [_webp(layer, side) for layer in (image, masks) if layer]

@@ -18,37 +18,46 @@ function suggestionsFor(target, section) {
 }
 
 function acceptSuggestions(choices, targets, section) {
+  if (choices.settles(section.settled_by, targets)) return;
   for (const target of notKept(choices, targets)) {
     for (const line of suggestionsFor(target, section)) choices.add(line);
   }
 }
 
-function excludeAll(choices, targets) {
+function exclude(choices, targets) {
   for (const target of notKept(choices, targets)) choices.add({ action: "exclude", target });
+}
+
+function excludeIfOpen(choices, targets, section) {
+  if (!choices.settles(section.settled_by, targets)) exclude(choices, targets);
+}
+
+function cancelMoves(choices, targets) {
+  for (const target of targets.filter(isStored)) {
+    choices.assign("move", target, lookUp(target).image.split);
+  }
 }
 
 // In place of the moves that were drafted to end the same leak.
 function excludeInTrain(choices, targets) {
-  const stored = targets.filter(isStored);
-  const inTrain = stored.filter((target) => lookUp(target).image.split === "train");
-  if (notKept(choices, inTrain).length === 0) return;
-  for (const target of stored) choices.assign("move", target, lookUp(target).image.split);
-  excludeAll(choices, inTrain);
+  const isInTrain = (target) => lookUp(target).image?.split === "train";
+  const inTrain = notKept(choices, targets.filter(isInTrain));
+  if (inTrain.length === 0 || choices.remaining(targets).every(isInTrain)) return;
+  cancelMoves(choices, targets);
+  exclude(choices, inTrain);
 }
 
-function keepRest(choices, targets) {
-  for (const target of choices.remaining(targets)) choices.add({ action: "keep", target });
+function keep(choices, targets) {
+  for (const target of targets) choices.add({ action: "keep", target });
 }
 
 function keepIfOpen(choices, targets, section) {
-  if (!choices.settles(section.settled_by, targets)) keepRest(choices, targets);
+  if (!choices.settles(section.settled_by, targets)) keep(choices, choices.remaining(targets));
 }
 
-function keepAll(choices, targets) {
-  for (const target of targets.filter(isStored)) {
-    choices.assign("move", target, lookUp(target).image.split);
-    choices.add({ action: "keep", target });
-  }
+function keepAsStored(choices, targets) {
+  cancelMoves(choices, targets);
+  keep(choices, targets.filter(isStored));
 }
 
 function reset(choices, targets) {
@@ -82,7 +91,7 @@ export function sectionButtons(section, listed) {
       !EITHER_OR.includes(section.key) &&
       offer("Accept all suggestions", acceptSuggestions),
     isOfSplits && offer(inTrain, excludeInTrain),
-    isSingly && offer("Exclude all", excludeAll),
+    isSingly && offer("Exclude all that are open", excludeIfOpen),
     offer("Keep all that are open", keepIfOpen),
     offer("Back to the draft", reset),
   ];
@@ -93,10 +102,14 @@ export function groupButtons(section, { targets }) {
   const offer = (text, act) => button(text, () => change((choices) => act(choices, targets)));
   const moveTo = (split) =>
     offer(split, (choices) => {
-      for (const name of targets.filter(isStored)) choices.assign("move", name, split);
+      for (const name of targets.filter(isStored)) {
+        choices.assign("move", name, split);
+        const isForLeak = draftedFor(name).some((line) => line.ends_leak);
+        if (isForLeak) choices.remove("exclude", name);
+      }
     });
   return [
-    offer("Keep all as they are", keepAll),
+    offer("Keep all as they are", keepAsStored),
     section.settled_by === "one split" && html("span", {}, "Move all to ", data.splits.map(moveTo)),
   ];
 }

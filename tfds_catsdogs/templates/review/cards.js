@@ -1,9 +1,9 @@
 // One image or object of a finding, with its name, its controls and what the draft says of it.
 
 import { isSameValue } from "./choices.js";
-import { controls, toggleButton } from "./controls.js";
+import { assign, controls } from "./controls.js";
 import { colourOf, data, draftedFor, lookUp } from "./data.js";
-import { counted, html, live, liveText, printable } from "./dom.js";
+import { button, counted, html, live, liveText, printable } from "./dom.js";
 import { picture } from "./picture.js";
 import { session } from "./session.js";
 
@@ -58,16 +58,19 @@ export function caption(target) {
   ];
 }
 
+// Suggested exclusions need no button beside Exclude.
 function draftNotes(target, check) {
+  const note = (text) => liveText("span", { class: "quiet" }, text);
   return draftedFor(target).flatMap((line) => {
     if (line.is_sure) {
-      const text = () => (session.choices.includes(line) ? `Drafted: ${line.reason}` : "");
-      return liveText("span", { class: "quiet" }, text);
+      return note(() => (session.choices.includes(line) ? `Drafted: ${line.reason}` : ""));
     }
-    const attributes = { class: "suggestion", "data-key": "a", title: line.reason };
-    return line.check === check
-      ? toggleButton(`Accept: ${fixInWords(line)}`, line, attributes)
-      : [];
+    if (line.check !== check) return [];
+    if (line.action === "relabel") {
+      const accept = () => assign("relabel", target, line.value);
+      return button(`Accept: ${fixInWords(line)}`, accept, { "data-key": "a" });
+    }
+    return check === "duplicates" ? note(() => `Suggested to exclude: ${line.reason}`) : [];
   });
 }
 

@@ -20,10 +20,15 @@ export function firstOfEach(lines) {
 }
 
 export const appliedKeys = new Set(appliedLines.map(keyOf));
-const appliedActions = new Set(appliedLines.map((line) => line.action));
+
+// Such as a pattern or a folder, whose images the page cannot tell.
+function isBroad({ target }) {
+  return !lookUp(target).subject;
+}
 
 export class Choices {
   #fixes = new Map();
+  #broadActions = new Set(appliedLines.filter(isBroad).map((line) => line.action));
 
   constructor(fixes) {
     for (const fix of fixes) this.add(fix);
@@ -43,6 +48,7 @@ export class Choices {
   }
 
   add({ action, target, value = null }) {
+    if (isBroad({ target })) this.#broadActions.add(action);
     this.remove(OPPOSITES[action], target);
     this.#fixes.set(keyOf({ action, target }), { action, target, value });
   }
@@ -56,13 +62,16 @@ export class Choices {
     else this.add(fix);
   }
 
-  // For "relabel" and "move". The stored value needs no fix, unless an earlier fix may have set it.
+  // For "relabel" and "move". The stored value needs no fix, unless another fix reaches the target.
   assign(action, target, value) {
-    const { subject } = lookUp(target);
+    const { image, object, subject } = lookUp(target);
     const isAsStored = isSameValue(value, action === "move" ? subject.split : subject.labels);
-    if (isAsStored && !appliedActions.has(action)) this.remove(action, target);
+    const isReached =
+      this.#broadActions.has(action) ||
+      [target, image.name].some((name) => appliedKeys.has(keyOf({ action, target: name }))) ||
+      (object && this.get(action, image.name));
+    if (isAsStored && !isReached) this.remove(action, target);
     else this.add({ action, target, value });
-    this.remove("exclude", target);
   }
 
   differenceFrom(base) {

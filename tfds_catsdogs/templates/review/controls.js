@@ -11,8 +11,12 @@ export function toggleButton(text, fix, attributes = {}) {
   return live(element, () => element.setAttribute("aria-pressed", session.choices.includes(fix)));
 }
 
-function assign(action, target, value) {
-  change((choices) => choices.assign(action, target, value));
+// Whoever gives an image a label or a split wants it in the dataset.
+export function assign(action, target, value) {
+  change((choices) => {
+    choices.assign(action, target, value);
+    choices.remove("exclude", target);
+  });
 }
 
 // The options come on first use, since a page may have a thousand menus of a thousand classes.

@@ -24,6 +24,10 @@ function viewAround(object, width, height) {
   ];
 }
 
+function extent({ outline: [[left, top], , [right, bottom]] }) {
+  return Math.hypot(right - left, bottom - top);
+}
+
 function drawnObject(image, object, { textSize, hasNumber, isMarked, onPick }) {
   const [height, width] = image.size;
   const target = objectTarget(image, object);
@@ -57,7 +61,9 @@ export function picture(image, marked, onPick) {
   const [pixels, masks] = image.layers.map((href) =>
     svg("image", { href, width, height, preserveAspectRatio: "none" }),
   );
-  const objects = image.objects.map((object) => {
+  // Small ones lie on top, so that each can be clicked.
+  const largestFirst = image.objects.toSorted((one, other) => extent(other) - extent(one));
+  const objects = largestFirst.map((object) => {
     const isMarked = object === marked;
     return drawnObject(image, object, {
       textSize,

@@ -141,9 +141,9 @@ function pagedList(section) {
 export function sectionElement(section) {
   const count = (section.entries.length + section.unlisted).toLocaleString("en");
   const title = section.key === "sample" ? section.title : `${section.title} (${count})`;
-  const toFix = section.to_fix && `${section.to_fix}, with the controls below. `;
+  const toFix = section.to_fix && ` ${section.to_fix}, with the controls below.`;
   const parts = [
-    html("p", {}, toFix, html("span", { class: "quiet" }, section.advice)),
+    html("p", {}, html("span", { class: "quiet" }, section.advice), toFix),
     ...pagedList(section),
     section.unlisted > 0 && html("p", {}, `The JSON report lists ${section.unlisted} more.`),
   ];
@@ -157,7 +157,7 @@ export function sectionElement(section) {
   );
 }
 
-// The choices that no card or button shows, since they came from a loaded file.
+// The choices that no card or button shows, such as a loaded file's.
 export function loadedSection() {
   const isShown = (fix) =>
     drafted.includes(fix) ||
@@ -168,6 +168,6 @@ export function loadedSection() {
     .filter((fix) => !isShown(fix))
     .map((fix) => ({ text: fixInWords(fix, true), targets: [], examples: [], fix }));
   const advice = "This page has no images for them. They are saved with the rest.";
-  const section = { key: "loaded", title: "Loaded fixes", advice, entries, unlisted: 0 };
+  const section = { key: "loaded", title: "Other choices", advice, entries, unlisted: 0 };
   return entries.length ? sectionElement(section) : html("section", { id: "loaded" });
 }
