@@ -35,7 +35,7 @@ from tfds_catsdogs.source.fixes_file import read_fixes
 from tfds_catsdogs.source.listing import Listing
 from tfds_catsdogs.store import freshness, summary
 from tfds_catsdogs.store.dataset import StoredDataset
-from tfds_catsdogs.store.directory import VERSION
+from tfds_catsdogs.store.directory import INFO_FILE, VERSION
 from tfds_catsdogs.store.memo import Memo
 
 
@@ -58,7 +58,7 @@ class LocalBuilder(FreshBuilder):
 
     def _info(self) -> LocalInfo:
         """The features depend on the data. So a build has them, and afterwards they are on disk."""
-        if not self._writing and (self.data_path / "dataset_info.json").exists():
+        if not self._writing and (self.data_path / INFO_FILE).exists():
             return LocalInfo(builder=self)
         about = self.get_metadata()
         if not self._writing:

@@ -26,11 +26,10 @@ from tfds_catsdogs.catalog.remotes import (
 )
 from tfds_catsdogs.catalog.settings import SETTINGS_FILE
 from tfds_catsdogs.source.own_output import CATALOG_PAGES
-from tfds_catsdogs.store.directory import EXAMPLES_FILE, LEDGER_FILE, VERSION_PATTERN
+from tfds_catsdogs.store.directory import EXAMPLES_FILE, INFO_FILE, LEDGER_FILE, VERSION_PATTERN
 from tfds_catsdogs.store.integrity import CHECKSUM_FILE
 from tfds_catsdogs.store.staging import put_in_place
 
-_INFO = "dataset_info.json"
 _SHARD = re.compile(r".+-\d+-of-\d+")
 _NOT_READ_FOR_PAGES = (
     EXAMPLES_FILE, LEDGER_FILE, changed_images.PICTURE_FILE, "examples.png", *CATALOG_PAGES
@@ -119,7 +118,7 @@ class _Mirror(_Folder):
             case [name, version, file] if DATASET_NAME.fullmatch(name):
                 return bool(
                     VERSION_PATTERN.fullmatch(version)
-                    and f"{name}/{version}/{_INFO}" in self._paths  # Its upload finished.
+                    and f"{name}/{version}/{INFO_FILE}" in self._paths  # Its upload finished.
                     and FILE_NAME.fullmatch(file)
                     and not _SHARD.fullmatch(file)
                     and file not in _NOT_READ_FOR_PAGES
@@ -163,7 +162,9 @@ class _Mirror(_Folder):
             if file == CHECKSUM_FILE or is_optional or _SHARD.fullmatch(file):
                 with store_errors(self._url_of(target / file)):
                     self._store.rm_file(self._url_of(target / file))
-        files = sorted(target.iterdir(), key=lambda p: (p.name == _INFO, p.name == CHECKSUM_FILE))
+        files = sorted(
+            target.iterdir(), key=lambda p: (p.name == INFO_FILE, p.name == CHECKSUM_FILE)
+        )
         for path in progress(files, f"Uploading {target.parent.name}", len(files), "files"):
             self._upload(path)
 

@@ -28,7 +28,7 @@ from tfds_catsdogs.catalog.remotes import (
     remote_at,
 )
 from tfds_catsdogs.store import integrity
-from tfds_catsdogs.store.directory import VERSION_PATTERN
+from tfds_catsdogs.store.directory import INFO_FILE, VERSION_PATTERN
 from tfds_catsdogs.store.finding import versions_of
 from tfds_catsdogs.store.integrity import CHECKSUM_FILE
 from tfds_catsdogs.store.staging import put_in_place
@@ -38,7 +38,6 @@ T = TypeVar("T")
 _PAUSES = (0.5, 2.0)
 """The seconds before each further attempt."""
 _MIB = 1 << 20
-_INFO = "dataset_info.json"
 _ANY_VERSION = "*.*.*"
 _WANTED_VERSION = re.compile(r"(\d+|\*)\.(\d+|\*)\.(\d+|\*)")
 # Hosts add scripts to pages or turn Markdown into HTML, so their checksums need not hold.
@@ -176,10 +175,10 @@ def _fill(staging: pathlib.Path, remote: Remote, name: str, version: str) -> Non
     def fetched(file: str) -> Iterator[int]:
         return _fetch(remote, f"{folder}/{file}", staging / file, digests[file])
 
-    collections.deque(fetched(_INFO), maxlen=0)
-    size = _stated_size(staging / _INFO, url)
+    collections.deque(fetched(INFO_FILE), maxlen=0)
+    size = _stated_size(staging / INFO_FILE, url)
     logger.info("Downloading %s %s (%s) from %s", name, version, size_text(size), remote.address)
-    received = (count for file in digests if file != _INFO for count in fetched(file))
+    received = (count for file in digests if file != INFO_FILE for count in fetched(file))
     total = size // _MIB + 1
     ticks = progress(_mebibytes(received, total), f"Downloading {name}", total, "MiB")
     collections.deque(ticks, maxlen=0)
@@ -205,8 +204,8 @@ def _checked_listing(listing: str, url: str) -> dict[str, str]:
             raise _unusable(url, f"lists {file[:100]!r}, which is not a file of its own folder")
         if file not in _PAGES:
             digests[file] = digest
-    if _INFO not in digests:
-        raise _unusable(url, f"does not list {_INFO}")
+    if INFO_FILE not in digests:
+        raise _unusable(url, f"does not list {INFO_FILE}")
     return digests
 
 
@@ -244,7 +243,7 @@ def _stated_size(info: pathlib.Path, url: str) -> int:
         splits = json.loads(info.read_bytes())["splits"]
         return sum(int(split.get("numBytes", 0)) for split in splits)
     except (*DAMAGED_INFO, AttributeError) as error:
-        raise _unusable(f"{url}/{_INFO}", f"cannot be read ({error})") from error
+        raise _unusable(f"{url}/{INFO_FILE}", f"cannot be read ({error})") from error
 
 
 def _require_shards(staging: pathlib.Path, digests: dict[str, str], url: str) -> None:
@@ -258,4 +257,6 @@ def _require_shards(staging: pathlib.Path, digests: dict[str, str], url: str) ->
     for shard in shards:
         if shard not in checked:
             shown = shard.removeprefix(f"{staging}{os.sep}")
-            raise _unusable(f"{url}/{_INFO}", f"names {shown}, which {CHECKSUM_FILE} does not list")
+            raise _unusable(
+                f"{url}/{INFO_FILE}", f"names {shown}, which {CHECKSUM_FILE} does not list"
+            )

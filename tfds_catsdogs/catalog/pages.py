@@ -1,8 +1,6 @@
 """The static site: a page for each version, one for each dataset, and the index."""
 
-import base64
 import contextlib
-import hashlib
 import importlib.resources
 import itertools
 import pathlib
@@ -45,7 +43,6 @@ def _site_values(site: Site) -> dict[str, object]:
         "unknown_folder": UNKNOWN_FOLDER,
         "unknown_url": UNKNOWN_URL,
         "script": script,
-        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }
 
 

@@ -37,7 +37,13 @@ from tfds_catsdogs.model.options import OpenOptions, Path
 from tfds_catsdogs.preparing import Dataset, open_dataset
 from tfds_catsdogs.store import contents
 from tfds_catsdogs.store.dataset import StoredDataset
-from tfds_catsdogs.store.directory import EXAMPLES_FILE, LEDGER_FILE, VERSION_PATTERN, read_manifest
+from tfds_catsdogs.store.directory import (
+    EXAMPLES_FILE,
+    INFO_FILE,
+    LEDGER_FILE,
+    VERSION_PATTERN,
+    read_manifest,
+)
 from tfds_catsdogs.store.finding import versions_of
 from tfds_catsdogs.store.staging import staging_folder
 from tfds_catsdogs.store.summary import load_function, what_it_holds
@@ -239,7 +245,7 @@ def _write_entry(
     manifest = dataclasses.replace(stored.manifest, files={}, checksums={}, published=publication)
     (staging / "metadata.json").write_text(json.dumps({MANIFEST_KEY: manifest.to_json()}))
     info = _info(stored, name, version, dict(publication.options))
-    (staging / "dataset_info.json").write_text(json.dumps(info, indent=2, sort_keys=True))
+    (staging / INFO_FILE).write_text(json.dumps(info, indent=2, sort_keys=True))
     (staging / "LICENSE").write_text(info["redistributionInfo"]["license"], "utf-8")
 
     (staging / "croissant.json").write_text(croissant.metadata(Entry(staging), shards), "utf-8")

@@ -13,7 +13,7 @@ from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import failure_text, remote_filesystem
 from tfds_catsdogs.base.messages import size_text
 from tfds_catsdogs.catalog.addresses import is_web
-from tfds_catsdogs.store.directory import VERSION_PATTERN
+from tfds_catsdogs.store.directory import INFO_FILE, VERSION_PATTERN
 from tfds_catsdogs.store.integrity import CHECKSUM_FILE
 
 DATASET_NAME = re.compile(r"[A-Za-z]\w*", re.ASCII)
@@ -186,7 +186,7 @@ class _ObjectStore:
         return [
             version
             for version, file in files
-            if file == "dataset_info.json"
+            if file == INFO_FILE
             and (version, CHECKSUM_FILE) in files
             and VERSION_PATTERN.fullmatch(version)
         ]

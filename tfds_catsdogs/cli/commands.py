@@ -55,7 +55,7 @@ from tfds_catsdogs.source import several
 from tfds_catsdogs.source.own_output import GRID_MARK, starts_with_page_mark
 from tfds_catsdogs.store import cleaning, summary
 from tfds_catsdogs.store.dataset import StoredDataset
-from tfds_catsdogs.store.directory import directories_in, read_json
+from tfds_catsdogs.store.directory import INFO_FILE, directories_in, read_json
 from tfds_catsdogs.store.locations import data_root
 
 
@@ -233,6 +233,8 @@ def _diff(arguments: argparse.Namespace) -> None:
         print(json.dumps(found, indent=2))
     else:
         _say(*changes.lines(found))
+        if not any(found.values()):
+            _say("That is in the sources. How they are stored, such as a size, is not compared.")
 
 
 def _publish(arguments: argparse.Namespace) -> None:
@@ -287,7 +289,7 @@ def _list(arguments: argparse.Namespace) -> None:
         )
     for one in downloaded:
         name = f"{one.folder.parent.name}:{one.folder.name}"
-        info = read_json(tfds.core.Path(one.folder, "dataset_info.json")) or {}
+        info = read_json(tfds.core.Path(one.folder, INFO_FILE)) or {}
         function = summary.load_function(info.get("fileFormat"))
         _say(
             f"{name}: downloaded; {size_text(sum(map(size_of, one.folder.iterdir())))}",

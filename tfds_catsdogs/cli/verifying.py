@@ -14,7 +14,7 @@ from tfds_catsdogs.catalog import checksums
 from tfds_catsdogs.catalog.downloads import downloads_in
 from tfds_catsdogs.store import cleaning, integrity
 from tfds_catsdogs.store.dataset import StoredDataset
-from tfds_catsdogs.store.directory import VERSION_PATTERN, Directory, directories_in
+from tfds_catsdogs.store.directory import INFO_FILE, VERSION_PATTERN, Directory, directories_in
 from tfds_catsdogs.store.finding import versions_of
 from tfds_catsdogs.store.integrity import published_checksums
 
@@ -58,7 +58,7 @@ def _builds(target: str | None, root: str) -> list[Directory]:
         return directories_in(root)
     path = pathlib.Path(os.path.abspath(target))
     for folder in (path, *(path / version for version in reversed(versions_of(path)))):
-        if VERSION_PATTERN.fullmatch(folder.name) and (folder / "dataset_info.json").exists():
+        if VERSION_PATTERN.fullmatch(folder.name) and (folder / INFO_FILE).exists():
             return [Directory(folder.parent, folder.name)]
     return directories_in(path) or cleaning.builds_matching(target, root)
 

@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import hashlib
 import io
 import re
 
@@ -17,6 +18,11 @@ def data_url(image: Image.Image) -> str:
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=85, subsampling=0)
     return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def _policy_hash(script: str) -> str:
+    """How a content policy names the one script that a page may run."""
+    return "sha256-" + base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
 
 
 def _markdown_text(value: object) -> str:
@@ -42,7 +48,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters["number"] = number_text.exact
+    environment.filters.update(number=number_text.exact, policy_hash=_policy_hash)
     environment.filters.update(md=_markdown_text, code=_code_block, size=size_text, text=printable)
     return environment
 

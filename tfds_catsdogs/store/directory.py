@@ -30,6 +30,7 @@ from tfds_catsdogs.store.staging import discard, finish_interrupted, put_in_plac
 
 VERSION = "1.0.0"
 VERSION_PATTERN = re.compile(r"(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)")
+INFO_FILE = "dataset_info.json"
 LEDGER_FILE = "files.json"
 PICTURES_FILE = "pictures.json"
 EXAMPLES_FILE = "examples.json"
@@ -101,7 +102,7 @@ class Directory:
                 (self.current / name).exists() and size_of(self.current / name) == size
                 for name, size in manifest.files.items()
             )
-            and (self.current / "dataset_info.json").exists()
+            and (self.current / INFO_FILE).exists()
             # They are small, and damage to them would rename classes without a sign.
             and all(
                 file_digest(self.current / name) == digest
@@ -127,7 +128,7 @@ class Directory:
 
     def age(self) -> float:
         """Seconds since it was built; 0 in an object store."""
-        path = os.fspath(self.current / "dataset_info.json")
+        path = os.fspath(self.current / INFO_FILE)
         return 0 if scheme(path) else time.time() - os.path.getmtime(path)
 
     def write_origin(self, build_id: str, origin: Origin) -> None:
@@ -237,7 +238,7 @@ class Directory:
             self.recover()
             manifest = self.manifest()
             for name in [
-                "dataset_info.json",
+                INFO_FILE,
                 *(manifest.files if manifest else ()),
                 "metadata.json",
             ]:

@@ -8,7 +8,7 @@ import tensorflow_datasets as tfds
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.tfds_private import is_catalog_namespace
 from tfds_catsdogs.model.manifest import MANIFEST_KEY
-from tfds_catsdogs.store.directory import LEDGER_FILE, VERSION_PATTERN, read_manifest
+from tfds_catsdogs.store.directory import INFO_FILE, LEDGER_FILE, VERSION_PATTERN, read_manifest
 
 NAME = re.compile(r"([\w-]+:)?([A-Za-z]\w*)(/[\w+.-]+)?(:[\d*]+\.[\d*]+\.[\d*]+)?")
 
@@ -25,7 +25,7 @@ def version_folder(path: str | os.PathLike[str]) -> str | None:
     newest = [os.path.join(path, version) for version in versions_of(tfds.core.Path(path))[-1:]]
     # Without our ledger it is somebody else's TFDS dataset, and so a source of records.
     for folder in (os.fspath(path), *newest):
-        if all(os.path.isfile(os.path.join(folder, f)) for f in ("dataset_info.json", LEDGER_FILE)):
+        if all(os.path.isfile(os.path.join(folder, f)) for f in (INFO_FILE, LEDGER_FILE)):
             return folder
     return None
 

@@ -12,10 +12,10 @@ from tfds_catsdogs.build.plan import Plan
 from tfds_catsdogs.model.changes import ID_LENGTH
 from tfds_catsdogs.model.manifest import MANIFEST_KEY
 from tfds_catsdogs.store import contents
-from tfds_catsdogs.store.directory import EXAMPLES_FILE, LEDGER_FILE, PICTURES_FILE
+from tfds_catsdogs.store.directory import EXAMPLES_FILE, INFO_FILE, LEDGER_FILE, PICTURES_FILE
 
 # TFDS's own tools rewrite these two, so their sizes prove nothing.
-_REWRITTEN = ("metadata.json", "dataset_info.json")
+_REWRITTEN = ("metadata.json", INFO_FILE)
 
 
 def write_side_files(

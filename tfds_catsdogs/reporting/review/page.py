@@ -1,8 +1,6 @@
 """Puts the findings, their images, the draft and the script into one file."""
 
-import base64
 import functools
-import hashlib
 import importlib.resources
 import re
 
@@ -91,5 +89,4 @@ def report_page(
         boxes=terminal.box_lines(report["boxes"]) if report["boxes"] else [],
         data=data,
         script=_script(),
-        script_hash=base64.b64encode(hashlib.sha256(_script().encode()).digest()).decode(),
     )
