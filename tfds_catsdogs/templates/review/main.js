@@ -70,10 +70,10 @@ function onKey(event) {
   event.preventDefault();
 }
 
-const findings = data.sections.filter((section) => section.settled_by);
-const nothing = html("p", {}, "Nothing was found to review.");
-byId("contents").replaceChildren(...findings.map(contentsItem));
-if (findings.length === 0) byId("contents").replaceWith(nothing);
+const hasFindings = data.sections.some((section) => section.settled_by);
+const inContents = data.sections.filter((section) => section.key !== "sample");
+byId("contents").append(...inContents.map(contentsItem));
+if (!hasFindings) byId("contents").before(html("p", {}, "Nothing was found to review."));
 byId("sections").append(...data.sections.map(sectionElement));
 byId("sample").before(loadedSection());
 byId("sections").addEventListener("click", ({ target }) => {
