@@ -7,7 +7,6 @@ import json
 import logging
 import re
 import shutil
-import sys
 
 import numpy as np
 import pytest
@@ -17,7 +16,7 @@ from tests.catalog.serving import SHARD, corrupts, fails, hangs_up, kept, stalls
 from tests.helpers import ROOT, examples, labels, plain, write
 from tests.store.test_released import assert_whole
 from tfds_catsdogs import DatasetError, diff, prepare, publish, register_catalog, to_numpy
-from tfds_catsdogs.catalog import downloading, registering, remotes
+from tfds_catsdogs.catalog import downloading, remotes
 
 RELEASED = ROOT / "tests" / "released"
 
@@ -231,10 +230,12 @@ def test_catalogs_of_earlier_releases_load(release, catalog, server):
     assert remotes.remote_at(server.url).versions(name) == ["1.0.0"]
 
 
-def test_without_its_client_a_gs_catalog_is_still_read_in_place(monkeypatch):
-    monkeypatch.setitem(sys.modules, "gcsfs", None)
-    assert not registering._is_downloaded("gs://bucket/sets")
-    assert registering._is_downloaded("s3://bucket/sets")
+def test_a_gs_catalog_is_still_read_in_place(catalog, monkeypatch):
+    places = []
+    monkeypatch.setattr(tfds.core, "Path", lambda place: places.append(place) or catalog)
+    catalog.mkdir(exist_ok=True)
+    register_catalog("inplace", "gs://bucket/sets")
+    assert places[0] == "gs://bucket/sets"
 
 
 def test_the_bar_counts_mebibytes_and_follows_the_switch(catalog, server, tmp_path, capsys):

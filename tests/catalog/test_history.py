@@ -67,7 +67,22 @@ def test_images_that_are_only_decoded_in_another_way(make_source, catalog):
     for path in source.rglob("*.jpg"):
         Image.open(path).resize((640, 480)).save(path)
     publish(source, "pets", catalog, **SMALL, fast_decode=True)
-    assert "re-encoded" in told(publish(source, "pets", catalog, **SMALL, fast_decode=False))
+    (source / "dog/1.jpg").unlink()
+    text = told(publish(source, "pets", catalog, **SMALL, fast_decode=False))
+    assert "1 picture removed" in text and "re-encoded" in text
+
+
+def test_a_fix_that_gains_its_sources_prefix_is_the_same_fix(pets, make_source, catalog):
+    fixes, more = {"exclude": ["cat/1.jpg"]}, make_source(["cat/x.jpg", "dog/y.jpg"], "more")
+    first = publish(pets, "pets", catalog, fixes=fixes)
+    text = told(publish([pets, more], "pets", catalog, fixes=fixes, based_on=first))
+    assert text == "Since 1.0.0: 2 pictures added."
+    assert "fix" not in told(publish(pets, "pets", catalog, fixes=fixes))
+
+
+def test_folds_are_told(pets, catalog):
+    publish(pets, "pets", catalog, folds=2)
+    assert "Train no longer has folds." in told(publish(pets, "pets", catalog, **SMALL))
 
 
 def test_a_fix_whose_image_is_gone_was_not_dropped(pets, catalog):
@@ -96,7 +111,7 @@ def test_changed_images_are_named_and_drawn(pets, catalog, monkeypatch):
     second = publish(pets, "pets", catalog, based_on=first, fixes=fixes)
     titles = {tile.detail: tile.title for tile in drawn[0]}
     assert len(titles) == 12 and titles["cat/new0.jpg"] == "added"
-    assert (titles["cat/1.jpg"], titles["cat/2.jpg"]) == ("removed", "relabelled: cat to dog")
+    assert titles["cat/2.jpg"] == "relabelled: cat to dog" and "cat/1.jpg" not in titles
     lines = (second / "changes.txt").read_text().splitlines()
     assert lines[-2:] == ["removed     cat/1.jpg", "relabelled  cat/2.jpg: cat to dog"]
     for page in (second / "index.html", second.parent / "index.md"):

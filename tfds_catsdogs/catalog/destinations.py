@@ -49,6 +49,9 @@ class Destination(Protocol):
     def fetch_for_comparing(self, version: pathlib.Path, *, needs_shards: bool) -> None:
         """Makes sure that a version in `folder` has what tells its examples."""
 
+    def fetch_file(self, path: pathlib.Path) -> None:
+        """Makes sure that a version's file is in `folder`, if the catalog has it."""
+
     def add_version(self, staged: pathlib.Path, target: pathlib.Path) -> None: ...
 
 
@@ -74,6 +77,9 @@ class _Folder:
 
     def fetch_for_comparing(self, version: pathlib.Path, *, needs_shards: bool) -> None:
         """All of it is here."""
+
+    def fetch_file(self, path: pathlib.Path) -> None:
+        """It is here."""
 
     def add_version(self, staged: pathlib.Path, target: pathlib.Path) -> None:
         target.parent.mkdir(exist_ok=True)
@@ -153,6 +159,10 @@ class _Mirror(_Folder):
         else:
             wanted = [EXAMPLES_FILE]
         self._fetch([f"{version.parent.name}/{version.name}/{file}" for file in wanted])
+
+    def fetch_file(self, path: pathlib.Path) -> None:
+        if path.name in self._files_of(path.parent) and not path.exists():
+            self._fetch([f"{path.parent.parent.name}/{path.parent.name}/{path.name}"])
 
     def add_version(self, staged: pathlib.Path, target: pathlib.Path) -> None:
         """A store cannot rename a folder, so the files by which readers find a version go last."""

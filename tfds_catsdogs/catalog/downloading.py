@@ -16,7 +16,7 @@ from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import failure_text
 from tfds_catsdogs.base.messages import logger, notice, progress, size_text, some
 from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
-from tfds_catsdogs.catalog import checksums, downloads
+from tfds_catsdogs.catalog import checksums, download_cache
 from tfds_catsdogs.catalog.addresses import is_web
 from tfds_catsdogs.catalog.remotes import (
     DATASET_NAME,
@@ -27,6 +27,7 @@ from tfds_catsdogs.catalog.remotes import (
     read_listing,
     remote_at,
 )
+from tfds_catsdogs.source.own_output import CATALOG_PAGES
 from tfds_catsdogs.store import integrity
 from tfds_catsdogs.store.directory import INFO_FILE, VERSION_PATTERN
 from tfds_catsdogs.store.finding import versions_of
@@ -40,8 +41,6 @@ _PAUSES = (0.5, 2.0)
 _MIB = 1 << 20
 _ANY_VERSION = "*.*.*"
 _WANTED_VERSION = re.compile(r"(\d+|\*)\.(\d+|\*)\.(\d+|\*)")
-# Hosts add scripts to pages or turn Markdown into HTML, so their checksums need not hold.
-_PAGES = ("index.html", "index.md")
 
 
 def download(
@@ -60,7 +59,7 @@ def download(
             f"{asked!r} names no dataset of a catalog. Give a name such as 'pets', 'pets:1.0.0' "
             "or 'pets:1.*.*'."
         )
-    remote, catalog = remote_at(address), downloads.folder_for(address, root)
+    remote, catalog = remote_at(address), download_cache.folder_for(address, root)
     if not VERSION_PATTERN.fullmatch(wanted):
         wanted = _newest(remote, catalog / name, wanted)
     target = catalog / name / wanted
@@ -68,14 +67,14 @@ def download(
     def is_there() -> bool:
         if repair and integrity.problems_in(target, integrity.published_checksums(target)):
             return False
-        return downloads.is_complete(target)
+        return download_cache.is_complete(target)
 
     if is_there():
         return target
     try:
-        with downloads.locked(catalog):
+        with download_cache.locked(catalog):
             if not is_there():  # Another process may have fetched it meanwhile.
-                with downloads.staging(catalog, address) as staging:
+                with download_cache.staging(catalog, address) as staging:
                     _fill(staging, remote, name, wanted)
                     target.parent.mkdir(exist_ok=True)
                     put_in_place(staging, target)
@@ -94,7 +93,7 @@ def download(
 
 def _newest(remote: Remote, dataset: pathlib.Path, wanted: str) -> str:
     name = dataset.name
-    complete = [v for v in versions_of(dataset) if downloads.is_complete(dataset / v)]
+    complete = [v for v in versions_of(dataset) if download_cache.is_complete(dataset / v)]
     held = _newest_match(complete, wanted)
     try:
         # Whoever works offline should not wait for further attempts.
@@ -202,7 +201,8 @@ def _checked_listing(listing: str, url: str) -> dict[str, str]:
             raise _unusable(url, f"is no list of checksums (line {number})")
         if not FILE_NAME.fullmatch(file) or file.upper() == CHECKSUM_FILE:
             raise _unusable(url, f"lists {file[:100]!r}, which is not a file of its own folder")
-        if file not in _PAGES:
+        # Hosts add scripts to pages or turn Markdown into HTML, so their checksums need not hold.
+        if file not in CATALOG_PAGES:
             digests[file] = digest
     if INFO_FILE not in digests:
         raise _unusable(url, f"does not list {INFO_FILE}")

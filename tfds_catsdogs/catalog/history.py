@@ -7,6 +7,7 @@ the two versions' own files, so the history of what earlier releases published i
 import contextlib
 import pathlib
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import tensorflow_datasets as tfds
@@ -57,9 +58,9 @@ def _sentences(old: Entry | None, new: Entry) -> list[str]:
     if old is None:
         return [*_without_no_change(recorded), "That version can no longer be compared."]
     if old.digest and old.digest == new.digest:
-        data = ["The examples are the same."]
+        data = ["The examples are the same.", *_folds(old, new)]
     else:
-        data = [*_without_no_change(recorded), *_storage(old, new)]
+        data = [*_without_no_change(recorded), *_storage(old, new), *_folds(old, new)]
         if not recorded:
             data.append("Changes to single images were not recorded.")
         elif not data:
@@ -99,16 +100,35 @@ def _storage(old: Entry, new: Entry) -> list[str]:
     return found
 
 
-def _fixes(old: Entry, new: Entry) -> list[str]:
-    def key(fix: AppliedFix) -> tuple[str, str, str]:
-        return fix["action"], fix["target"], repr(fix["value"])
+def _folds(old: Entry, new: Entry) -> list[str]:
+    before, after = len(old.manifest.folds), len(new.manifest.folds)
+    if before == after:
+        return []
+    return [f"Train now has {after} folds." if after else "Train no longer has folds."]
 
+
+def _not_among(fixes: Sequence[AppliedFix], others: Sequence[AppliedFix]) -> list[AppliedFix]:
+    """A target that only gained or lost its source's prefix is the same."""
+
+    def key(fix: AppliedFix, target: str) -> tuple[str, str, str]:
+        return fix["action"], target, repr(fix["value"])
+
+    def without_prefix(fix: AppliedFix) -> tuple[str, str, str]:
+        return key(fix, fix["target"].partition("/")[2])
+
+    whole = {key(fix, fix["target"]) for fix in others}
+    either = whole | set(map(without_prefix, others))
+    return [
+        f for f in fixes if key(f, f["target"]) not in either and without_prefix(f) not in whole
+    ]
+
+
+def _fixes(old: Entry, new: Entry) -> list[str]:
     # A fix that is still given but matches nothing was not dropped: its image is gone.
-    applied = {key(fix) for fix in old.manifest.fixes if fix["matches"]}
-    given = set(map(key, new.manifest.fixes))
+    applied = [fix for fix in old.manifest.fixes if fix["matches"]]
     differences = {
-        "added": changes_in_words(fix for fix in new.manifest.fixes if key(fix) not in applied),
-        "dropped": changes_in_words(fix for fix in old.manifest.fixes if key(fix) not in given),
+        "added": changes_in_words(_not_among(new.manifest.fixes, applied)),
+        "dropped": changes_in_words(_not_among(applied, new.manifest.fixes)),
     }
     found = []
     for verb, fixes in differences.items():

@@ -16,7 +16,7 @@ from tfds_catsdogs.catalog.load_calls import UNKNOWN_FOLDER, UNKNOWN_URL, load_c
 from tfds_catsdogs.model.fixes import changes_in_words
 from tfds_catsdogs.reporting import drawing
 from tfds_catsdogs.reporting.templating import render
-from tfds_catsdogs.source.own_output import PAGE_MARK
+from tfds_catsdogs.source.own_output import CATALOG_PAGES, PAGE_MARK
 from tfds_catsdogs.store.directory import write_atomically
 from tfds_catsdogs.store.finding import versions_of
 from tfds_catsdogs.store.integrity import CHECKSUM_FILE, published_checksums
@@ -52,7 +52,7 @@ def _entry_pages(
     """By file name. `up` leads to the catalog's root, and `files` to the version's folder."""
     # A version that is still being written has no checksums yet.
     listed = published_checksums(entry.folder) or [path.name for path in entry.folder.iterdir()]
-    file_names = sorted({*listed, CHECKSUM_FILE} - {f"index.{kind}" for kind in _KINDS})
+    file_names = sorted({*listed, CHECKSUM_FILE} - set(CATALOG_PAGES))
     changed, more_changed = _first_changes(entry)
     values = {
         **_site_values(site),

@@ -273,8 +273,12 @@ def _write_changes(
     except tfds_private.DAMAGED_INFO as error:
         notice(f"{previous.name} cannot be read ({error}), so the changes are not recorded.")
         return "", []
-    changed_images.write(destination.folder / _STAGING, found, before, stored)
-    return previous.name, [f"{changes.one_line(found)}.", *changes.dangers(found)]
+    changed_images.write(destination.folder / _STAGING, found, stored)
+    lines = [f"{changes.one_line(found)}.", *changes.dangers(found)]
+    destination.fetch_file(pathlib.Path(before.first_shard.filename))
+    if changed_images.are_re_encoded(found, before, stored):
+        lines.append("Images whose source is the same were re-encoded, so their pixels may differ.")
+    return previous.name, lines
 
 
 def _without_local_paths(files: FileOutcomes) -> FileOutcomes:

@@ -1,7 +1,6 @@
 """Gives a catalog a TFDS namespace."""
 
 import functools
-import importlib.util
 import os
 import re
 from typing import Any
@@ -12,7 +11,7 @@ from tfds_catsdogs.base import tfds_private
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import scheme
 from tfds_catsdogs.base.messages import some
-from tfds_catsdogs.catalog import downloads
+from tfds_catsdogs.catalog import download_cache
 from tfds_catsdogs.catalog.addresses import checked_address
 from tfds_catsdogs.catalog.downloading import download
 from tfds_catsdogs.model.options import Path
@@ -39,10 +38,11 @@ def register_catalog(namespace: str, catalog: Path) -> None:
         raise DatasetError(
             f"The namespace {namespace!r} is not valid. Use a word such as 'myteam'."
         )
-    if _is_downloaded(os.fspath(catalog)):
+    # TensorFlow reads gs:// where it lies, also stock datasets that have no checksums.
+    if scheme(os.fspath(catalog)) not in (None, "gs"):
         address = checked_address(os.fspath(catalog))
         # TFDS lists every namespace for its error messages, so only the downloads are listed.
-        listed = os.fspath(downloads.folder_for(address, data_root(None)))
+        listed = os.fspath(download_cache.folder_for(address, data_root(None)))
         tfds_private.add_namespace(namespace, listed, functools.partial(_open_download, address))
         return
     folder = tfds.core.Path(catalog).expanduser()
@@ -52,13 +52,6 @@ def register_catalog(namespace: str, catalog: Path) -> None:
         )
     listed = os.fspath(folder.resolve())
     tfds_private.add_namespace(namespace, listed, functools.partial(_open_in_place, listed))
-
-
-def _is_downloaded(catalog: str) -> bool:
-    """Without the client for gs://, TensorFlow still reads such a catalog where it lies."""
-    if scheme(catalog) == "gs":
-        return importlib.util.find_spec("gcsfs") is not None
-    return scheme(catalog) is not None
 
 
 def _open_in_place(

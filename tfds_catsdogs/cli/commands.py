@@ -27,7 +27,7 @@ from tfds_catsdogs.base.messages import (
 )
 from tfds_catsdogs.base.shell_words import as_flags
 from tfds_catsdogs.build.builder import LocalBuilder
-from tfds_catsdogs.catalog import downloads
+from tfds_catsdogs.catalog import download_cache
 from tfds_catsdogs.catalog.addresses import checked_address
 from tfds_catsdogs.catalog.downloading import download
 from tfds_catsdogs.catalog.publishing import check_request, publish
@@ -274,7 +274,7 @@ def _list(arguments: argparse.Namespace) -> None:
         for directory in directories_in(root)
         if (manifest := directory.manifest())
     ]
-    downloaded = downloads.downloads_in(root)
+    downloaded = download_cache.downloads_in(root)
     if not built and not downloaded:
         _say(f"Nothing is built in {root}. Start with `tfds-catsdogs build SOURCE`.")
     for directory, manifest in built:
@@ -300,7 +300,7 @@ def _list(arguments: argparse.Namespace) -> None:
 
 def _clean(arguments: argparse.Namespace) -> None:
     root = data_root(arguments.data_dir)
-    downloaded = downloads.downloads_in(root)
+    downloaded = download_cache.downloads_in(root)
     if arguments.all:
         builds = directories_in(root)
     else:
@@ -308,7 +308,7 @@ def _clean(arguments: argparse.Namespace) -> None:
         builds = cleaning.builds_of(others, root)
         downloaded = [one for one in downloaded if any(map(one.is_meant_by, arguments.target))]
     clear_killed_exports()
-    downloads.clear_killed_downloads(root)
+    download_cache.clear_killed_downloads(root)
     freed = cleaning.remove_spare_files(root)
     for directory in builds:
         directory.remove()
@@ -317,7 +317,11 @@ def _clean(arguments: argparse.Namespace) -> None:
         one.remove()
         _say(f"Removed the download of {one.url}.")
     _say(f"Cleared leftovers, and {size_text(freed)} of caches.")
-    if not builds and not downloaded and (directories_in(root) or downloads.downloads_in(root)):
+    if (
+        not builds
+        and not downloaded
+        and (directories_in(root) or download_cache.downloads_in(root))
+    ):
         _say("Built datasets were kept. Name one, or its source, or pass --all to remove them.")
 
 

@@ -11,7 +11,7 @@ from tfds_catsdogs.base.files import scheme
 from tfds_catsdogs.base.messages import notice
 from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
 from tfds_catsdogs.catalog import checksums
-from tfds_catsdogs.catalog.downloads import downloads_in
+from tfds_catsdogs.catalog.download_cache import downloads_in
 from tfds_catsdogs.store import cleaning, integrity
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import INFO_FILE, VERSION_PATTERN, Directory, directories_in

@@ -115,6 +115,11 @@ class StoredDataset:
             self.require_present(part.filename)
         return parts
 
+    @property
+    def first_shard(self) -> tfds_private.FileInstruction:
+        """It need not be present."""
+        return self._split_infos[self.splits[0]].file_instructions[0]
+
     def stretches(self, split: Split) -> list[tuple[str, slice]]:
         """The parts of whole splits that a slice or union reads, in order."""
         starts = {

@@ -19,6 +19,7 @@ from etils import epath
 
 from tfds_catsdogs.base.files import scheme, user_cache_folder
 from tfds_catsdogs.base.messages import notice
+from tfds_catsdogs.catalog.addresses import checked_address
 from tfds_catsdogs.catalog.checksums import published_versions
 from tfds_catsdogs.store.directory import write_atomically
 from tfds_catsdogs.store.integrity import CHECKSUM_FILE, published_checksums
@@ -85,7 +86,9 @@ class Download(NamedTuple):
     def is_meant_by(self, target: str) -> bool:
         """By its folder, or by the address of its catalog, its dataset or itself."""
         urls = (self.address, self.url.rpartition("/")[0], self.url)
-        return target.rstrip("/") in urls or os.path.abspath(target) == os.fspath(self.folder)
+        if scheme(target):
+            return checked_address(target) in urls
+        return os.path.abspath(target) == os.fspath(self.folder)
 
     def remove(self) -> None:
         """Deletes the files that were downloaded, and the folders that this empties."""
