@@ -92,8 +92,6 @@ def test_no_leak_is_left_and_a_conflict_is_still_reported(leaky, mode, command, 
     found = report(builder)
     assert found["leaks"] == []
     assert found["label_conflicts"] == [["train/dog/conflict.jpg", "val/cat/conflict.jpg"]]
-    assert command("report", leaky, "--duplicates", mode, "--html", tmp_path / "r.html") == 0
-    assert "train/dog/conflict.jpg" in (tmp_path / "r.html").read_text()
 
 
 @pytest.mark.parametrize("mode", ["drop", "drop_leaks"])

@@ -94,7 +94,7 @@ def _may_be_replaced(path: pathlib.Path, report: Report) -> bool:
     if holds == _CHOICES_FROM_THE_PAGE:
         applied = {(fix["action"], fix["target"]): fix["value"] for fix in report["fixes"]}
         chosen = read_fixes(path, Limits())
-        return all(applied.get((fix.action, fix.target), ...) == fix.value for fix in chosen)
+        return applied == {(fix.action, fix.target): fix.value for fix in chosen}
     return holds == _NOTHING or (holds == _EARLIER_FIXES and bool(report["fixes"]))
 
 

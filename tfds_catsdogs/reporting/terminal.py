@@ -84,6 +84,7 @@ def summary(report: Report, manifest: Manifest) -> str:
     kept = []
     for check in CHECKS.values():
         found, reviewed = check.shown(report)
+        repeated = len(check.findings(report)) - len(found) - len(reviewed)
         if check.outlasts_review:
             found += reviewed
         elif reviewed:
@@ -98,6 +99,9 @@ def summary(report: Report, manifest: Manifest) -> str:
                 f"{check.title}: {len(found)}. {as_flags(check.advice_for(manifest))}{fixing}"
             )
             lines += _first_few([finding.text for finding in found])
+        if repeated:
+            more = " more" if found else ""
+            lines.append(f"{check.title}: {repeated:,}{more}, listed above.")
     if kept:
         lines.append(f"Reviewed and kept: {', '.join(kept)}.")
     if applied := changes_in_words(report["fixes"]):

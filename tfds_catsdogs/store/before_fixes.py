@@ -8,6 +8,7 @@ from typing import TypedDict
 
 from tfds_catsdogs.store.memo import Memo
 
+MOST_EXAMPLES = 12
 _KIND = "before the fixes"
 THUMBNAIL_KIND = "thumbnail of an image that is not stored"
 

@@ -1,5 +1,7 @@
 """What is chosen in the page is kept, saved, built, and can be taken back."""
 
+import shutil
+
 import pytest
 import yaml
 from playwright.sync_api import expect
@@ -56,6 +58,7 @@ def test_choices_outlive_a_reload_another_tab_and_a_rebuild(messy, review):
     user = review(report(messy))
     other_tab = review(user.folder / "report.html")
     user.press("Keep", user.card("blank.jpg"))
+    user.press("Accept: rename cats to cat")
     user.choose("onerror", "Class", "no")
     expect(other_tab.card("onerror").get_by_label("Class")).to_have_value("no")
     user.page.reload()
@@ -65,6 +68,39 @@ def test_choices_outlive_a_reload_another_tab_and_a_rebuild(messy, review):
     write(messy, {"train/cat/new.jpg": encoded(textured(555))})
     saved = review(report(messy)).saved()
     assert saved["keep"] == ["train/cat/blank.jpg"] and saved["relabel"] == {ODD: "no"}
+    assert saved["rename"] == {"cats": "cat"}
+
+
+@pytest.mark.parametrize("was_applied", [False, True])
+def test_an_image_that_was_brought_back_stays_in_the_next_round(messy, review, was_applied):
+    found = report(messy, fixes={"exclude": ["train/cat/blank.jpg"] * was_applied})
+    user = review(found)
+    if was_applied:
+        user.press("Undo this fix")
+    else:
+        user.choose("blank.jpg", "Class", "no")
+    fixes = user.save()
+    with pytest.raises(DatasetError, match="left as it is"):
+        found.draft_fixes(fixes)
+    assert "train/cat/blank.jpg" not in review(report(messy, fixes=fixes)).saved()["exclude"]
+
+
+def test_without_the_sources_classes_a_doubtful_label_is_not_saved(messy, review, data_dir):
+    builder = prepare(messy, fixes={"rename": {"cats": "kitten"}})
+    shutil.rmtree(data_dir / ".picture-facts")
+    user = review(report(builder))
+    user.choose("test/no/1.jpg", "Class", "kitten")
+    user.press("Undo this fix")
+    user.press("Save fixes.yaml")
+    expect(user.status).to_contain_text("a rename that you undid")
+
+
+def test_a_conflict_shows_the_copy_that_was_dropped(make_source, review):
+    same = encoded(textured(1))
+    files = {"train/a/1.jpg": same, "test/b/1.jpg": same, "train/b/2.jpg": None}
+    user = review(report(make_source(files | {"train/a/3.jpg": None}), duplicates="drop_leaks"))
+    expect(user.card("train/a/1.jpg")).to_contain_text("Not in the dataset")
+    expect(user.card("test/b/1.jpg").get_by_label("Class")).to_have_value("b")
 
 
 def test_earlier_fixes_show_their_images_and_can_be_undone(messy, review):
@@ -111,7 +147,7 @@ def test_a_loaded_file_joins_the_choices_and_a_saved_one_restores_them(messy, re
     user.load("exclude:\n  - a.jpg\n  - *.png", "line 3 is not YAML")
     user.load("remove: [a.jpg]", "line 1 should begin with one of exclude:")
     assert sorted(user.saved()["exclude"]) == SURE
-    user.load(text, "Loaded 3 fixes")
+    user.load(text, "Loaded 4 fixes")
     assert user.save().read_text() == text
 
 
@@ -213,5 +249,6 @@ def test_the_keyboard_is_enough(messy, review):
     keys.press("k")
     keys.press("Control+z")
     saved = yaml.safe_load(user.save(lambda: keys.press("Control+s")).read_text())
-    assert (saved["exclude"], saved["keep"]) == (["train/no/leak.jpg"], ["train/cat/twice.jpg"])
+    assert saved["exclude"] == ["train/no/leak.jpg"]
+    assert saved["keep"] == ["train/cat/twice.jpg", "train/cat/blank.jpg"]
     assert saved["relabel"] == {ODD: "no"}

@@ -33,12 +33,12 @@ from tfds_catsdogs.model.fixes import (
 from tfds_catsdogs.model.items import Item
 from tfds_catsdogs.model.samples import Sample, Scan
 from tfds_catsdogs.model.tasks import TASKS
+from tfds_catsdogs.store.before_fixes import MOST_EXAMPLES
 from tfds_catsdogs.store.directory import Directory
 
 T = TypeVar("T", Sample, Item)
 
 _MOST_HINTS = 50
-_MOST_EXAMPLES = 12
 # A `freshness.READER_REVISION`.
 _COUNTS_ALL_OBJECTS_FROM = 4
 
@@ -113,7 +113,7 @@ class Fixer:
                 matches = int(names.class_name(fix.target) in found)
             elif fix.action in WITHOUT_VALUE:
                 matches += len(left_out.matching(fix.target))
-            self._examples.append(matched[id(fix)][:_MOST_EXAMPLES])
+            self._examples.append(matched[id(fix)][:MOST_EXAMPLES])
             entry = AppliedFix(**vars(fix), matches=matches)  # type: ignore[typeddict-item]
             if not entry["matches"] and (hints := hints + 1) <= _MOST_HINTS:
                 is_class = fix.action == "rename"

@@ -66,13 +66,16 @@ class Check(Generic[T]):
         groups = [group for key in self.shown_under for group in cast(dict, report)[key]]
         elsewhere = {name: members for members in map(set, groups) for name in members}
         kept = set(map(tuple, report["reviewed"].get(self.key, ())))
-        parts: tuple[list[Finding], list[Finding]] = [], []
+        still_open, reviewed = [], []
         for finding in self.findings(report):
-            if not any(
-                elsewhere.get(n, set()).issuperset(finding.targets) for n in finding.targets
-            ):
-                parts[tuple(finding.targets) in kept].append(finding)
-        return parts
+            targets = tuple(finding.targets)
+            if any(elsewhere.get(name, set()).issuperset(targets) for name in targets):
+                continue
+            if targets in kept:
+                reviewed.append(finding)
+            else:
+                still_open.append(finding)
+        return still_open, reviewed
 
     def advice_for(self, manifest: Manifest) -> str:
         return self.advice if isinstance(self.advice, str) else self.advice(manifest)

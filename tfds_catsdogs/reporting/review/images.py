@@ -1,7 +1,7 @@
 """Each image of the page with its labels, and its annotations as shapes that the script draws."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from tfds_catsdogs.imaging import masks
 from tfds_catsdogs.reporting import drawing
 from tfds_catsdogs.reporting.review import pixels
 from tfds_catsdogs.reporting.review.sections import Section
-from tfds_catsdogs.store import before_fixes, contents
+from tfds_catsdogs.store import before_fixes
 from tfds_catsdogs.store.before_fixes import BeforeFixes, UnfixedImage
 from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
 from tfds_catsdogs.store.fingerprinting import memo_of
@@ -66,11 +66,13 @@ def _corners(left: float, top: float, right: float, bottom: float) -> list[list[
 
 
 def images_of(
-    stored: StoredDataset, sections: Sequence[Section], before: BeforeFixes | None, budget: int
+    stored: StoredDataset,
+    sections: Sequence[Section],
+    before: BeforeFixes | None,
+    present: Set[str],
+    budget: int,
 ) -> list[Described]:
     unfixed = before["images"] if before else {}
-    listed = contents.listed(stored.folder) or contents.from_shards(stored)
-    present = {row.name for row in listed.rows}
     is_annotated = stored.task.has_objects or stored.task.labels_pixels
     groups = []
     for section in sections:

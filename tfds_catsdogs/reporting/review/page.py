@@ -14,7 +14,7 @@ from tfds_catsdogs.reporting.review.images import images_of
 from tfds_catsdogs.reporting.review.sections import sections_of
 from tfds_catsdogs.reporting.templating import render
 from tfds_catsdogs.reporting.terminal import Spelling
-from tfds_catsdogs.store import before_fixes
+from tfds_catsdogs.store import before_fixes, contents
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.fingerprinting import memo_of
 
@@ -58,7 +58,9 @@ def report_page(
 ) -> str:
     manifest, lines = stored.manifest, lines_for(stored, report)
     before = before_fixes.recall(memo_of(stored), manifest.build_id)
-    sections = sections_of(stored, report, lines, before, spelled)
+    listed = contents.listed(stored.folder) or contents.from_shards(stored)
+    present = {row.name for row in listed.rows}
+    sections = sections_of(stored, report, lines, before, present, spelled)
     source_classes = (before and before["class_names"]) if report["fixes"] else stored.class_names
     data = {
         "name": stored.name,
@@ -72,7 +74,7 @@ def report_page(
         "target_names": manifest.target_names,
         "copies": [*report["duplicates"], *report["leaks"], *report["likely_copies"]],
         "sections": [vars(s) | {"entries": list(map(vars, s.entries))} for s in sections],
-        "images": images_of(stored, sections, before, image_bytes),
+        "images": images_of(stored, sections, before, present, image_bytes),
         "lines": [line._replace(reason=printable(line.reason))._asdict() for line in lines],
         "applied_count": len(report["fixes"]),
         "seal": drafting.SEAL,

@@ -1,9 +1,11 @@
 """What the page lists: the open findings, then the fixes so far and a sample."""
 
+import collections
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 
 from tfds_catsdogs.base.messages import printable
+from tfds_catsdogs.base.names import image_and_object
 from tfds_catsdogs.model.fixes import in_words
 from tfds_catsdogs.reporting import drawing
 from tfds_catsdogs.reporting.checks import CHECKS, fixes
@@ -11,7 +13,7 @@ from tfds_catsdogs.reporting.checks.check import Check, Finding, Settled
 from tfds_catsdogs.reporting.data import Report
 from tfds_catsdogs.reporting.draft_lines import Line
 from tfds_catsdogs.reporting.terminal import Spelling
-from tfds_catsdogs.store.before_fixes import BeforeFixes
+from tfds_catsdogs.store.before_fixes import MOST_EXAMPLES, BeforeFixes
 from tfds_catsdogs.store.dataset import StoredDataset
 
 _MOST_TEXTS = 500
@@ -49,6 +51,7 @@ def sections_of(
     report: Report,
     lines: Sequence[Line],
     before: BeforeFixes | None,
+    present: Set[str],
     spelled: Spelling,
 ) -> list[Section]:
     sections, reviewed = [], list[Entry]()
@@ -69,7 +72,8 @@ def sections_of(
         for line in lines[len(report["fixes"]) :]
         if line.is_sure and line.target not in flagged
     ]
-    earlier = list(_earlier(report, before, {name for e in reviewed for name in e.targets}))
+    shown_as_kept = {name for entry in reviewed for name in entry.targets}
+    earlier = list(_earlier(report, before, present, shown_as_kept))
     sample = [Entry("", [example.name]) for _, example in drawing.sample_examples(stored)]
     sections += [
         Section("drafted", "Other drafted fixes", "They follow from the fixes above.", drafted),
@@ -98,7 +102,12 @@ def _with_buttons(
     return [dataclasses.replace(e, line=place) for e, place in zip(entries, places, strict=True)]
 
 
-def _earlier(report: Report, before: BeforeFixes | None, reviewed: set[str]) -> Iterator[Entry]:
+def _earlier(
+    report: Report, before: BeforeFixes | None, present: Set[str], reviewed: Set[str]
+) -> Iterator[Entry]:
+    crops = collections.defaultdict(list)
+    for name in sorted(present):
+        crops[image_and_object(name)[0]].append(name)
     for place, fix in enumerate(report["fixes"]):
         if not fix["matches"] or (fix["action"] == "keep" and fix["target"] in reviewed):
             continue
@@ -106,4 +115,5 @@ def _earlier(report: Report, before: BeforeFixes | None, reviewed: set[str]) -> 
             examples = before["examples"][place]
         else:
             examples = [] if fix["action"] == "rename" else [fix["target"]]
-        yield Entry(printable(in_words(fix)), examples=examples, line=place)
+        shown = [one for name in examples for one in crops.get(name, [name])]
+        yield Entry(printable(in_words(fix)), examples=shown[:MOST_EXAMPLES], line=place)

@@ -1,4 +1,4 @@
-// Choices for many images at once. None of them overrules a Keep.
+// Choices for many images at once. Only "Back to the draft" overrules a Keep.
 
 import { drafted } from "./choices.js";
 import { data, draftedFor, isStored, lookUp } from "./data.js";
@@ -105,7 +105,7 @@ export function groupButtons(section, { targets }) {
       for (const name of targets.filter(isStored)) {
         choices.assign("move", name, split);
         const isForLeak = draftedFor(name).some((line) => line.ends_leak);
-        if (isForLeak) choices.remove("exclude", name);
+        if (isForLeak) choices.bringBack(name);
       }
     });
   return [

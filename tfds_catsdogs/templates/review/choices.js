@@ -58,8 +58,17 @@ export class Choices {
   }
 
   toggle(fix) {
-    if (this.includes(fix)) this.remove(fix.action, fix.target);
-    else this.add(fix);
+    if (!this.includes(fix)) this.add(fix);
+    else if (fix.action === "exclude") this.bringBack(fix.target);
+    else this.remove(fix.action, fix.target);
+  }
+
+  // An image that the draft excludes is kept, since the next draft would exclude it again.
+  bringBack(target) {
+    if (!this.get("exclude", target)) return;
+    this.remove("exclude", target);
+    if (drafted.get("exclude", target) && !isBroad({ target }))
+      this.add({ action: "keep", target });
   }
 
   // For "relabel" and "move". The stored value needs no fix, unless another fix reaches the target.

@@ -15,7 +15,7 @@ export function toggleButton(text, fix, attributes = {}) {
 export function assign(action, target, value) {
   change((choices) => {
     choices.assign(action, target, value);
-    choices.remove("exclude", target);
+    choices.bringBack(target);
   });
 }
 

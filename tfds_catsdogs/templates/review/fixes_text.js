@@ -47,16 +47,19 @@ function body(choices) {
   return `${data.heading}${rows.join("\n")}\n`;
 }
 
+// The old name, by each new name that no rename gives any more.
+function undoneRenames(choices) {
+  const isRename = (fix) => fix.action === "rename" && fix.value;
+  const given = new Set([...choices].filter(isRename).map((fix) => fix.value));
+  const undone = appliedLines.filter((line) => isRename(line) && !given.has(line.value));
+  return new Map(undone.map((line) => [line.value, line.target]));
+}
+
 // A build renames the source's classes once, while the page offers the stored ones. So each fix
 // must name the class that remains after the merges and the undone renames.
 function withFinalClasses(choices) {
   const mayBeInSource = (name) => data.source_classes?.includes(name) ?? true;
-  const renames = [...choices].filter((fix) => fix.action === "rename");
-  const becomes = new Map();
-  for (const { action, target, value } of appliedLines) {
-    const isGone = value && !mayBeInSource(value) && !renames.some((fix) => fix.value === value);
-    if (action === "rename" && isGone) becomes.set(value, target);
-  }
+  const becomes = new Map([...undoneRenames(choices)].filter(([name]) => !mayBeInSource(name)));
   const merges = data.lines.filter((l) => l.check === "similar_classes" && choices.includes(l));
   for (const { target, value } of merges) becomes.set(target, value);
   function finalClass(name) {
@@ -80,8 +83,16 @@ export function objectionTo(choices) {
   const fixes = [...choices];
   const excluded = fixes.filter((f) => f.action === "exclude" && images.get(f.target)?.is_stored);
   if (excluded.length === data.image_count) return "every image is excluded. Keep at least one.";
+  const doubtfulClasses = data.source_classes ? new Set() : undoneRenames(choices);
   for (const { target, value } of fixes.filter((fix) => fix.action === "relabel")) {
     const dropped = [value].flat().find((name) => choices.get("rename", name)?.value === null);
+    const doubtful = [value].flat().find((name) => doubtfulClasses.has(name));
+    if (doubtful) {
+      return (
+        `${target} is relabelled as ${doubtful}, which may exist only through a rename that you ` +
+        "undid. Restore that fix, or choose this label after the next build."
+      );
+    }
     if (dropped && !data.classes.includes(dropped)) {
       return `${target} is relabelled as ${dropped}, but that class is dropped.`;
     }

@@ -159,11 +159,12 @@ export function sectionElement(section) {
 
 // The choices that no card or button shows, such as a loaded file's.
 export function loadedSection() {
-  const isShown = (fix) =>
-    drafted.includes(fix) ||
-    (fix.action === "rename"
-      ? data.lines.some((line) => keyOf(line) === keyOf(fix) && line.value === fix.value)
-      : isStored(fix.target));
+  function isShown(fix) {
+    if (drafted.includes(fix)) return true;
+    if (fix.action === "keep") return Boolean(lookUp(fix.target).subject);
+    if (fix.action !== "rename") return isStored(fix.target);
+    return data.lines.some((line) => keyOf(line) === keyOf(fix) && line.value === fix.value);
+  }
   const entries = [...session.choices]
     .filter((fix) => !isShown(fix))
     .map((fix) => ({ text: fixInWords(fix, true), targets: [], examples: [], fix }));

@@ -1,7 +1,7 @@
 // Keeps the choices in the browser, as their difference from the draft.
 
 import { Choices, drafted } from "./choices.js";
-import { data, isStored } from "./data.js";
+import { data } from "./data.js";
 
 const OF_DATASET = `tfds-catsdogs ${data.name} `;
 export const STORAGE_KEY = OF_DATASET + data.build_id;
@@ -17,16 +17,18 @@ export function remember(choices, isSaved) {
   }
 }
 
-// Unsaved choices outlive a rebuild, for the images that this page still shows.
+// Unsaved choices outlive a rebuild.
 function inherited() {
-  const added = [];
+  const found = { added: [], removed: [], isSaved: true };
   for (const key of Object.keys(localStorage).filter((name) => name.startsWith(OF_DATASET))) {
     const record = JSON.parse(localStorage.getItem(key));
     if (record.isSaved || record.isInherited) continue;
-    added.push(...record.added.filter((fix) => isStored(fix.target)));
+    found.added = [...found.added, ...record.added];
+    found.removed = [...found.removed, ...record.removed];
+    found.isSaved = false;
     localStorage.setItem(key, JSON.stringify({ ...record, isInherited: true }));
   }
-  return { added, removed: [], isSaved: added.length === 0 };
+  return found;
 }
 
 export function recall() {
