@@ -16,6 +16,8 @@ from tfds_catsdogs.build.builder import LocalBuilder
 from tfds_catsdogs.build.registry import installed_builders
 from tfds_catsdogs.build.rows_builder import own_builders
 from tfds_catsdogs.build.runners import pipeline_options
+from tfds_catsdogs.downloads.addresses import is_downloaded
+from tfds_catsdogs.downloads.version_address import local_copy
 from tfds_catsdogs.layouts import resolver
 from tfds_catsdogs.layouts.evidence import Evidence
 from tfds_catsdogs.model.config import checked_source
@@ -174,6 +176,9 @@ def open_dataset(dataset: Dataset, options: OpenOptions) -> StoredDataset:
 
 def _already_built(name: Sources | None, data_dir: Path | None) -> tfds.core.DatasetBuilder | None:
     if not isinstance(name, str | os.PathLike):
+        return None
+    name = local_copy(name, data_root(data_dir))
+    if is_downloaded(os.fspath(name)):  # A remote source.
         return None
     if folder := finding.version_folder(name):
         return tfds.builder_from_directory(folder)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.catalog.serving import Server
 from tfds_catsdogs import publish, register_catalog
-from tfds_catsdogs.catalog import downloading
+from tfds_catsdogs.downloads import downloading
 
 
 @pytest.fixture

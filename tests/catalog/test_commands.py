@@ -67,3 +67,13 @@ def test_the_command_publishes_to_a_store(command, s3, pets, capsys):
     assert b'"https://example.org/sets"' in s3.cat_file("bucket/shell/pets/index.md")
     assert command("download", "s3://bucket/shell", "pets") == 0
     assert command("verify", capsys.readouterr().out.strip()) == 0
+
+
+def test_a_versions_web_address_stands_for_its_folder(entry, server, pets, command, capsys):
+    address = f"{server.url}/pets/1.0.0"
+    assert command("build", pets, "--based-on", f"{address}/index.html") == 0
+    assert command("diff", address, pets) == 0
+    assert "no picture changed" in capsys.readouterr().out
+    assert command("verify", f"{server.url}/index.html") == 0
+    assert command("report", f"{server.url}/pets") == 2
+    assert command("build", pets, "--based-on", server.url) == 2

@@ -16,7 +16,7 @@ from tests.catalog.serving import SHARD, corrupts, fails, hangs_up, kept, stalls
 from tests.helpers import ROOT, examples, labels, plain, write
 from tests.store.test_released import assert_whole
 from tfds_catsdogs import DatasetError, diff, prepare, publish, register_catalog, to_numpy
-from tfds_catsdogs.catalog import downloading, remotes
+from tfds_catsdogs.downloads import downloading, remotes
 
 RELEASED = ROOT / "tests" / "released"
 

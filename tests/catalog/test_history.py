@@ -80,8 +80,10 @@ def test_a_fix_that_gains_its_sources_prefix_is_the_same_fix(pets, make_source, 
     assert "fix" not in told(publish(pets, "pets", catalog, fixes=fixes))
 
 
-def test_folds_are_told(pets, catalog):
+def test_other_folds_are_a_new_version(tmp_path, catalog):
+    pets = write(tmp_path / "own", [f"train/{c}/{n}.jpg" for c in "ab" for n in range(8)])
     publish(pets, "pets", catalog, folds=2)
+    assert "Train now has 4 folds." in told(publish(pets, "pets", catalog, folds=4))
     assert "Train no longer has folds." in told(publish(pets, "pets", catalog, **SMALL))
 
 

@@ -9,7 +9,7 @@ import tensorflow_datasets as tfds
 
 from tests.catalog.serving import SHARD, kept
 from tests.helpers import ROOT, examples, plain, snapshot, write
-from tfds_catsdogs import DatasetError, prepare, publish, register_catalog
+from tfds_catsdogs import DatasetError, diff, prepare, publish, register_catalog
 from tfds_catsdogs.catalog import destinations
 
 
@@ -51,6 +51,17 @@ def test_a_store_gets_what_a_folder_gets(s3, url, pets, catalog, command, tmp_pa
     assert plain(examples(tfds.builder("catalog:pets"))) == plain(examples(prepare(pets)))
     with pytest.raises(DatasetError, match="Use one of other, pets"):
         tfds.builder("catalog:typo")
+
+
+def test_what_publish_returns_can_be_compared_and_built_on(url, pets):
+    first = publish(pets, "pets", url)
+    write(pets, ["cat/new.jpg"])
+    second = publish(pets, "pets", url, based_on=first, image_size=(8, 8))
+    assert {key: found for key, found in diff(first, second).items() if found} == {
+        "added": ["cat/new.jpg"]
+    }
+    with pytest.raises(DatasetError, match="no published version"):
+        prepare(pets, based_on=f"{url}/pets/9.0.0")
 
 
 @pytest.mark.parametrize("last", [SHARD, "SHA256SUMS", "dataset_info.json"])

@@ -10,7 +10,7 @@ import tensorflow_datasets as tfds
 
 from tests.helpers import ROOT, examples, snapshot
 from tfds_catsdogs import publish, register_catalog
-from tfds_catsdogs.catalog import remotes
+from tfds_catsdogs.downloads import remotes
 
 ADDRESS = "https://example.org/datasets"
 
@@ -25,7 +25,7 @@ def test_a_download_still_loads_without_its_server(released, monkeypatch, comman
     register_catalog("team", ADDRESS)
     assert len(examples(tfds.builder("team:pets:1.0.0", data_dir=released / "data"))) == 4
     assert command("verify", "--data-dir", released / "data") == 0
-    assert capsys.readouterr().out == f"{ADDRESS}/pets/1.0.0: intact\n"
+    assert capsys.readouterr().out == f"The download of {ADDRESS}/pets/1.0.0: intact\n"
 
 
 def test_a_catalog_keeps_its_address_and_its_changes(released, pets, command):

@@ -22,6 +22,8 @@ from tfds_catsdogs.base.threads import without_full_collections
 from tfds_catsdogs.build import input_digests
 from tfds_catsdogs.build.check import needing_memory
 from tfds_catsdogs.build.default_source import last_manual_source, sample_or_refusal
+from tfds_catsdogs.downloads.addresses import is_downloaded
+from tfds_catsdogs.downloads.version_address import local_copy
 from tfds_catsdogs.layouts import resolver
 from tfds_catsdogs.layouts.evidence import Evidence
 from tfds_catsdogs.layouts.protocol import LayoutSet
@@ -41,6 +43,16 @@ from tfds_catsdogs.store.locations import data_root
 
 T = TypeVar("T")
 DownloadConfig: TypeAlias = tfds.download.DownloadConfig
+
+
+def _baseline_folder(based_on: object, root: str) -> object:
+    local = local_copy(based_on, root)
+    if isinstance(local, str | os.PathLike) and is_downloaded(os.fspath(local)):
+        raise DatasetError(
+            f"based_on: {local} is no published version, or cannot be reached. Give a version's "
+            "address, such as https://example.org/datasets/pets/1.0.0."
+        )
+    return finding.folder_of(local, root)
 
 
 class FreshBuilder(ReplaceableBuilder):
@@ -88,7 +100,7 @@ class FreshBuilder(ReplaceableBuilder):
             origin = Directory(folder, str(self.VERSION)).origin()
             options = dict(origin.request.options) if origin else {}
         if options.get("based_on") is not None:
-            options = {**options, "based_on": finding.folder_of(options["based_on"], self._root)}
+            options = {**options, "based_on": _baseline_folder(options["based_on"], self._root)}
         made = self.builder_config_cls.of(with_rows_written(options, self._root))
         name = (
             made.derived_name(self._file_format)

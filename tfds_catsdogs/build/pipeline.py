@@ -33,6 +33,7 @@ def build(job: Job, write: Callable[[Plan], None]) -> Plan:
     # The split is that of the source as it is, so that a fix moves no other image.
     items, split = _split(job, source, items)
     unfixed = source.fixer.unfixed(items)
+    unfixed = unfixed._replace(items=_labelled(job, source, list(unfixed.items), Ledger()))
     items, encoder = _fix(job, source, items)
     split = split._replace(grouping=split.grouping.relabelled(annotated(items)))
     items, conflicts = _deduplicate(job, source, split, encoder, items)

@@ -16,15 +16,15 @@ from tfds_catsdogs.base.files import failure_text, file_digest, scheme
 from tfds_catsdogs.base.messages import notice, progress
 from tfds_catsdogs.base.threads import ahead
 from tfds_catsdogs.catalog import changed_images
-from tfds_catsdogs.catalog.addresses import checked_address, is_web
-from tfds_catsdogs.catalog.remotes import (
+from tfds_catsdogs.catalog.settings import SETTINGS_FILE
+from tfds_catsdogs.downloads.addresses import checked_address, is_web
+from tfds_catsdogs.downloads.remotes import (
     DATASET_NAME,
     FILE_NAME,
     TransferError,
     fresh_filesystem,
     store_errors,
 )
-from tfds_catsdogs.catalog.settings import SETTINGS_FILE
 from tfds_catsdogs.source.own_output import CATALOG_PAGES
 from tfds_catsdogs.store.directory import EXAMPLES_FILE, INFO_FILE, LEDGER_FILE, VERSION_PATTERN
 from tfds_catsdogs.store.integrity import CHECKSUM_FILE

@@ -4,8 +4,8 @@ import json
 from typing import NamedTuple
 
 from tfds_catsdogs.base.files import scheme
-from tfds_catsdogs.catalog.addresses import is_web
 from tfds_catsdogs.catalog.entries import Entry
+from tfds_catsdogs.downloads.addresses import is_web
 from tfds_catsdogs.store.summary import load_function
 
 UNKNOWN_FOLDER = "path/to/catalog"

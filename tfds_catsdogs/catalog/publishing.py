@@ -18,24 +18,15 @@ from tfds_catsdogs.base.files import file_digest, scheme
 from tfds_catsdogs.base.ledger import FileOutcomes
 from tfds_catsdogs.base.manual import spelled_out
 from tfds_catsdogs.base.messages import counted, notice, some
-from tfds_catsdogs.catalog import (
-    changed_images,
-    checksums,
-    croissant,
-    destinations,
-    history,
-    pages,
-    settings,
-)
-from tfds_catsdogs.catalog.addresses import checked_address
+from tfds_catsdogs.catalog import changed_images, croissant, destinations, history, pages, settings
 from tfds_catsdogs.catalog.entries import UNKNOWN_LICENCE, Entry
 from tfds_catsdogs.catalog.load_calls import UNKNOWN_FOLDER
+from tfds_catsdogs.downloads.addresses import checked_address
 from tfds_catsdogs.model import changes
-from tfds_catsdogs.model.credit import Credit
-from tfds_catsdogs.model.manifest import MANIFEST_KEY, Publication
+from tfds_catsdogs.model.manifest import MANIFEST_KEY, Manifest, Publication
 from tfds_catsdogs.model.options import OpenOptions, Path
 from tfds_catsdogs.preparing import Dataset, open_dataset
-from tfds_catsdogs.store import contents
+from tfds_catsdogs.store import checksums, contents
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import (
     EXAMPLES_FILE,
@@ -110,7 +101,7 @@ def publish(
     digest = _content_digest(stored)
     with destinations.opened(location) as destination:
         root = destination.folder
-        target, given = _choose_target(root / name, version, digest, given, stored.manifest.credit)
+        target, given = _choose_target(root / name, version, digest, given, stored.manifest)
         site = _site(destination, public_url)
         with staging_folder(root / _STAGING):
             if is_new := not target.exists():
@@ -180,7 +171,7 @@ def _content_digest(stored: StoredDataset) -> str:
 
 
 def _choose_target(
-    folder: pathlib.Path, version: str | None, digest: str, given: dict[str, str], credit: Credit
+    folder: pathlib.Path, version: str | None, digest: str, given: dict[str, str], built: Manifest
 ) -> tuple[pathlib.Path, dict[str, str]]:
     """The version's folder, which exists if there is nothing to do, and the options to record."""
     versions = versions_of(folder)
@@ -193,9 +184,9 @@ def _choose_target(
             f"{folder.name} {previous} in this catalog was not published by tfds-catsdogs. Use "
             "another name."
         )
-    same_data = published.digest == digest
+    same_data = published.digest == digest and list(manifest.folds) == list(built.folds)
     # Data with other credit comes from elsewhere, so it inherits no licence or description.
-    same_credit = credit.owners() == manifest.credit.owners()
+    same_credit = built.credit.owners() == manifest.credit.owners()
     inherits = same_data or same_credit
     merged = {**published.options, **given} if inherits else given
     if lost := sorted(published.options.keys() - merged.keys()):

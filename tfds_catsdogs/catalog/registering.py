@@ -9,11 +9,10 @@ import tensorflow_datasets as tfds
 
 from tfds_catsdogs.base import tfds_private
 from tfds_catsdogs.base.errors import DatasetError
-from tfds_catsdogs.base.files import scheme
 from tfds_catsdogs.base.messages import some
-from tfds_catsdogs.catalog import download_cache
-from tfds_catsdogs.catalog.addresses import checked_address
-from tfds_catsdogs.catalog.downloading import download
+from tfds_catsdogs.downloads import download_cache
+from tfds_catsdogs.downloads.addresses import checked_address, is_downloaded
+from tfds_catsdogs.downloads.downloading import download
 from tfds_catsdogs.model.options import Path
 from tfds_catsdogs.store.locations import data_root
 
@@ -38,8 +37,7 @@ def register_catalog(namespace: str, catalog: Path) -> None:
         raise DatasetError(
             f"The namespace {namespace!r} is not valid. Use a word such as 'myteam'."
         )
-    # TensorFlow reads gs:// where it lies, also stock datasets that have no checksums.
-    if scheme(os.fspath(catalog)) not in (None, "gs"):
+    if is_downloaded(os.fspath(catalog)):
         address = checked_address(os.fspath(catalog))
         # TFDS lists every namespace for its error messages, so only the downloads are listed.
         listed = os.fspath(download_cache.folder_for(address, data_root(None)))

@@ -27,13 +27,13 @@ from tfds_catsdogs.base.messages import (
 )
 from tfds_catsdogs.base.shell_words import as_flags
 from tfds_catsdogs.build.builder import LocalBuilder
-from tfds_catsdogs.catalog import download_cache
-from tfds_catsdogs.catalog.addresses import checked_address
-from tfds_catsdogs.catalog.downloading import download
 from tfds_catsdogs.catalog.publishing import check_request, publish
 from tfds_catsdogs.cli import outputs, verifying
 from tfds_catsdogs.cli.flags import build_options, source_of
 from tfds_catsdogs.comparing import diff
+from tfds_catsdogs.downloads import download_cache
+from tfds_catsdogs.downloads.addresses import checked_address
+from tfds_catsdogs.downloads.downloading import download
 from tfds_catsdogs.export import exporting
 from tfds_catsdogs.export.destination import clear_killed_exports
 from tfds_catsdogs.model import changes

@@ -10,9 +10,8 @@ from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import scheme
 from tfds_catsdogs.base.messages import notice
 from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
-from tfds_catsdogs.catalog import checksums
-from tfds_catsdogs.catalog.download_cache import downloads_in
-from tfds_catsdogs.store import cleaning, integrity
+from tfds_catsdogs.downloads.download_cache import downloads_in
+from tfds_catsdogs.store import checksums, cleaning, integrity
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import INFO_FILE, VERSION_PATTERN, Directory, directories_in
 from tfds_catsdogs.store.finding import versions_of
@@ -45,8 +44,9 @@ def problems_by_name(target: str | None, root: str) -> tuple[dict[str, list[str]
     if any(found.values()):
         remedies.append("Build the damaged datasets again, with --overwrite.")
     for one in downloaded:
-        found[one.url] = integrity.problems_in(one.folder, published_checksums(one.folder))
-        if found[one.url]:
+        title = f"The download of {one.url}"
+        found[title] = integrity.problems_in(one.folder, published_checksums(one.folder))
+        if found[title]:
             dataset = f"{one.folder.parent.name}:{one.folder.name}"
             words = [one.address, dataset, "--data-dir", os.fspath(one.data_dir)]
             remedies.append(f"Run `tfds-catsdogs download {shlex.join(words)}`.")

@@ -124,6 +124,36 @@ def test_earlier_fixes_show_their_images_and_can_be_undone(messy, review):
     assert built["test/no/1.jpg"][1] == built["train/cats/9.jpg"][1] == "cats"
 
 
+def test_cards_show_the_class_that_the_next_build_gives(messy, review):
+    user = review(report(messy, fixes={"rename": {"cats": "cat"}}))
+    menu = user.card("train/cats/9.jpg", "#earlier").get_by_label("Class")
+    user.press("Undo this fix")
+    expect(menu).to_have_value("cats")
+    user.choose("train/cats/9.jpg", "Class", "cat")
+    user.choose("test/no/1.jpg", "Class", "cats")
+    built = labels(prepare(messy, fixes=user.save()))
+    assert (built["train/cats/9.jpg"][1], built["test/no/1.jpg"][1]) == ("cat", "cats")
+
+    user = review(report(messy))
+    user.press("Accept: rename cats to cat")
+    expect(user.card("train/cats/9.jpg").get_by_label("Class")).to_have_value("cat")
+
+
+def test_a_choice_after_the_last_save_reaches_the_next_round(messy, review):
+    user = review(report(messy))
+    fixes = shutil.copy(user.save(), user.folder / "fixes.yaml")
+    user.press("Exclude", user.card("onerror"))
+    assert ODD in review(report(messy, fixes=fixes)).saved()["exclude"]
+
+
+def test_a_label_brings_an_image_back_from_a_loaded_pattern(messy, review):
+    user = review(report(messy))
+    user.load("exclude: [train/cats/**]\nrelabel: {test/cat/1.jpg: No}", "Check its label No")
+    user.choose("test/cat/1.jpg", "Class", "no")
+    user.choose("train/cats/9.jpg", "Class", "no")
+    assert labels(prepare(messy, fixes=user.save()))["train/cats/9.jpg"] == ("train", "no")
+
+
 def test_a_class_that_a_fix_made_can_be_merged(messy, review):
     user = review(report(messy, fixes={"rename": {"cats": "Cat"}}))
     user.press("Accept: rename Cat to cat")

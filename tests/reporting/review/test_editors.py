@@ -68,6 +68,17 @@ def test_a_crop_is_relabelled_and_moved_alone(boxes, review):
     assert [built[f"images/1.jpg#object{n}"]["split"] for n in (0, 1)] == ["train", "test"]
 
 
+@pytest.mark.parametrize(
+    ("label_from", "target"),
+    [("object_crops", "images/1.jpg#object1"), ("largest_object", "images/1.jpg")],
+)
+def test_an_undone_label_is_again_that_of_the_object(boxes, review, label_from, target):
+    user = review(report(boxes, label_from=label_from, fixes={"relabel": {target: "b"}}))
+    expect(user.card(target, "#earlier")).to_contain_text("was a")
+    user.press("Undo this fix")
+    expect(user.card(target, "#earlier").get_by_label("Class")).to_have_value("a")
+
+
 def test_a_tag_is_changed_without_the_others(make_source, review):
     table = "filename,sky,sea,sand\n1.jpg,1,1,0\n2.jpg,0,0,1\n3.jpg,1,0,1\n"
     source = make_source({"1.jpg": None, "2.jpg": None, "3.jpg": None, "labels.csv": table})

@@ -84,12 +84,21 @@ def images_of(
     def describe(found: tuple[str, StoredExample]) -> Described:
         split, example = found
         name = example.name
-        return _stored(stored, split, example, unfixed.get(name), allowed.get(name, 0))
+        return _stored(stored, split, example, _unfixed_of(name, unfixed), allowed.get(name, 0))
 
     examples = ((s, e) for s in stored.splits for e in stored.examples(s) if e.name in wanted)
     described = list(thread_map(describe, examples, lambda found: len(found[1].data)))
     gone = {name: unfixed[name] for name in sorted(wanted - present) if name in unfixed}
     return [*described, *_not_stored(stored, gone, allowed)]
+
+
+def _unfixed_of(name: str, unfixed: Mapping[str, UnfixedImage]) -> UnfixedImage | None:
+    """A crop has its image's split, and its object's label."""
+    whole, number = image_and_object(name)
+    if name in unfixed or whole not in unfixed:
+        return unfixed.get(name)
+    labels = [found["label"] for found in unfixed[whole]["objects"] if found["number"] == number]
+    return unfixed[whole] | {"labels": labels}
 
 
 def _stored(

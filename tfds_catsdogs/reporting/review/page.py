@@ -1,6 +1,7 @@
 """Puts the findings, their images, the draft and the script into one file."""
 
 import functools
+import hashlib
 import importlib.resources
 import re
 
@@ -22,8 +23,8 @@ IMAGE_BYTES, IMAGE_BYTES_IN_A_NOTEBOOK = 30_000_000, 5_000_000
 MODULE_SYNTAX = re.compile(r"^import [^;]+;\n|^export ", re.MULTILINE)
 # Each comes after those that it imports.
 _MODULES = (
-    "data dom choices fixes_text fixes_parser storage session picture controls cards viewer bulk "
-    "sections saving main"
+    "data dom classes choices fixes_text fixes_parser storage session picture controls cards "
+    "viewer bulk sections saving main"
 )
 
 
@@ -53,6 +54,13 @@ def _headline(stored: StoredDataset, report: Report, spelled: Spelling) -> list[
     return ["No split is held out from training, so there is no leak to count."]
 
 
+def _source_id(stored: StoredDataset) -> str:
+    """The same for builds of one source and task, whatever their fixes and other options."""
+    origin = stored.directory and stored.directory.origin()
+    source = origin.request.source if origin else stored.name
+    return hashlib.sha256(repr((source, stored.task.name)).encode()).hexdigest()[:16]
+
+
 def report_page(
     stored: StoredDataset, report: Report, spelled: Spelling = str, image_bytes: int = IMAGE_BYTES
 ) -> str:
@@ -63,7 +71,7 @@ def report_page(
     sections = sections_of(stored, report, lines, before, present, spelled)
     source_classes = (before and before["class_names"]) if report["fixes"] else stored.class_names
     data = {
-        "name": stored.name,
+        "source_id": _source_id(stored),
         "build_id": manifest.build_id,
         "editor": _editor_for(stored.task),
         "image_count": sum(part.examples for part in manifest.splits.values()),

@@ -1,5 +1,6 @@
 // The fixes that would be saved, and what they make of each image.
 
+import { Classes } from "./classes.js";
 import { appliedLines, data, isStored, lookUp, objectTarget } from "./data.js";
 
 export const ACTIONS = ["exclude", "relabel", "rename", "move", "keep"];
@@ -28,6 +29,7 @@ function isBroad({ target }) {
 
 export class Choices {
   #fixes = new Map();
+  #classes;
   #broadActions = new Set(appliedLines.filter(isBroad).map((line) => line.action));
 
   constructor(fixes) {
@@ -36,6 +38,11 @@ export class Choices {
 
   [Symbol.iterator]() {
     return this.#fixes.values();
+  }
+
+  get classes() {
+    this.#classes ??= new Classes(this);
+    return this.#classes;
   }
 
   get(action, target) {
@@ -49,11 +56,13 @@ export class Choices {
 
   add({ action, target, value = null }) {
     if (isBroad({ target })) this.#broadActions.add(action);
+    if (action === "rename") this.#classes = undefined;
     this.remove(OPPOSITES[action], target);
     this.#fixes.set(keyOf({ action, target }), { action, target, value });
   }
 
   remove(action, target) {
+    if (action === "rename") this.#classes = undefined;
     this.#fixes.delete(keyOf({ action, target }));
   }
 
@@ -63,12 +72,15 @@ export class Choices {
     else this.remove(fix.action, fix.target);
   }
 
-  // An image that the draft excludes is kept, since the next draft would exclude it again.
+  // It is kept if the next draft, or a loaded pattern, could exclude it again.
   bringBack(target) {
-    if (!this.get("exclude", target)) return;
+    const wasDraftedOut = this.get("exclude", target) && drafted.get("exclude", target);
+    const isLoadedPattern = (fix) =>
+      fix.action === "exclude" && isBroad(fix) && !drafted.includes(fix);
+    const needsKeep =
+      wasDraftedOut || (this.#broadActions.has("exclude") && [...this].some(isLoadedPattern));
     this.remove("exclude", target);
-    if (drafted.get("exclude", target) && !isBroad({ target }))
-      this.add({ action: "keep", target });
+    if (needsKeep && !isBroad({ target })) this.add({ action: "keep", target });
   }
 
   // For "relabel" and "move". The stored value needs no fix, unless another fix reaches the target.
@@ -77,6 +89,7 @@ export class Choices {
     const isAsStored = isSameValue(value, action === "move" ? subject.split : subject.labels);
     const isReached =
       this.#broadActions.has(action) ||
+      (action === "relabel" && this.classes.undone.length > 0) ||
       [target, image.name].some((name) => appliedKeys.has(keyOf({ action, target: name }))) ||
       (object && this.get(action, image.name));
     if (isAsStored && !isReached) this.remove(action, target);
@@ -100,19 +113,23 @@ export class Choices {
     return Boolean(this.get("exclude", target) ?? (name && this.get("exclude", name)));
   }
 
-  // Without its earlier fix, an image is again as the source has it.
-  #unfixed(action, target) {
-    const { subject } = lookUp(target);
-    return (appliedKeys.has(keyOf({ action, target })) && subject.was) || subject;
-  }
-
+  // As the next build will give them. `was` is known for what an earlier fix changed.
   labelsOf(target) {
-    return [this.get("relabel", target)?.value ?? this.#unfixed("relabel", target).labels].flat();
+    const { subject } = lookUp(target);
+    const chosen = this.get("relabel", target)?.value;
+    const isUndone =
+      appliedKeys.has(keyOf({ action: "relabel", target })) ||
+      this.classes.undone.some((line) => subject.was?.labels.includes(line.target));
+    if (chosen === undefined && isUndone && subject.was) {
+      return subject.was.labels.map((name) => this.classes.ofSource(name)).filter(Boolean);
+    }
+    return [chosen ?? subject.labels].flat().map((name) => this.classes.ofStored(name));
   }
 
   splitOf(target) {
-    const { name } = lookUp(target).image;
-    return this.get("move", name)?.value ?? this.#unfixed("move", name).split;
+    const { name, split, was } = lookUp(target).image;
+    const isUndone = appliedKeys.has(keyOf({ action: "move", target: name }));
+    return this.get("move", name)?.value ?? (isUndone && was ? was.split : split);
   }
 
   // An image's own labels, or the classes of its objects.

@@ -1,5 +1,6 @@
 // The buttons and editors for one image or object.
 
+import { isSameValue } from "./choices.js";
 import { data, lookUp } from "./data.js";
 import { button, html, live, liveText, printable } from "./dom.js";
 import { change, say, session } from "./session.js";
@@ -22,17 +23,19 @@ export function assign(action, target, value) {
 // The options come on first use, since a page may have a thousand menus of a thousand classes.
 function menu(label, options, current, choose) {
   const select = html("select", { "aria-label": label, onchange: () => choose(select.value) });
-  let offered = [];
+  let isUsed = false;
   function refresh() {
+    const offered = isUsed ? options() : [];
     const values = offered.includes(current()) ? offered : [current(), ...offered];
-    if (select.length !== values.length || select.options[0].value !== values[0]) {
+    const shown = [...select.options].map((option) => option.value);
+    if (!isSameValue(shown, values)) {
       select.replaceChildren(...values.map((v) => new Option(printable(v || "(unlabelled)"), v)));
     }
     select.value = current();
   }
   for (const event of ["focus", "pointerdown"]) {
     select.addEventListener(event, () => {
-      offered = options;
+      isUsed = true;
       refresh();
     });
   }
@@ -41,15 +44,16 @@ function menu(label, options, current, choose) {
 
 function classMenu(target) {
   const current = () => session.choices.labelsOf(target)[0] ?? "";
-  const isUnlabelled = lookUp(target).subject.labels.length === 0;
-  return menu("Class", isUnlabelled ? ["", ...data.classes] : data.classes, current, (name) => {
+  const none = lookUp(target).subject.labels.length === 0 ? [""] : [];
+  const options = () => [...none, ...session.choices.classes.offered];
+  return menu("Class", options, current, (name) => {
     if (name) assign("relabel", target, name);
     else change((choices) => choices.remove("relabel", target));
   });
 }
 
 function tagList(target) {
-  const current = () => session.choices.labelsOf(target);
+  const current = () => [...new Set(session.choices.labelsOf(target))];
   function checkbox(name) {
     const box = html("input", { type: "checkbox" });
     box.addEventListener("change", () => {
@@ -64,8 +68,10 @@ function tagList(target) {
   }
   const text = () => printable(current().join(", ")) || "(no tags)";
   const list = html("details", { class: "tags" }, liveText("summary", { title: "Tags" }, text));
-  const fill = () => list.append(html("div", {}, data.classes.map(checkbox)));
-  list.addEventListener("toggle", fill, { once: true });
+  const boxes = list.appendChild(html("div"));
+  list.addEventListener("toggle", () => {
+    boxes.replaceChildren(...(list.open ? session.choices.classes.offered.map(checkbox) : []));
+  });
   return list;
 }
 
@@ -90,7 +96,12 @@ function numberFields(target) {
 
 function splitMenu(target) {
   const current = () => session.choices.splitOf(target);
-  return menu("Split", data.splits, current, (split) => assign("move", target, split));
+  return menu(
+    "Split",
+    () => data.splits,
+    current,
+    (split) => assign("move", target, split),
+  );
 }
 
 const EDITORS = { class: classMenu, tags: tagList, numbers: numberFields };

@@ -9,7 +9,8 @@ import {
   keyOf,
   OPPOSITES,
 } from "./choices.js";
-import { appliedLines, data, images } from "./data.js";
+import { mayBeInSource } from "./classes.js";
+import { data, images } from "./data.js";
 import { unicodeEscape } from "./dom.js";
 
 const CHOSEN = "chosen in the page";
@@ -47,26 +48,9 @@ function body(choices) {
   return `${data.heading}${rows.join("\n")}\n`;
 }
 
-// The old name, by each new name that no rename gives any more.
-function undoneRenames(choices) {
-  const isRename = (fix) => fix.action === "rename" && fix.value;
-  const given = new Set([...choices].filter(isRename).map((fix) => fix.value));
-  const undone = appliedLines.filter((line) => isRename(line) && !given.has(line.value));
-  return new Map(undone.map((line) => [line.value, line.target]));
-}
-
-// A build renames the source's classes once, while the page offers the stored ones. So each fix
-// must name the class that remains after the merges and the undone renames.
+// Each fix must name the class that remains after the merges and the undone renames.
 function withFinalClasses(choices) {
-  const mayBeInSource = (name) => data.source_classes?.includes(name) ?? true;
-  const becomes = new Map([...undoneRenames(choices)].filter(([name]) => !mayBeInSource(name)));
-  const merges = data.lines.filter((l) => l.check === "similar_classes" && choices.includes(l));
-  for (const { target, value } of merges) becomes.set(target, value);
-  function finalClass(name) {
-    let found = name;
-    for (let step = 0; step < becomes.size; step++) found = becomes.get(found) ?? found;
-    return found;
-  }
+  const finalClass = (name) => choices.classes.ofStored(name);
   const result = new Choices(choices);
   for (const { action, target, value } of choices) {
     if (value && (action === "relabel" || action === "rename")) {
@@ -74,7 +58,9 @@ function withFinalClasses(choices) {
       result.add({ action, target, value: named });
     }
   }
-  for (const { target } of merges) if (!mayBeInSource(target)) result.remove("rename", target);
+  for (const { target } of choices.classes.merges) {
+    if (!mayBeInSource(target)) result.remove("rename", target);
+  }
   return result;
 }
 
@@ -83,10 +69,9 @@ export function objectionTo(choices) {
   const fixes = [...choices];
   const excluded = fixes.filter((f) => f.action === "exclude" && images.get(f.target)?.is_stored);
   if (excluded.length === data.image_count) return "every image is excluded. Keep at least one.";
-  const doubtfulClasses = data.source_classes ? new Set() : undoneRenames(choices);
   for (const { target, value } of fixes.filter((fix) => fix.action === "relabel")) {
     const dropped = [value].flat().find((name) => choices.get("rename", name)?.value === null);
-    const doubtful = [value].flat().find((name) => doubtfulClasses.has(name));
+    const doubtful = [value].flat().find((name) => choices.classes.doubtful.includes(name));
     if (doubtful) {
       return (
         `${target} is relabelled as ${doubtful}, which may exist only through a rename that you ` +

@@ -52,7 +52,8 @@ function step(by) {
 
 function enlarge(stop) {
   currentStop = stop;
-  openViewer(stop.closest(".card").dataset.target);
+  const finding = stop.closest(".entry").querySelector(".text")?.textContent;
+  openViewer(stop.closest(".card").dataset.target, finding);
 }
 
 function onKey(event) {

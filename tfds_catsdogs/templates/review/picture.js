@@ -28,12 +28,17 @@ function extent({ outline: [[left, top], , [right, bottom]] }) {
   return Math.hypot(right - left, bottom - top);
 }
 
-function drawnObject(image, object, { textSize, hasNumber, isMarked, onPick }) {
+function drawnObject(image, object, { textSize, hasNumber, isMarked, onPick, taken }) {
   const [height, width] = image.size;
   const target = objectTarget(image, object);
   const points = object.outline.map(([x, y]) => [x * width, y * height]);
   const [x, y] = points.reduce((highest, point) => (point[1] < highest[1] ? point : highest));
   const place = { x: Math.min(x, width - textSize), y: Math.max(textSize, y - textSize / 5) };
+  const isNear = (other) => Math.hypot(other.x - place.x, other.y - place.y) < textSize;
+  if (hasNumber) {
+    while (taken.some(isNear)) place.x += 1.6 * textSize;
+    taken.push(place);
+  }
   const shape = svg(
     "g",
     { class: isMarked ? "object marked" : "object", onclick: () => onPick?.(object) },
@@ -63,6 +68,7 @@ export function picture(image, marked, onPick) {
   );
   // Small ones lie on top, so that each can be clicked.
   const largestFirst = image.objects.toSorted((one, other) => extent(other) - extent(one));
+  const taken = []; // The places of the numbers so far, which must not cover each other.
   const objects = largestFirst.map((object) => {
     const isMarked = object === marked;
     return drawnObject(image, object, {
@@ -70,6 +76,7 @@ export function picture(image, marked, onPick) {
       hasNumber: hasNumbers || isMarked,
       isMarked,
       onPick,
+      taken,
     });
   });
   const keypoints = image.keypoints.map(({ at: [x, y], label, is_hidden }) => {

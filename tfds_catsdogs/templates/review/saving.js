@@ -60,6 +60,15 @@ async function textOf(file) {
   }
 }
 
+// A build adds such a class, or refuses it if it looks like a typing slip.
+function unknownClassNote(fixes) {
+  const renamed = fixes.filter((fix) => fix.action === "rename").map((fix) => fix.value);
+  const known = new Set([...data.classes, ...(data.source_classes ?? []), ...renamed]);
+  const labels = fixes.filter((fix) => fix.action === "relabel").flatMap((fix) => fix.value);
+  const unknown = data.editor !== "numbers" && labels.find((name) => !known.has(name));
+  return unknown ? printable(` Check its label ${unknown}, which is no class here.`) : "";
+}
+
 export async function load(file) {
   let text;
   let fixes;
@@ -81,7 +90,7 @@ export async function load(file) {
       for (const { action, target } of takenOut) choices.remove(action, target);
       for (const fix of fixes) choices.add(fix);
     },
-    takenOut.length ? loaded + without : loaded,
+    loaded + (takenOut.length ? without : "") + unknownClassNote(fixes),
   );
   document.getElementById("loaded").replaceWith(loadedSection());
 }

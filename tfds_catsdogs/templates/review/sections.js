@@ -138,12 +138,19 @@ function pagedList(section) {
   return [tools, list, pager];
 }
 
+function withWholeFlags(text) {
+  const parts = text.split(/(--[\w-]+)/);
+  return parts.map((part) =>
+    part.startsWith("--") ? html("span", { class: "flag" }, part) : part,
+  );
+}
+
 export function sectionElement(section) {
   const count = (section.entries.length + section.unlisted).toLocaleString("en");
   const title = section.key === "sample" ? section.title : `${section.title} (${count})`;
   const toFix = section.to_fix && ` ${section.to_fix}, with the controls below.`;
   const parts = [
-    html("p", {}, html("span", { class: "quiet" }, section.advice), toFix),
+    html("p", {}, html("span", { class: "quiet" }, withWholeFlags(section.advice)), toFix),
     ...pagedList(section),
     section.unlisted > 0 && html("p", {}, `The JSON report lists ${section.unlisted} more.`),
   ];

@@ -69,5 +69,6 @@ addEventListener("storage", ({ key }) => {
 });
 
 addEventListener("beforeunload", (event) => {
+  document.activeElement.blur(); // So that a number that is being typed counts.
   if (!(session.isSaved || session.isRemembered)) event.preventDefault();
 });

@@ -3,7 +3,7 @@
 import { Choices, drafted } from "./choices.js";
 import { data } from "./data.js";
 
-const OF_DATASET = `tfds-catsdogs ${data.name} `;
+const OF_DATASET = `tfds-catsdogs ${data.source_id} `;
 export const STORAGE_KEY = OF_DATASET + data.build_id;
 
 // False where the browser keeps nothing, as in a sandboxed frame, or has no room left.
@@ -17,7 +17,7 @@ export function remember(choices, isSaved) {
   }
 }
 
-// Unsaved choices outlive a rebuild.
+// Unsaved choices outlive a rebuild, also one with the fixes that were saved before them.
 function inherited() {
   const found = { added: [], removed: [], isSaved: true };
   for (const key of Object.keys(localStorage).filter((name) => name.startsWith(OF_DATASET))) {

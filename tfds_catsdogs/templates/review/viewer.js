@@ -30,7 +30,7 @@ function objectRow(image, object) {
   return markedByChoices(row, target);
 }
 
-export function openViewer(target) {
+export function openViewer(target, finding) {
   const { image, object } = lookUp(target);
   if (!image) return;
   const stage = html("div", { class: "stage" }, picture(image, object, focusObject));
@@ -41,6 +41,7 @@ export function openViewer(target) {
     { class: "panel", "data-target": image.name },
     button("Close", () => viewer.close(), { class: "close" }),
     html("p", {}, caption(image.name)),
+    finding && html("p", {}, object ? `Object ${object.number}: ${finding}` : finding),
     image.is_stored && controls(image.name),
     isAnnotated &&
       html("label", {}, html("input", { type: "checkbox", checked: "", onchange }), "Annotations"),

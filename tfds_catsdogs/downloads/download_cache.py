@@ -19,8 +19,8 @@ from etils import epath
 
 from tfds_catsdogs.base.files import scheme, user_cache_folder
 from tfds_catsdogs.base.messages import notice
-from tfds_catsdogs.catalog.addresses import checked_address
-from tfds_catsdogs.catalog.checksums import published_versions
+from tfds_catsdogs.downloads.addresses import checked_address
+from tfds_catsdogs.store.checksums import published_versions
 from tfds_catsdogs.store.directory import write_atomically
 from tfds_catsdogs.store.integrity import CHECKSUM_FILE, published_checksums
 from tfds_catsdogs.store.staging import discard, staging_folder

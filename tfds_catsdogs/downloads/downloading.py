@@ -16,9 +16,9 @@ from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import failure_text
 from tfds_catsdogs.base.messages import logger, notice, progress, size_text, some
 from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
-from tfds_catsdogs.catalog import checksums, download_cache
-from tfds_catsdogs.catalog.addresses import is_web
-from tfds_catsdogs.catalog.remotes import (
+from tfds_catsdogs.downloads import download_cache
+from tfds_catsdogs.downloads.addresses import is_web
+from tfds_catsdogs.downloads.remotes import (
     DATASET_NAME,
     FILE_NAME,
     MissingError,
@@ -28,7 +28,7 @@ from tfds_catsdogs.catalog.remotes import (
     remote_at,
 )
 from tfds_catsdogs.source.own_output import CATALOG_PAGES
-from tfds_catsdogs.store import integrity
+from tfds_catsdogs.store import checksums, integrity
 from tfds_catsdogs.store.directory import INFO_FILE, VERSION_PATTERN
 from tfds_catsdogs.store.finding import versions_of
 from tfds_catsdogs.store.integrity import CHECKSUM_FILE

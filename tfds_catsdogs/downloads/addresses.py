@@ -13,6 +13,11 @@ def is_web(address: str) -> bool:
     return scheme(address) in _WEB_SCHEMES
 
 
+def is_downloaded(place: str) -> bool:
+    """TensorFlow reads gs:// where it lies, also stock datasets that have no checksums."""
+    return scheme(place) not in (None, "gs")
+
+
 def checked_address(address: str) -> str:
     """Without a final slash, or the `index.html` that a browser shows."""
     schemes = (*_WEB_SCHEMES, *STORE_SCHEMES)

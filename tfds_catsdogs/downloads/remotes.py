@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import failure_text, remote_filesystem
 from tfds_catsdogs.base.messages import size_text
-from tfds_catsdogs.catalog.addresses import is_web
+from tfds_catsdogs.downloads.addresses import is_web
 from tfds_catsdogs.store.directory import INFO_FILE, VERSION_PATTERN
 from tfds_catsdogs.store.integrity import CHECKSUM_FILE
 
