@@ -287,13 +287,13 @@ def start(folder, count, scratch, rounds):
         "ours, with prepare's check of the source": lambda: first(built(many, scratch)),
         "ours, with RandAugment": lambda: first(augment=keras.layers.RandAugment()),
     }
-    in_seconds("The first batch of 25,000 pictures", interleaved(works, rounds))
+    in_seconds("The first batch of 25,000 images", interleaved(works, rounds))
     few = built(folder, scratch)
     works = {
         "Keras loader": lambda: next(iter(peers.keras_loader(folder, SIDE))),
         "ours": lambda: first(few),
     }
-    in_seconds(f"The first batch of {count:,} pictures", interleaved(works, rounds))
+    in_seconds(f"The first batch of {count:,} images", interleaved(works, rounds))
 
 
 def fit(folder, count, scratch, rounds):
@@ -326,9 +326,9 @@ def main():
     photos = sorted(arguments.source.rglob("*.jp*g")) if arguments.source else []
     with tempfile.TemporaryDirectory() as temporary:
         scratch = pathlib.Path(temporary)
-        pictures.write(scratch / "pictures", arguments.count, (480, 320), photos)
+        pictures.write(scratch / "images", arguments.count, (480, 320), photos)
         for part in arguments.only:
-            globals()[part](scratch / "pictures", arguments.count, scratch, arguments.rounds)
+            globals()[part](scratch / "images", arguments.count, scratch, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def one_photo(folder, size, photos):
 
 
 def yolo(folder, photo, counts, row):
-    """One picture for each count, with that many small objects."""
+    """One image for each count, with that many small objects."""
     chance = random.Random(0)
     for part in ("images", "labels"):
         (folder / "source/train" / part).mkdir(parents=True)
@@ -73,7 +73,7 @@ def iterator(folder, scale, photos):
 
 
 def frames(folder, scale, photos):
-    """Two objects move over one background, beside as many pictures that all differ."""
+    """Two objects move over one background, beside as many images that all differ."""
     background = Image.open(io.BytesIO(one_photo(folder, (320, 240), photos)))
     pictures.write(folder / "tiles", 200, (160, 120), photos)
     tiles = [Image.open(path).copy() for path in sorted(folder.glob("tiles/*/*"))]
@@ -95,7 +95,7 @@ def frames(folder, scale, photos):
     built = [tfds_catsdogs.prepare(folder / kind) for kind in ("frames", "mosaics")]
     # Once each, since a second report is remembered.
     fixed, varied = (measured(lambda b=b: tfds_catsdogs.report(b))[0] for b in built)
-    return f"{600 * scale:,} frames: {fixed:.1f} s, {fixed / varied:.1f} times different pictures"
+    return f"{600 * scale:,} frames: {fixed:.1f} s, {fixed / varied:.1f} times different images"
 
 
 def inspect(folder, scale, photos):
@@ -134,9 +134,9 @@ def names(folder, scale, photos):
 JOBS = {
     "iterator": (iterator, "Memory to start an iterator"),
     "frames": (frames, "The report on a fixed camera"),
-    "inspect": (inspect, "`inspect` on one 12-megapixel picture"),
-    "crowded": (crowded, "The cache of 64 pictures with masks, at 256 px"),
-    "crops": (crops, "`object_crops` of four 12-megapixel pictures"),
+    "inspect": (inspect, "`inspect` on one 12-megapixel image"),
+    "crowded": (crowded, "The cache of 64 images with masks, at 256 px"),
+    "crops": (crops, "`object_crops` of four 12-megapixel images"),
     "names": (names, "Folder export of files with one name"),
 }
 

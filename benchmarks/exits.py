@@ -53,8 +53,8 @@ def main():
     runs = parser.parse_args().runs
     with tempfile.TemporaryDirectory() as temporary:
         scratch = pathlib.Path(temporary)
-        pictures.write(scratch / "pictures", 400, (480, 320), [])
-        dataset = tfds_catsdogs.prepare(scratch / "pictures", scratch / "data").data_dir
+        pictures.write(scratch / "images", 400, (480, 320), [])
+        dataset = tfds_catsdogs.prepare(scratch / "images", scratch / "data").data_dir
         for name, ending in ENDINGS.items():
             found = (outcome(START + ending, dataset) for _ in range(runs // len(ENDINGS)))
             print(f"{name}: {dict(collections.Counter(found))}", flush=True)

@@ -88,7 +88,7 @@ def pairs(arguments, scratch):
         )
 
     builder, plain, each = reported(arguments.source, scratch)
-    print(f"The default report took {each * 1000:.1f} ms of CPU time a picture.")
+    print(f"The default report took {each * 1000:.1f} ms of CPU time an image.")
     if arguments.model:
         _, helped, each = reported(arguments.source, scratch, arguments.model)
         print(f"With the model it took {each * 1000:.0f} ms more.")
@@ -196,7 +196,7 @@ def growth(arguments, scratch):
         each = (time.process_time() - start) / count
         found = sum(n % 100 == 0 and n + 1 in group for group in groups for n in group)
         print(
-            f"{count:,} pictures: the search took {each * 1000:.1f} "
+            f"{count:,} images: the search took {each * 1000:.1f} "
             f"ms of CPU time each, and found {found} of {count // 100} crops; it joined "
             f"{sum(len(group) - 1 for group in groups) - found} others.",
             flush=True,

@@ -41,7 +41,7 @@ def keras_loader(folder, side, batch_size=BATCH):
 
 
 def keras_cached(folder, side):
-    """Caches pictures, so that every epoch has new batches, as ours does."""
+    """Caches images, so that every epoch has new batches, as ours does."""
     cached = keras_loader(folder, side, None).cache()
     return prefetched(cached.shuffle(len(cached)).batch(BATCH))
 

@@ -32,7 +32,7 @@ import tfds_catsdogs
 PARTS = ["read", "large", "build", "memory", "growth"]
 WHOLE = {"train": 1.0}
 KERAS = "Keras loader"
-CACHED = "Keras loader, .cache() of pictures"
+CACHED = "Keras loader, .cache() of images"
 FIRST = "ours, first epoch"
 GROWTH_ROUNDS = 3
 
@@ -241,7 +241,7 @@ def _coco(folder, originals, count):
 
 def growth(folder, scratch):
     originals = sorted(folder.glob("*/*"))
-    cases = [(count, "pictures", _class_folders) for count in (10_000, 25_000, 100_000)]
+    cases = [(count, "images", _class_folders) for count in (10_000, 25_000, 100_000)]
     cases += [(count, "COCO annotations", _coco) for count in (10_000, 100_000)]
     results = {(count, unit): [] for count, unit, _ in cases}
     for count, unit, write in cases:
@@ -282,7 +282,7 @@ def main():
         parser.error(f"{arguments.source} holds no JPEG files")
     with tempfile.TemporaryDirectory() as temporary:
         scratch, count, rounds = pathlib.Path(temporary), arguments.count, arguments.rounds
-        folder = scratch / "pictures"
+        folder = scratch / "images"
         pictures.write(folder, count, (480, 320), photos)
         size = statistics.median(path.stat().st_size for path in folder.glob("*/*"))
         print(f"{count} JPEGs of 480x320, median {size / 1000:.0f} kB; {os.cpu_count()} cores")

@@ -52,7 +52,7 @@ def encoded(image, kind="JPEG", **options):
     return buffer.getvalue()
 
 
-# How a camera stores an upright picture under each orientation, from the EXIF standard.
+# How a camera stores an upright image under each orientation, from the EXIF standard.
 STORED = {
     2: np.fliplr,
     3: lambda a: np.rot90(a, 2),
@@ -90,7 +90,7 @@ def png(width, height, depth, colour_type, rows):
 
 
 def write(root, files):
-    """`files` maps paths to bytes or text; a list of paths, or None, gives distinct pictures."""
+    """`files` maps paths to bytes or text; a list of paths, or None, gives distinct images."""
     for path, content in (files if isinstance(files, dict) else dict.fromkeys(files)).items():
         if content is None:
             content = encoded(picture(path), "PNG" if path.endswith(".png") else "JPEG")

@@ -37,7 +37,7 @@ def test_every_kind_of_change(pets, tmp_path, command, capsys):
 
     second = publish(new, "pets", tmp_path / "catalog")
     for page in (second / "index.html", second.parent / "index.md"):
-        assert "Since 1.0.0: 1 picture added, 1 removed, 1 changed" in page.read_text()
+        assert "Since 1.0.0: 1 image added, 1 removed, 1 changed" in page.read_text()
         assert "MIT" in page.read_text() and "Our pets." in page.read_text()
 
 
@@ -46,7 +46,7 @@ def test_a_rebuild_says_what_changed_and_can_be_compared(pets, capsys, command):
     write(pets, ["bird/0.jpg"])
     with pytest.warns(UserWarning, match=r"ids shifted \(cat from id 0 to 1"):
         new = prepare(pets)
-    assert "Since the last build: 1 picture added; classes: " in capsys.readouterr().err
+    assert "Since the last build: 1 image added; classes: " in capsys.readouterr().err
     assert diff(old, new)["added"] == ["bird/0.jpg"]
     assert command("diff", pets) == 0
     assert "added       bird/0.jpg" in capsys.readouterr().out

@@ -23,12 +23,12 @@ def diff(old: Dataset, new: Dataset, **options: Unpack[OpenOptions]) -> Changes:
       **options
 
     Returns:
-      Lists, in which pictures go by their `image/filename`. All are empty if nothing changed.
-        added, removed: Pictures that only one side has.
+      Lists, in which images go by their `image/filename`. All are empty if nothing changed.
+        added, removed: Images that only one side has.
         changed: Those with the same name and other content.
         renamed, relabelled, moved: `{"path", "old", "new"}`, with names, labels or splits.
         classes: `{"class", "old", "new"}`, with ids, or None on the side that lacks the class.
-        trained_on: Held-out pictures that were in train before.
+        trained_on: Held-out images that were in train before.
 
     Example:
       >>> fixed = prepare("pets/", fixes={"exclude": ["cat/1.jpg"]})

@@ -13,9 +13,9 @@ class FolderConfig(BuildConfig):
 
 
 class CatsdogsLocal(LocalBuilder):
-    """Pictures in class folders, or with labels in their names, a table, masks or rows."""
+    """Images in class folders, or with labels in their names, a table, masks or rows."""
 
     BUILDER_CONFIGS = [FolderConfig()]
-    MANUAL_DOWNLOAD_INSTRUCTIONS = "manual_dir holds one folder of pictures for each class."
+    MANUAL_DOWNLOAD_INSTRUCTIONS = "manual_dir holds one folder of images for each class."
     _LAYOUTS = LayoutSet(registry.PLAIN, FolderConfig)
     _SAMPLES = {"catsdogs_local": str(pathlib.Path(__file__).with_name("sample.zip"))}

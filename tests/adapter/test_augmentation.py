@@ -21,7 +21,7 @@ PIXELS = np.asarray(textured(3).resize(SIZE[::-1]))
 
 @pytest.fixture(scope="module")
 def same(tmp_path_factory):
-    """One picture, 32 times."""
+    """One image, 32 times."""
     root = tmp_path_factory.mktemp("same")
     png = encoded(Image.fromarray(PIXELS), "PNG")
     return prepare(write(root / "s", {f"train/a/{n}.png": png for n in range(32)}), root / "data")
@@ -159,7 +159,7 @@ DRAWS = 384
 
 @pytest.mark.parametrize("name", RANDOM)
 def test_draws_have_kerass_distribution(same, name):
-    """Kolmogorov and Smirnov's test, on measures of the pictures, since no parameter is public."""
+    """Kolmogorov and Smirnov's test, on measures of the images, since no parameter is public."""
 
     def measures(images):
         height, width = images.shape[1:3]

@@ -30,7 +30,7 @@ def joined(dataset):
 
 @pytest.fixture(scope="module")
 def varied(tmp_path_factory):
-    """Pictures of many shapes, each its own class, so that Keras's order can be matched."""
+    """Images of many shapes, each its own class, so that Keras's order can be matched."""
     root = tmp_path_factory.mktemp("varied")
     sizes = [(30, 50), (50, 30), (17, 17), (64, 23), (8, 9), (100, 101)]
     files = {

@@ -46,7 +46,7 @@ def test_every_sound_picture_in_natural_order(pets, inbox, tmp_path, capsys):
     order = ["2.png", "10.jpg", "a/3.jpg", "B/1.jpg"]
     assert found.file_paths == [f"{inbox}/{name}" for name in order]
     assert found.class_names == ["cat", "dog"] and len(found) == 1
-    assert f"skipped {inbox}/bad.jpg: it is not a picture" in capsys.readouterr().err
+    assert f"skipped {inbox}/bad.jpg: it is not an image" in capsys.readouterr().err
     assert [entry["path"] for entry in found.skipped] == [f"{inbox}/bad.jpg"]
     expected = images_of(found)
     assert snapshot(tmp_path) == before and expected.min() < 0
@@ -112,7 +112,7 @@ def test_mistakes_name_the_remedy(pets, inbox, tmp_path):
             "before any map",
         ),
         (lambda: keras_dataset(inbox, labels=None, on_error="raise"), "bad.jpg"),
-        (lambda: keras_dataset(inbox / "bad.jpg", labels=None), "no sound picture"),
+        (lambda: keras_dataset(inbox / "bad.jpg", labels=None), "no sound image"),
         (lambda: keras_dataset(inbox / "gone.jpg", labels=None), "does not exist"),
         (lambda: load_data(inbox, labels=None), "to_numpy"),
         (lambda: prepare(inbox, labels=None), "keras_dataset"),

@@ -1,4 +1,4 @@
-"""Boxes, masks and points follow their pictures into Keras."""
+"""Boxes, masks and points follow their images into Keras."""
 
 import json
 

@@ -24,6 +24,6 @@ def test_a_pipe_hears_what_is_being_done(monkeypatch):
     with heartbeat.beating():
         heartbeat.doing("Waiting")
         wait_for("Waiting")
-        for number in progress(range(2), "Checking", 2, "pictures"):
+        for number in progress(range(2), "Checking", 2, "images"):
             wait_for(f"Checking: {number} of 2")
     assert list(dict.fromkeys(lines))[-2:] == ["Checking: 0 of 2", "Checking: 1 of 2"]

@@ -29,7 +29,7 @@ def work(pets):
 def test_all_is_visible_by_default_and_one_switch_silences_it(pets, bars, capsys, caplog):
     assert work(pets) == [("a warning", __file__)]
     shown = capsys.readouterr().err
-    for text in ("Checking pictures", "Generating", "Examining", "Load it", "a notice"):
+    for text in ("Checking images", "Generating", "Examining", "Load it", "a notice"):
         assert text in shown
     with caplog.at_level(logging.ERROR, "tfds_catsdogs"):
         assert work(pets) == []
@@ -50,5 +50,5 @@ def test_quiet_keeps_results_and_errors(command, pets, capsys):
     assert command("export", pets, "-o", pets.with_suffix(".npz"), "--quiet") == 0
     assert command("build", "nowhere", "-q") == 2
     out, err = capsys.readouterr()
-    assert out.startswith("Wrote 20 pictures")
+    assert out.startswith("Wrote 20 images")
     assert [line[:6] for line in err.splitlines()] == ["error:"]

@@ -59,7 +59,7 @@ def test_editing_the_file_rebuilds_and_a_lost_file_does_not(pets, tmp_path, caps
     assert "cat/1.jpg" not in names()
     fixes.write_text("exclude: [cat/2.jpg]")
     assert {"cat/1.jpg", "cat/2.jpg"} & names() == {"cat/1.jpg"}
-    assert "1 picture added, 1 removed" in capsys.readouterr().err
+    assert "1 image added, 1 removed" in capsys.readouterr().err
     fixes.unlink()
     assert "cat/2.jpg" not in names()
     write(pets, ["cat/new.jpg"])
@@ -75,7 +75,7 @@ def test_editing_the_file_rebuilds_and_a_lost_file_does_not(pets, tmp_path, caps
             "line 2: 'relable' is no kind of fix. Did you mean 'relabel'",
         ),
         ("exclude:\n  - **/a.jpg", "line 2: this is not valid YAML"),
-        ("relabel:\n  - cat/1.jpg", "line 2: relabel takes pictures with their labels"),
+        ("relabel:\n  - cat/1.jpg", "line 2: relabel takes images with their labels"),
         ("relabel:\n\n  cat/1.jpg: dgo", "line 3: .* no class 'dgo'. Did you mean 'dog'"),
         ("relabel:\n  cat/1.jpg: [cat, dog]", "line 2: .* takes one label"),
         ("rename:\n  cat:", "line 2: a value is missing"),

@@ -45,7 +45,7 @@ def test_validation_that_is_a_copy_of_train(tmp_path):
 def test_losing_all_of_train_is_a_warning(tmp_path, command, capsys):
     shutil.copytree(write_classes(tmp_path / "s/train", {"a": 2, "b": 2}), tmp_path / "s/val")
     assert command("build", tmp_path / "s", "--duplicates", "drop_leaks") == 0
-    assert capsys.readouterr().err.startswith("warning: No picture is left in train")
+    assert capsys.readouterr().err.startswith("warning: No image is left in train")
 
 
 def test_two_sources_that_split_the_same_files_differently(tmp_path):
@@ -53,7 +53,7 @@ def test_two_sources_that_split_the_same_files_differently(tmp_path):
         sides = {n: "test" if n in held_out else "train" for n in range(6)}
         files = {f"{side}/{'ab'[n % 2]}/{n}.jpg": encoded(textured(n)) for n, side in sides.items()}
         write(tmp_path / name, files)
-    with pytest.warns(LeakWarning, match="4 held-out pictures have an identical"):
+    with pytest.warns(LeakWarning, match="4 held-out images have an identical"):
         prepare([tmp_path / "v1", tmp_path / "v2"])
 
 
@@ -66,7 +66,7 @@ def test_two_sources_that_split_the_same_files_differently(tmp_path):
 )
 def test_twins_and_groups_in_a_sources_own_splits(make_source, names, options, message):
     source = make_source([*names, "train/b/0.jpg", "test/b/1.jpg"])
-    with pytest.warns(LeakWarning, match=f"1 held-out picture has .*{message}.*resplit=True"):
+    with pytest.warns(LeakWarning, match=f"1 held-out image has .*{message}.*resplit=True"):
         prepare(source, **options)
     found = splits(prepare(source, resplit=True, **options))
     assert found[names[0]] == found[names[1]]
@@ -165,7 +165,7 @@ def test_a_dropped_copy_neither_joins_nor_replaces_a_published_test_image(
 
 def test_a_crop_that_leaves_its_picture():
     fixes = {"move": {"train/both_jpg.rf.01.jpg#object0": "test"}}
-    with pytest.warns(LeakWarning, match="another crop of the same picture.*or exclude those"):
+    with pytest.warns(LeakWarning, match="another crop of the same image.*or exclude those"):
         prepare(DUMMY / "roboflow/coco", label_from="object_crops", fixes=fixes)
 
 

@@ -73,7 +73,7 @@ def test_a_versions_web_address_stands_for_its_folder(entry, server, pets, comma
     address = f"{server.url}/pets/1.0.0"
     assert command("build", pets, "--based-on", f"{address}/index.html") == 0
     assert command("diff", address, pets) == 0
-    assert "no picture changed" in capsys.readouterr().out
+    assert "no image changed" in capsys.readouterr().out
     assert command("verify", f"{server.url}/index.html") == 0
     assert command("report", f"{server.url}/pets") == 2
     assert command("build", pets, "--based-on", server.url) == 2

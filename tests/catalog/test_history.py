@@ -46,13 +46,13 @@ def told(folder):
         (
             {},
             {"fixes": {"rename": {"dog": "hound"}, "keep": ["cat/2.jpg"]}},
-            "10 pictures relabelled; classes: dog removed, hound added as id 1. "
+            "10 images relabelled; classes: dog removed, hound added as id 1. "
             "1 fix was added: rename dog to hound.",
         ),
         (
             {"fixes": {"exclude": ["cat/1.jpg", "cat/2.jpg"], "keep": ["cat/3.jpg"]}},
             {},
-            "2 pictures added. 2 fixes were dropped: exclude cat/1.jpg, exclude cat/2.jpg.",
+            "2 images added. 2 fixes were dropped: exclude cat/1.jpg, exclude cat/2.jpg.",
         ),
     ],
 )
@@ -69,14 +69,14 @@ def test_images_that_are_only_decoded_in_another_way(make_source, catalog):
     publish(source, "pets", catalog, **SMALL, fast_decode=True)
     (source / "dog/1.jpg").unlink()
     text = told(publish(source, "pets", catalog, **SMALL, fast_decode=False))
-    assert "1 picture removed" in text and "re-encoded" in text
+    assert "1 image removed" in text and "re-encoded" in text
 
 
 def test_a_fix_that_gains_its_sources_prefix_is_the_same_fix(pets, make_source, catalog):
     fixes, more = {"exclude": ["cat/1.jpg"]}, make_source(["cat/x.jpg", "dog/y.jpg"], "more")
     first = publish(pets, "pets", catalog, fixes=fixes)
     text = told(publish([pets, more], "pets", catalog, fixes=fixes, based_on=first))
-    assert text == "Since 1.0.0: 2 pictures added."
+    assert text == "Since 1.0.0: 2 images added."
     assert "fix" not in told(publish(pets, "pets", catalog, fixes=fixes))
 
 
@@ -151,5 +151,5 @@ def test_a_damaged_or_deleted_version_is_not_guessed_at(pets, catalog):
 def test_the_history_goes_on_from_earlier_releases(number, catalog, pets):
     shutil.copytree(ROOT / f"tests/released/format-{number}/catalog", catalog)
     name = next(catalog.iterdir()).name
-    assert "pictures added" in told(publish(pets, name, catalog))
+    assert "images added" in told(publish(pets, name, catalog))
     assert re.search(r"`1\.0\.0`.*\d{4}-\d\d-\d\d", (catalog / name / "index.md").read_text())

@@ -37,7 +37,7 @@ def test_a_store_gets_what_a_folder_gets(s3, url, pets, catalog, command, tmp_pa
     found = objects(s3, url)
     assert found.keys() == snapshot(catalog).keys() - {".publish.lock"}
     assert objects(s3, f"{url}/pets/1.0.0") == first
-    assert b"Since 1.0.0: 1 picture added" in found["pets/index.html"]
+    assert b"Since 1.0.0: 1 image added" in found["pets/index.html"]
     assert found["pets/2.0.0/LICENSE"] == b"MIT" and b"other/index.html" in found["index.html"]
     assert s3.info(f"{url}/pets/index.html", refresh=True)["ContentType"] == "text/html"
     assert s3.info(f"{url}/pets/newest.svg", refresh=True)["ContentType"] == "image/svg+xml"
@@ -116,7 +116,7 @@ def test_a_catalog_that_was_copied_to_a_store_loads_and_grows(s3, url, tmp_path)
     found = objects(s3, url)
     assert snapshot(old).items() <= found.items()
     assert b"The examples are the same. The licence changed" in found["drawn_pets/index.md"]
-    assert b"1 picture" not in found["drawn_pets/index.md"]
+    assert b"1 image" not in found["drawn_pets/index.md"]
 
 
 def test_a_damaged_object_is_named(s3, url, pets, data_dir):

@@ -1,4 +1,4 @@
-"""Other cuts of one picture are copies. What only shares a background, frame or mark is not."""
+"""Other cuts of one image are copies. What only shares a background, frame or mark is not."""
 
 import zipfile
 

@@ -1,4 +1,4 @@
-"""Deep pictures, RAW files and colour profiles."""
+"""Deep images, RAW files and colour profiles."""
 
 import io
 

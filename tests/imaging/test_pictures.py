@@ -1,4 +1,4 @@
-"""Every kind of picture comes out as it looks, through tf.data and the NumPy path."""
+"""Every kind of image comes out as it looks, through tf.data and the NumPy path."""
 
 import io
 
@@ -81,7 +81,7 @@ REPAIRED = {
 }
 BAD = {
     "empty.jpg": (b"", "empty"),
-    "text.png": (b"hello", "not a picture"),
+    "text.png": (b"hello", "not an image"),
     "lfs.jpg": (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
     "cut.jpg": (JPEG[: SCAN + 200], "truncated"),
     "cut-and-closed.jpg": (JPEG[: SCAN + 200] + b"\xff\xd9", "damaged"),
@@ -101,7 +101,7 @@ GOOD = KEPT | REPAIRED
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     files = {f"train/all/{name}": data for name, (data, _) in (GOOD | BAD).items()}
-    return write(tmp_path_factory.mktemp("pictures"), files)
+    return write(tmp_path_factory.mktemp("images"), files)
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ REFUSED = {
     "cleaned": ({**PETS, **{f"cleaned/{path}": None for path in PETS}}, "cleaned repeats cat"),
     "a copy": ({**PETS, **{f"cat - Copy/{n}.jpg": None for n in range(6)}}, "Copy repeats cat"),
     "shared subfolders": ([f"{s}/{p}" for s in ("lab", "field") for p in PETS], "each hold cat"),
-    "pictures beside documentation": (
+    "images beside documentation": (
         [*(f"pets/{n}.jpg" for n in range(9)), "docs/a.png"],
         "pets holds nearly all",
     ),
@@ -90,7 +90,7 @@ REFUSED = {
     "inputs and targets": (
         {f"low/{n}.jpg": darker(n) for n in range(6)}
         | {f"high/{n}.jpg": encoded(textured(n)) for n in range(6)},
-        "versions of the same pictures",
+        "versions of the same images",
     ),
     "targets that are no masks": (
         [f"{folder}/{n}.png" for folder in ("images", "gt") for n in range(6)],
@@ -102,14 +102,14 @@ REFUSED = {
     ),
     "other labels": (
         {**PETS, "ages.csv": lines(["file,label", *(f"{p},{p[4]}" for p in PETS)])},
-        "ages.csv names 12 pictures",
+        "ages.csv names 12 images",
     ),
     "unknown annotations": (
         {
             **OWN_NAMES,
             "via.json": json.dumps({"all": [{"f": p, "regions": []} for p in OWN_NAMES]}),
         },
-        "via.json names 12 pictures",
+        "via.json names 12 images",
     ),
     "a list under other names": (
         {**PETS, "test.txt": lines(path.replace(".jpg", "_a.jpg") for path in PETS)},
@@ -195,8 +195,8 @@ def test_odd_values_in_a_split_column_are_reported(make_source):
 
     builder = built(["train", "test", "unused"])
     assert labels(builder)["cat/c4.jpg"][0] == "test"
-    assert "Left out 4 pictures" in notes(builder)
-    with pytest.raises(DatasetError, match=r"meta\.csv names 12 pictures"):
+    assert "Left out 4 images" in notes(builder)
+    with pytest.raises(DatasetError, match=r"meta\.csv names 12 images"):
         built(["a", "b", "c"])
     rows = ["file,label,split", *(f"{path},{path[:3]},{path[5]}" for path in OWN_NAMES)]
     unknown = prepare(make_source({**OWN_NAMES, "meta.csv": lines(rows)}))

@@ -1,4 +1,4 @@
-"""Pictures with masks, in the ways that people name and paint them."""
+"""Images with masks, in the ways that people name and paint them."""
 
 import numpy as np
 import pytest

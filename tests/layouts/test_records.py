@@ -64,7 +64,7 @@ def jpeg(pixels):
 
 
 def assert_read_back(source, pictures, tolerance=0, **options):
-    """Record n holds picture n, with the label n % 2."""
+    """Record n holds image n, with the label n % 2."""
     _, made, skipped = planned(source, "tfrecord_local", **options)
     found = {
         int(tf.compat.as_str(e["image/filename"]).rpartition("#")[2]) - 1: e

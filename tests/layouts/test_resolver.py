@@ -77,7 +77,7 @@ def test_each_kind_of_mask_is_offered(make_source):
 def test_columns_are_offered_with_what_they_give(make_source):
     source = make_source({**FLAT, "t.csv": TWO_COLUMNS})
     message = refusal(source)
-    assert "label_column='colour'  gives classification of 12 pictures: c0, c1, c2" in message
+    assert "label_column='colour'  gives classification of 12 images: c0, c1, c2" in message
     assert "regression" not in message
     assert_remedies_work(source, message)
 
@@ -209,7 +209,7 @@ def test_a_yolo_dataset_inside_another_is_left_out(make_source):
 
 def test_unread_boxes_beside_class_folders_warn(make_source):
     boxes = {path[:-3] + "txt": f"{path} 3 4 10 10 AB123" for path in OWN_NAMES}
-    with pytest.warns(UserWarning, match="12 files are named like the pictures"):
+    with pytest.warns(UserWarning, match="12 files are named like the images"):
         prepare(make_source({**OWN_NAMES, **boxes}))
 
 
@@ -257,7 +257,7 @@ EXTRAS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:ages.xlsx names pictures")
+@pytest.mark.filterwarnings("ignore:ages.xlsx names images")
 @pytest.mark.parametrize("extras", EXTRAS.values(), ids=EXTRAS)
 def test_extras_do_not_displace_class_folders(make_source, extras):
     found = labels(prepare(make_source({**OWN_NAMES, **extras})))

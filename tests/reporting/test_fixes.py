@@ -65,7 +65,7 @@ def test_a_kept_finding_stays_reviewed_until_its_group_grows(messy, command, tmp
     drafted = yaml.safe_load(found.draft_fixes(tmp_path / "draft.yaml").read_text())
     assert drafted["exclude"] == ["train/no/leak.jpg"] and len(drafted["keep"]) == 3
     assert command("report", messy, "--fixes", fixes / "f.json", "--fail-on", "blank") == 0
-    assert "Reviewed and kept: duplicates 1, blank pictures 1." in capsys.readouterr().out
+    assert "Reviewed and kept: duplicates 1, blank images 1." in capsys.readouterr().out
 
     shutil.copy(messy / pair[0], messy / "train/cat/thrice.jpg")
     assert "duplicates" not in report(messy, fixes=fixes / "f.json")["reviewed"]

@@ -90,7 +90,7 @@ def test_none_found_never_covers_a_check_that_did_not_run(pets, command, capsys,
     printed = capsys.readouterr().out
     assert not re.search("None found.*(mislabelled|outliers)", printed)
     assert "Not checked: likely copies, likely mislabelled, outliers: it needs a model" in printed
-    assert "cropped copies of 20 pictures with too little detail" in printed
+    assert "cropped copies of 20 images with too little detail" in printed
     assert (
         "Not checked: likely copies, likely mislabelled, outliers"
         in (tmp_path / "r.html").read_text()

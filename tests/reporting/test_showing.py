@@ -27,7 +27,7 @@ EXPORTS = DUMMY / "roboflow"
 
 @pytest.fixture
 def tiles(monkeypatch):
-    """What `show` draws, before it becomes one picture."""
+    """What `show` draws, before it becomes one image."""
 
     def shown(*arguments, **options):
         seen, grid = [], drawing.grid
@@ -99,7 +99,7 @@ def test_the_worst_mistakes_come_first(tiles, pets, form):
         assert list(map(name, found)) == [test.file_paths[n] for n in order]
     wrong = test.class_names[1 - truth[3]]
     assert form == "ids" or found[0].title.endswith(f"predicted {wrong} (90%)")
-    with pytest.raises(DatasetError, match="3 predictions for 4 pictures"):
+    with pytest.raises(DatasetError, match="3 predictions for 4 images"):
         show(test, predictions=predictions[:3])
     with pytest.raises(DatasetError, match="shuffle=False"):
         show(keras_dataset(builder), predictions=np.zeros((16, 2)))

@@ -366,7 +366,7 @@ def test_detection_explains_itself(export, tmp_path):
     assert_scene_boxes(prepare(source, format="yolov8", class_names=scene.CLASSES))
     for number, path in enumerate(list(source.rglob("*.jpg"))):
         path.rename(path.with_stem(f"renamed{number}"))
-    with pytest.raises(DatasetError, match=r"5 x \.jpg(.|\n)*yolo.*lacks pictures"):
+    with pytest.raises(DatasetError, match=r"5 x \.jpg(.|\n)*yolo.*lacks images"):
         prepare(source)
 
 

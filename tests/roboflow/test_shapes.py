@@ -1,4 +1,4 @@
-"""The shapes that annotation tools write. Pictures are 32 wide and 24 high."""
+"""The shapes that annotation tools write. Images are 32 wide and 24 high."""
 
 import base64
 import csv

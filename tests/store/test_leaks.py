@@ -1,4 +1,4 @@
-"""Test pictures never reach training through a second build without a warning."""
+"""Test images never reach training through a second build without a warning."""
 
 import pytest
 import tensorflow_datasets as tfds
@@ -60,7 +60,7 @@ def test_one_side_of_each_of_two_builds_warns(pets, read, order):
     count = len(side(prepare(pets), "train") & side(prepare(pets, split_seed=1), "test"))
     first, second = [("train", {}), ("test", {"split_seed": 1})][::order]
     read(pets, first[0], **first[1])
-    with pytest.warns(LeakWarning, match=f"^{count} held-out picture"):
+    with pytest.warns(LeakWarning, match=f"^{count} held-out image"):
         read(pets, second[0], **second[1])
 
 
@@ -107,7 +107,7 @@ def test_only_pictures_that_were_read_count(pets, tmp_path):
     to_numpy(pets, f"train[{safe}:{safe + 1}]")
     to_numpy(pets, "test", split_seed=1)
     to_numpy(pets, "test", storage="raw", image_size=(4, 4))
-    to_numpy(write_classes(tmp_path / "same pictures", {"cat": 10, "dog": 10}), split_seed=2)
+    to_numpy(write_classes(tmp_path / "same images", {"cat": 10, "dog": 10}), split_seed=2)
     risky = leaked.index(True)
-    with pytest.warns(LeakWarning, match=r"^1 held-out picture "):
+    with pytest.warns(LeakWarning, match=r"^1 held-out image "):
         to_numpy(pets, f"train[{risky}:{risky + 1}]")

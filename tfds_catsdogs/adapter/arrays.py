@@ -67,7 +67,7 @@ def load_data(
 ) -> tuple[Arrays, Arrays]:
     """Returns `(x_train, y_train), (x_test, y_test)`, like `keras.datasets`.
 
-    For boxes it gives one label for each picture, unless `label_mode` says otherwise. Without a
+    For boxes it gives one label for each image, unless `label_mode` says otherwise. Without a
     labelled test split it returns validation, or else the last 20% of train, and says so.
 
     Args:

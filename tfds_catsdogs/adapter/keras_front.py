@@ -42,7 +42,7 @@ def keras_dataset(
 
     Unless it is shuffled it has `file_paths`, in the order of `model.predict`.
 
-    Without `image_size`, pictures that differ in size, or that pass 1,024 pixels a side and were
+    Without `image_size`, images that differ in size, or that pass 1,024 pixels a side and were
     not resized by the build, come out at Keras's 256 x 256.
 
     Args:
@@ -51,7 +51,7 @@ def keras_dataset(
       split: A split's name, or any TFDS slice such as "train[:10%]".
       batch_size: None gives single examples. The last batch may be smaller.
       normalize: "unit" gives 0..1, "pixels" 0..255, "centered" -0.5..0.5 and "symmetric" -1..1.
-        "standardize" uses each picture's mean and deviation, "imagenet" ImageNet's, and
+        "standardize" uses each image's mean and deviation, "imagenet" ImageNet's, and
         `(mean, deviation)` your own, on 0..1. None gives uint8.
       shuffle: A new order for every epoch. Default: for train, except a held-out fold.
       seed: The seed of that order, and of augmentation. It never chooses the split; `split_seed`
@@ -65,7 +65,7 @@ def keras_dataset(
       worker: `(index, count)` or a `tf.distribute.InputContext`, for that worker's share alone.
       like: A result of `keras_dataset`, `numpy_batches` or `data_source`, or the file of
         `save_preprocessing`. Its size, colours, normalisation and class ids are taken, without its
-        augmentation. With `labels=None`, new pictures are converted as its own were, and come in
+        augmentation. With `labels=None`, new images are converted as its own were, and come in
         natural order.
       **options
 

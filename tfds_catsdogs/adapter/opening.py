@@ -340,6 +340,6 @@ def warn_if_seed_splits(function: str, stored: Readable, options: Mapping[str, o
     if seed is not None and options.get("split_seed") is None and is_split:
         warn(
             f"In {function}, seed={seed!r} chooses the split, while in keras_dataset and "
-            "numpy_batches it only shuffles. Mixing them puts test pictures into training. Pass "
+            "numpy_batches it only shuffles. Mixing them puts test images into training. Pass "
             f"split_seed={seed!r} to every call instead."
         )

@@ -73,7 +73,7 @@ def _zoom(config: Config, shape: Shape) -> Steps:
 
 
 def _crop(config: Config, shape: Shape, *, is_central: bool) -> Steps | None:
-    """Keras resizes a picture that leaves no room, in ways of its own."""
+    """Keras resizes an image that leaves no room, in ways of its own."""
     size = (config["height"], config["width"])
     room = min(np.subtract(shape.size, size))
     if room < (0 if is_central else 1):

@@ -48,7 +48,7 @@ class Fault(DatasetError):
 
 
 class MissingPicture(Fault):
-    """An annotation names a picture that the source lacks, or that could be any of several."""
+    """An annotation names an image that the source lacks, or that could be any of several."""
 
     def __init__(self, cause: str, reference: str) -> None:
         super().__init__(cause)

@@ -37,7 +37,7 @@ class Ledger:
         self.warnings: list[tuple[str, type[Warning]]] = []
         """The notes that mean a wrong result, which a finished build raises."""
         self.read: set[str] = set()
-        """Files that were used without being pictures: annotations, class lists, records."""
+        """Files that were used without being images: annotations, class lists, records."""
         self.lost_pictures: set[object] = set()
         """One key for each, however many rows speak of it."""
         self.lost_objects = 0
@@ -48,7 +48,7 @@ class Ledger:
         self.skip(path, cause, line)
 
     def lose_picture(self, path: str, cause: str) -> None:
-        """A fault that costs a picture, and so counts towards `max_bad_fraction`."""
+        """A fault that costs an image, and so counts towards `max_bad_fraction`."""
         self.fault(path, cause)
         self.lost_pictures.add(path)
 
@@ -66,10 +66,10 @@ class Ledger:
         path: str,
         line: int | None = None,
         *,
-        losing: Literal["picture", "object", ""] = "",
+        losing: Literal["image", "object", ""] = "",
         about: str = "",
     ) -> Iterator[None]:
-        """Turns a `Fault` in the block into a fault of `path`, losing a "picture" or "object"."""
+        """Turns a `Fault` in the block into a fault of `path`, losing an "image" or "object"."""
         try:
             yield
         except Fault as fault:
@@ -77,7 +77,7 @@ class Ledger:
             self.fault(fault.path or path, cause, fault.line or line)
             if isinstance(fault, MissingPicture):
                 self.lost_pictures.add((posixpath.dirname(path), fault.reference))
-            elif losing == "picture":
+            elif losing == "image":
                 self.lost_pictures.add((path, line, about))
             self.lost_objects += losing == "object"
 

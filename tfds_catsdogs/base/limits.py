@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import size_text
 
-# Small archives of flat pictures compress enormously and do no harm.
+# Small archives of flat images compress enormously and do no harm.
 _HARMLESS_EXPANSION = 256 << 20
 
 
@@ -48,4 +48,4 @@ class Limits:
 
 
 TRUSTED = Limits(max_pixels=float("inf"))
-"""For pictures that a build has stored."""
+"""For images that a build has stored."""

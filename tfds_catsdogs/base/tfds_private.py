@@ -27,7 +27,7 @@ from tfds_catsdogs.base.messages import progress, shows_progress
 
 T = TypeVar("T")
 Record = Mapping[str, Any]
-"""A stored example as TFDS parses it: arrays, with pictures still encoded."""
+"""A stored example as TFDS parses it: arrays, with images still encoded."""
 KeyedExample = tuple[int, Mapping[str, object]]
 
 Example = tf_example_pb2.Example
@@ -183,7 +183,7 @@ def serialized(
 
 
 def array_parser(features: tfds.features.FeaturesDict) -> Callable[[bytes], Record]:
-    """Parses a record without decoding its pictures; `deserialize_example_np` cannot skip that."""
+    """Parses a record without decoding its images; `deserialize_example_np` cannot skip that."""
     specs = features.get_serialized_info()
     if all(
         isinstance(spec, tfds.features.TensorInfo) and not spec.shape for spec in specs.values()

@@ -70,7 +70,7 @@ def choose_task(scan: Scan, config: BuildConfig) -> Task:
         raise DatasetError(
             f"task={wanted.name!r} is not possible: this source holds {found} data. It can give "
             f"{', '.join(sorted(possible))}."
-            + (f" Some pictures hold several classes. {ONE_LABEL_CHOICES}" if mixed else "")
+            + (f" Some images hold several classes. {ONE_LABEL_CHOICES}" if mixed else "")
         )
     return wanted
 

@@ -25,7 +25,7 @@ def facts_of(images: Sequence[ImageFiles], checker: Checker, job: Job) -> list[F
     parsed: dict[bytes, Facts] = {}
 
     def decoded(new: list[ImageFiles]) -> list[bytes]:
-        found = job.runner.gather("Checking pictures", checker.facts, new, _weight)
+        found = job.runner.gather("Checking images", checker.facts, new, _weight)
         texts = [facts.to_json().encode() for facts in found]
         parsed.update(zip(texts, found, strict=True))
         # By the digests of the very bytes that were decoded.
@@ -36,7 +36,7 @@ def facts_of(images: Sequence[ImageFiles], checker: Checker, job: Job) -> list[F
     def by_content(new: list[ImageFiles]) -> list[bytes]:
         if not (job.earlier_builds and job.memo.recalls):
             return decoded(new)
-        digests = job.runner.gather("Recognising pictures", checker.digests, new, _weight)
+        digests = job.runner.gather("Recognising images", checker.digests, new, _weight)
         keys = [
             _content_key(found) if found.digest and (found.mask_digest or not files.mask) else ""
             for files, found in zip(new, digests, strict=True)
@@ -63,7 +63,7 @@ def with_fingerprints(
     def computed(digests: list[str]) -> list[bytes]:
         new = [sound[digest] for digest in digests]
         found = job.runner.gather(
-            "Fingerprinting pictures", checker.fingerprint, new, lambda pair: _weight(pair[0])
+            "Fingerprinting images", checker.fingerprint, new, lambda pair: _weight(pair[0])
         )
         for digest, one in zip(digests, found, strict=True):
             if one.fault == CHANGED:
@@ -87,7 +87,7 @@ def as_stored(items: Sequence[Item], encoder: Encoder, job: Job) -> list[Member]
 
     def computed(new: list[Item]) -> list[bytes]:
         runs = list(by_picture(new))
-        found = job.runner.gather("Comparing pictures", encoder.fingerprints, runs, weight)
+        found = job.runner.gather("Comparing images", encoder.fingerprints, runs, weight)
         return [facts.to_json().encode() for facts in found]
 
     converted = [item for item in items if not encoder.keeps_bytes(item)]
@@ -102,7 +102,7 @@ def as_stored(items: Sequence[Item], encoder: Encoder, job: Job) -> list[Member]
 def viewer_of(
     items: Sequence[Item], members: Sequence[Member], views: Callable[[Sequence[Item]], list[bytes]]
 ) -> Viewer:
-    """`members` has what is compared of each item, and `views` shows that for one picture's."""
+    """`members` has what is compared of each item, and `views` shows that for one image's."""
     by_digest = {member.digest: item for member, item in zip(members, items, strict=True)}
 
     def viewer(digests: Collection[str]) -> Iterator[tuple[str, bytes]]:
@@ -134,7 +134,7 @@ def _place_of(files: ImageFiles, stamps: dict[str, str]) -> str:
 
 
 def _spelled(part: object, stamps: dict[str, str]) -> str:
-    """All that a picture's bytes depend on: its files' states, and how it is taken from them."""
+    """All that an image's bytes depend on: its files' states, and how it is taken from them."""
     if isinstance(part, File):
         return (
             f"{part.location}\0{part.offset}\0{part.size}\0{part.member}\0{stamps[part.location]}"

@@ -150,7 +150,7 @@ class FreshBuilder(ReplaceableBuilder):
         if request.is_sample:
             notice(
                 "No source was given, so this is the bundled sample of drawn cats and dogs. For "
-                "your own pictures give their folder; in tfds.load, as builder_kwargs={'source': "
+                "your own images give their folder; in tfds.load, as builder_kwargs={'source': "
                 "...}."
             )
         overwrite = config.download_mode.overwrite_dataset

@@ -21,7 +21,7 @@ def require_few_losses(
         ("objects", ledger.lost_objects, sum(len(item.objects) for item in items)),
     ]
     for what, bad, good in losses:
-        # Without any picture the build fails anyway; without any object it would not.
+        # Without any image the build fails anyway; without any object it would not.
         is_total = what == "objects" and bad and not good and limits.max_bad_fraction < 1
         if is_total or limits.too_many_bad(bad, bad + good):
             raise DatasetError(

@@ -137,7 +137,7 @@ def _with_splits(source: str, scan: Scan, ledger: Ledger) -> Sequence[Sample]:
     if not loose or (loose == len(scan.samples) and not named):
         return scan.samples
     split = named if loose == len(scan.samples) else "train"
-    ledger.note(f"{source}: Put {counted(loose, 'picture')} outside any split into {split}.")
+    ledger.note(f"{source}: Put {counted(loose, 'image')} outside any split into {split}.")
     return [dataclasses.replace(sample, split=sample.split or split) for sample in scan.samples]
 
 

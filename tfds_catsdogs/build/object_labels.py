@@ -27,7 +27,7 @@ def labelled_by_objects(
         objects = item.objects if label_from == "object_crops" else ()
         yield dataclasses.replace(item, labels=labels, objects=objects)
     if empty:
-        ledger.note(f"Left out {counted(empty, 'picture')} without an object to give a label.")
+        ledger.note(f"Left out {counted(empty, 'image')} without an object to give a label.")
 
 
 def crops(item: Item) -> Iterator[Item]:

@@ -138,7 +138,7 @@ def _fix(job: Job, source: Scanned, items: list[Item]) -> tuple[list[Item], Enco
     losses.require_few_losses(items, job.limits, ledger, source.how_to_state)
     items = fixer.moved(_labelled(job, source, items, ledger))
     if not items:
-        raise losses.lack_of("usable pictures", ledger)
+        raise losses.lack_of("usable images", ledger)
     if source.task.has_classes and not source.fixed.class_names:
         raise losses.lack_of("classes", ledger)
     return items, encoder
@@ -150,7 +150,7 @@ def _deduplicate(
     """Drops copies as `duplicates=` and `new_images=` ask: of whole images, then as stored."""
     ledger, mode, grouping = source.ledger, job.config.duplicates, split.grouping
     barred = {
-        item.name: f"it is new, and a copy or relative of a picture in {held_out}"
+        item.name: f"it is new, and a copy or relative of an image in {held_out}"
         for item in items
         if item.split == "train" and (held_out := split.division.barred.get(item.name))
     }
@@ -189,7 +189,7 @@ def _without(items: list[Item], reasons: dict[str, str], ledger: Ledger) -> list
 def _check_splits(job: Job, source: Scanned, split: _Split, items: list[Item]) -> None:
     ledger, task = source.ledger, source.task
     if not items:
-        raise losses.lack_of("pictures that may be stored", ledger)
+        raise losses.lack_of("images that may be stored", ledger)
     moved, drawn = source.fixer.moves, split.division.drawn
     leak_check.warn_of_leaks(items, split.grouping, task, job.config, ledger, moved, drawn)
     splits = {str(item.split) for item in items}
@@ -198,11 +198,11 @@ def _check_splits(job: Job, source: Scanned, split: _Split, items: list[Item]) -
         *split.division.fractions,
     }:
         ledger.warn(
-            "No picture is left in train: all were dropped as copies, fixed away, or held out with "
-            "their relatives. Add pictures, or try resplit=True with duplicates='keep'."
+            "No image is left in train: all were dropped as copies, fixed away, or held out with "
+            "their relatives. Add images, or try resplit=True with duplicates='keep'."
         )
     for name in sorted(splits - {i.split for i in items if i.objects}) if task.has_objects else ():
-        ledger.note(f"No picture in {name} has an object. Are its annotations missing?")
+        ledger.note(f"No image in {name} has an object. Are its annotations missing?")
     present = {name for item in items for name in item.classes}
     if absent := [name for name in source.fixed.class_names or () if name not in present]:
         ledger.note(f"These classes keep their ids but have no examples: {some(absent)}.")

@@ -1,4 +1,4 @@
-"""Makes items of samples: checks their annotations, and places them on the upright picture."""
+"""Makes items of samples: checks their annotations, and places them on the upright image."""
 
 import collections
 import dataclasses
@@ -22,7 +22,7 @@ from tfds_catsdogs.model.samples import VOID, Annotation, Box, Sample, Scan, Siz
 _ROUNDING_PIXELS = 2.0
 _ROUNDING_FRACTION = 0.01
 _MIRRORING = (2, 4, 5, 7)
-# Among pictures of another size than declared, fewer than this share may just have bad boxes.
+# Among images of another size than declared, fewer than this share may just have bad boxes.
 _TELLING_SHARE = 0.1
 _UNLIKELY = 0.02
 
@@ -52,7 +52,7 @@ def placed_items(
         if sample.name in excluded:
             outcomes.skip(sample.name, excluded[sample.name])
             if sample.mask:
-                outcomes.skip(sample.mask_name, f"its picture is {excluded[sample.name]}")
+                outcomes.skip(sample.mask_name, f"its image is {excluded[sample.name]}")
             ledger = Ledger()
         try:
             item = _item(sample, found, scan, config, ledger, sample.name in stale)
@@ -99,7 +99,7 @@ def _item(
 
 
 def turn_points(points: np.ndarray, orientation: int) -> np.ndarray:
-    """Moves rows of relative x, y from the stored pixels to the upright picture."""
+    """Moves rows of relative x, y from the stored pixels to the upright image."""
     x, y = points.T
     if orientation >= 5:
         x, y = y, x
@@ -132,15 +132,15 @@ def _annotation_turn(sample: Sample, facts: Facts, frame: str, ledger: Ledger) -
         on_stored = sample.drawn_on_stored_pixels
         taken, other = ("stored", "upright") if on_stored else ("upright", "stored")
         ledger.note(
-            "Some pictures have an EXIF rotation, and their annotations do not show which way up "
-            f"they were drawn. They were read as drawn on the {taken} picture. Check with "
+            "Some images have an EXIF rotation, and their annotations do not show which way up "
+            f"they were drawn. They were read as drawn on the {taken} image. Check with "
             f"`tfds-catsdogs inspect`; annotation_frame={other!r} gives the other reading."
         )
     return facts.orientation if on_stored else 1
 
 
 class _Resized(NamedTuple):
-    """A sample whose picture is not of the size that its annotations declare."""
+    """A sample whose image is not of the size that its annotations declare."""
 
     sample: Sample
     declared: Size
@@ -173,9 +173,9 @@ def _declares_another_size(sample: Sample, actual: Size) -> bool:
 
 
 def _with_stale_sizes(scan: Scan, facts: Sequence[Facts], frame: str, ledger: Ledger) -> set[str]:
-    """The samples whose objects lie on the picture as it is, whatever size they declare.
+    """The samples whose objects lie on the image as it is, whatever size they declare.
 
-    A script may have resized the pictures alone, or the boxes too. It did the same to a whole
+    A script may have resized the images alone, or the boxes too. It did the same to a whole
     source, so the samples that show which it was speak for those that do not.
     """
     if frame in ("declared", "actual"):
@@ -215,7 +215,7 @@ def _usual_size(resized: list[_Resized], shown: list[str], ledger: Ledger) -> st
         )
     first = unclear[0]
     (ledger.note if is_clear else ledger.warn)(
-        f"The annotations of {counted(len(resized), 'picture')} declare the wrong size, "
+        f"The annotations of {counted(len(resized), 'image')} declare the wrong size, "
         f"such as {_size_text(first.declared)} for {first.sample.name}, which has "
         f"{_size_text(first.actual)}. Boxes that fit both were read as drawn on the {usual} size. "
         f"Check with `tfds-catsdogs inspect`; annotation_frame={other!r} gives the other reading."
@@ -225,7 +225,7 @@ def _usual_size(resized: list[_Resized], shown: list[str], ledger: Ledger) -> st
 
 def _keep_to_actual(resized: list[_Resized]) -> bool:
     """Whether, on the declared size, the boxes would crowd the top left beyond chance."""
-    # The same box on many pictures, as from a fixed camera, is one observation.
+    # The same box on many images, as from a fixed camera, is one observation.
     rows = {
         (*item.xyxy, *one.declared, *one.actual) for one in resized for item in one.sample.objects
     }
@@ -241,7 +241,7 @@ def _size_text(size: Size) -> str:
 
 
 def _drawn_size(sample: Sample, facts: Facts, turn: int, is_stale: bool, ledger: Ledger) -> Size:
-    """The size of the picture in the annotations' pixels."""
+    """The size of the image in the annotations' pixels."""
     actual, declared = facts.size if turn == 1 else facts.stored_size, sample.declared_size
     if not declared or not _declares_another_size(sample, actual):
         return actual
@@ -265,7 +265,7 @@ def _drawn_size(sample: Sample, facts: Facts, turn: int, is_stale: bool, ledger:
 def _placed_objects(
     sample: Sample, frame: Size, turn: int, flips: Mapping[str, Sequence[int]], ledger: Ledger
 ) -> tuple[PlacedObject, ...]:
-    """The sound objects, relative to the upright picture. The others go to the ledger."""
+    """The sound objects, relative to the upright image. The others go to the ledger."""
     placed: list[PlacedObject] = []
     for item in sample.objects:
         try:
@@ -289,18 +289,18 @@ def _place(item: Annotation, frame: Size, turn: int, flip: Sequence[int]) -> Pla
         max(-left, right - 1) - max(_ROUNDING_FRACTION, _ROUNDING_PIXELS / width),
         max(-top, bottom - 1) - max(_ROUNDING_FRACTION, _ROUNDING_PIXELS / height),
     )
-    # A tilted box around an object at the edge rightly has corners outside the picture.
+    # A tilted box around an object at the edge rightly has corners outside the image.
     if overshoot > (1e-9 if item.corners is None else 0.5):
         shown = ", ".join(f"{value:g}" for value in item.xyxy)
-        raise Fault(f"has a box ({shown}) that reaches outside the {width}x{height} picture")
+        raise Fault(f"has a box ({shown}) that reaches outside the {width}x{height} image")
     box = (max(left, 0.0), max(top, 0.0), min(right, 1.0), min(bottom, 1.0))
     if not (box[2] > box[0] and box[3] > box[1]):
-        raise Fault("has a box that lies outside the picture")
+        raise Fault("has a box that lies outside the image")
 
     def moved(points: np.ndarray) -> np.ndarray:
         relative = points / (x_unit, y_unit)
         if np.abs(relative).max(initial=0) > 100:
-            raise Fault("has points far outside the picture")
+            raise Fault("has points far outside the image")
         return relative if turn == 1 else turn_points(relative, turn)
 
     keypoints = item.keypoints
@@ -322,7 +322,7 @@ def _place(item: Annotation, frame: Size, turn: int, flip: Sequence[int]) -> Pla
 
 
 def _visible_box(item: Annotation, frame: Size) -> Box:
-    """The box around what lies in the picture, or the whole box if nothing does."""
+    """The box around what lies in the image, or the whole box if nothing does."""
     whole = corners_of(item.xyxy)
     rings = item.polygons or (whole,)
     if hull(np.concatenate(rings)) != item.xyxy:  # It also has a box of its own.
@@ -332,7 +332,7 @@ def _visible_box(item: Annotation, frame: Size) -> Box:
 
 
 def _clipped(ring: np.ndarray, frame: Size) -> np.ndarray:
-    """Sutherland and Hodgman's clipping, by each edge of the picture in turn."""
+    """Sutherland and Hodgman's clipping, by each edge of the image in turn."""
     for axis, edge, inwards in ((0, 0, 1), (1, 0, 1), (0, frame[1], -1), (1, frame[0], -1)):
         depths = (ring[:, axis] - edge) * inwards
         if (depths >= 0).all():
@@ -351,7 +351,7 @@ def _clipped(ring: np.ndarray, frame: Size) -> np.ndarray:
 def _check_mask(
     sample: Sample, facts: Facts, turn: int, known: Mapping[int, str], ledger: Ledger
 ) -> None:
-    """Raises `Fault` for a mask that cannot be laid on its picture."""
+    """Raises `Fault` for a mask that cannot be laid on its image."""
     if facts.mask_fault:
         raise Fault(facts.mask_fault, sample.mask_name)
     allowed = {*known, VOID} if len(known) <= VOID else known

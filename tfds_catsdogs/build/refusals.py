@@ -111,7 +111,7 @@ def _outcome(evidence: Evidence, options: Options, sets: Sequence[LayoutSet]) ->
     if any(name.startswith(("{", "[(", "[{")) for name in scan.class_names or ()):
         return ""  # A column of shapes, taken for classes.
     targets = some((name[:_LONGEST_NAME] for name in scan.class_names or scan.target_names), 4)
-    return f"{task.title} of {counted(len(scan.samples), 'picture')}: {targets}"
+    return f"{task.title} of {counted(len(scan.samples), 'image')}: {targets}"
 
 
 def _stating(evidence: Evidence) -> list[str]:

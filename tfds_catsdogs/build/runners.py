@@ -69,7 +69,7 @@ class LocalRunner:
         self, title: str, work: Work[T], parts: Sequence[T], weight: Weight[T]
     ) -> list[Facts]:
         found = progress(
-            thread_map(work, parts, weight, self._threads), title, len(parts), "pictures"
+            thread_map(work, parts, weight, self._threads), title, len(parts), "images"
         )
         return list(itertools.chain.from_iterable(found))
 

@@ -83,7 +83,7 @@ def _read_all(job: Job) -> _Reading:
         except DatasetError as error:
             raise DatasetError(f"In the source {source_text(part.source)}: {error}") from error
         if not found.scan.samples:
-            raise DatasetError(f"{source_text(part.source)} has no pictures. Leave it out.")
+            raise DatasetError(f"{source_text(part.source)} has no images. Leave it out.")
         scans[name] = classes.with_classes(found.scan, None, found.ledger)
         ledger.absorb(found.ledger, name)
         digests.update({f"{name}/{path}": digest for path, digest in found.digests.items()})
@@ -194,4 +194,4 @@ def _account_for_the_rest(tree: Tree, scan: Scan) -> None:
         elif names.has_archive_suffix(path):
             tree.ledger.ignore(path, "an archive inside the source; unpack it to use it")
         else:
-            tree.ledger.ignore(path, "not a picture, and not part of this layout")
+            tree.ledger.ignore(path, "not an image, and not part of this layout")

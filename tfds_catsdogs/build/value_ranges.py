@@ -1,6 +1,6 @@
-"""Chooses the values of black and white for pictures of more than 8 bits.
+"""Chooses the values of black and white for images of more than 8 bits.
 
-One range serves the dataset, so that a dark picture stays darker than a bright one. Whole numbers
+One range serves the dataset, so that a dark image stays darker than a bright one. Whole numbers
 and floats are never on one scale, so each kind has its own.
 """
 
@@ -17,7 +17,7 @@ from tfds_catsdogs.model.samples import ValueRange
 _FLOAT_WHITES = (1, 255, 65535)
 # Resampling and sharpening leave floats a little outside their range.
 _OVERSHOOT = 0.05
-# If the usual picture peaks below this share of white, the range is not theirs.
+# If the usual image peaks below this share of white, the range is not theirs.
 _DARKEST_PEAK = 1 / 16
 # So few that they are skipped, rather than have the dataset refused.
 _STRAY_SHARE = 0.05
@@ -48,7 +48,7 @@ def with_ranges(
         )
         remedy = (
             f"Pass value_range=({low:g}, {high:g}) with the values of black and white, or "
-            "value_range='per_image' to stretch each picture"
+            "value_range='per_image' to stretch each image"
         )
         if chosen is None and len(deep) > _STRAY_SHARE * len(facts):
             raise DatasetError(f"The source has {found}, which fit no usual range. {remedy}.")

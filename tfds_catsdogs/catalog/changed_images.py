@@ -1,4 +1,4 @@
-"""The images that a version changed, as a list and as a picture."""
+"""The images that a version changed, as a list and as a grid."""
 
 import contextlib
 import hashlib

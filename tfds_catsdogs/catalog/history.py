@@ -15,13 +15,15 @@ import tensorflow_datasets as tfds
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.base.tfds_private import DAMAGED_INFO
 from tfds_catsdogs.catalog.entries import UNKNOWN_LICENCE, Entry
-from tfds_catsdogs.model.changes import NO_PICTURE_CHANGED
 from tfds_catsdogs.model.fixes import AppliedFix, changes_in_words
 from tfds_catsdogs.store.finding import versions_of
 
+# Published versions keep their words, and older ones say "picture".
+_NO_CHANGE = re.compile(r"^no (image|picture) changed")
 # They follow from the data, whose changes are told already.
 _COUNTING_PARAGRAPH = re.compile(
-    r"[\d,]+ pictures? (in|with) [\d,]+ (class|classes|targets?), for [\w -]+\.|Model-labelled: .*"
+    r"[\d,]+ (image|picture)s? (in|with) [\d,]+ (class|classes|targets?), for [\w -]+\."
+    r"|Model-labelled: .*"
 )
 
 
@@ -73,7 +75,7 @@ def _sentences(old: Entry | None, new: Entry) -> list[str]:
 
 def _without_no_change(recorded: list[str]) -> list[str]:
     """That phrase speaks of the source, and is false of images that are stored in another way."""
-    lines = [line.removeprefix(NO_PICTURE_CHANGED).lstrip(".; ") for line in recorded]
+    lines = [_NO_CHANGE.sub("", line).lstrip(".; ") for line in recorded]
     return [line[0].upper() + line[1:] for line in lines if line]
 
 

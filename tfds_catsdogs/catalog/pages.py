@@ -107,7 +107,7 @@ def write_index(catalog: pathlib.Path, site: Site) -> None:
             notice(f"{name} is left out of the index: {error}. Run `tfds-catsdogs verify`.")
             continue
         pages = _entry_pages(entry, catalog / name, site, up="../", files=f"{entry.version}/")
-        # A version's own page never changes, so it shows this picture to name the newest.
+        # A version's own page never changes, so it shows this image to name the newest.
         pages["newest.svg"] = render("entry.svg", version=entry.version)
         for file, page in pages.items():
             _replace_own(catalog / name / file, page)

@@ -286,7 +286,7 @@ def _info(stored: StoredDataset, name: str, version: str, given: dict[str, str])
     if earlier := stored.manifest.published:
         given = {**earlier.options, **given}
     credit = stored.manifest.credit
-    total = counted(stored.info.splits.total_num_examples, "picture")
+    total = counted(stored.info.splits.total_num_examples, "image")
     holding = f"{'in' if stored.task.has_classes else 'with'} {what_it_holds(stored.manifest)}"
     usual = f"{total} {holding}, for {stored.task.title}."
     paragraphs = [

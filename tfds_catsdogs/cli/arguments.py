@@ -63,7 +63,7 @@ BUILD_FLAGS: dict[str, list[tuple[str, str, dict[str, Any]]]] = {
         ("annotation-frame", "under EXIF rotation: upright or stored", {}),
     ],
     "TFRecords": [
-        ("image-key", "the key of the pictures", {}),
+        ("image-key", "the key of the images", {}),
         ("label-key", "the key of the labels; '' for none", {}),
         ("shape", "of raw pixels: 28x28x3", {**_MANY, "metavar": "N"}),
         ("dtype", "of raw bytes, such as float32", {}),
@@ -125,12 +125,12 @@ def parser() -> argparse.ArgumentParser:
         return sub
 
     with_source("build", "Build a dataset, unless it is up to date.")
-    inspect = with_source("inspect", "Show a summary, and draw a grid of labelled pictures.")
+    inspect = with_source("inspect", "Show a summary, and draw a grid of labelled images.")
     inspect.add_argument("-o", "--output", "--out", metavar="PNG", help="default: <name>-grid.png")
     inspect.add_argument("--split", help="draw only this split")
     inspect.add_argument("--classes", "--class", default=[], help="only these", **_MANY)
     inspect.add_argument("--files", "--file", default=[], help="only these, or patterns", **_MANY)
-    inspect.add_argument("--count", type=int, default=12, help="the most pictures to draw")
+    inspect.add_argument("--count", type=int, default=12, help="the most images to draw")
 
     export = with_source("export", "Write a dataset out in another format.")
     export.add_argument(
@@ -146,7 +146,7 @@ def parser() -> argparse.ArgumentParser:
     export.add_argument("--raw", action="store_true", help="TFRecords hold raw pixels, not JPEG")
     export.add_argument("--label-mode", default="auto", help="for npz, as in keras_dataset")
 
-    report = with_source("report", "Find duplicates, leaks, label conflicts and poor pictures.")
+    report = with_source("report", "Find duplicates, leaks, label conflicts and poor images.")
     _add_outputs(report, "write a file for --fixes")
     report.add_argument(
         "--model", help="dinov2-small, or a folder: finds wrong labels and outliers"

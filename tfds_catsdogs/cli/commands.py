@@ -119,7 +119,7 @@ def _inspect(arguments: argparse.Namespace) -> None:
         note = PngImagePlugin.PngInfo()
         note.add_text("Comment", GRID_MARK)
         drawing.grid(tiles).save(path, "PNG", pnginfo=note)
-        _say(f"Picture grid: {path}")
+        _say(f"Image grid: {path}")
 
 
 def _builder_for(source: str | list[str] | None, options: OpenOptions) -> LocalBuilder | None:
@@ -163,7 +163,7 @@ def _export(arguments: argparse.Namespace) -> None:
     _mention_losses(job.stored)
     code = exporting.write(job, kind, target)
     count = sum(map(job.stored.count, job.splits))
-    _say(f"Wrote {counted(count, 'picture')} to {target}." + " Read them with:" * bool(code))
+    _say(f"Wrote {counted(count, 'image')} to {target}." + " Read them with:" * bool(code))
     if code:
         print(f"\n{code}", end="")
 

@@ -1,6 +1,6 @@
 """Whether two thumbnails seem cuts of one image, by laying one over the other.
 
-Shared landmarks alone would also join pictures that only share a background, frame or watermark.
+Shared landmarks alone would also join images that only share a background, frame or watermark.
 """
 
 import math
@@ -64,7 +64,7 @@ def same_frame(one: np.ndarray, other: np.ndarray) -> PixelMatch:
 
 
 def _retinting(one: np.ndarray, other: np.ndarray, matrix: np.ndarray) -> float:
-    """In levels. The same shape in another colour is another picture; a greyed copy is not."""
+    """In levels. The same shape in another colour is another image; a greyed copy is not."""
     if min(np.abs(one).max(), np.abs(other).max()) <= _GREY_TINT:
         return 0
     if not (within := geometry.common_part(one, matrix, 0)).any():

@@ -1,4 +1,4 @@
-"""Finds pictures that share landmarks, with work that grows with their number, not its square."""
+"""Finds images that share landmarks, with work that grows with their number, not its square."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ _SPARE_BITS = 4
 _LEAST_BITS = 20
 _BUCKET_NEIGHBOURS = 3
 _LEAST_VOTES = 3
-# A picture's first few are tried, and a few more if they have many votes.
+# An image's first few are tried, and a few more if they have many votes.
 _FEW, _MORE, _MANY_VOTES = 2, 4, 10
 
 

@@ -1,4 +1,4 @@
-"""What one small decoding of a picture shows: its flaw, its tones and what the search needs."""
+"""What one small decoding of an image shows: its flaw, its tones and what the search needs."""
 
 from typing import get_args
 

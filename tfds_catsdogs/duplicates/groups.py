@@ -173,12 +173,12 @@ class Grouping:
         counts = collections.Counter(filter(None, self._uploads))
         if twins := sum(count for count in counts.values() if count > 1):
             found.append(
-                f"Kept {twins:,} pictures beside their twins, whose names match before '.rf.'."
+                f"Kept {twins:,} images beside their twins, whose names match before '.rf.'."
             )
         pairs = zip(self._members, self._uploads, strict=True)
         if common := {upload_name(member.name) for member, key in pairs if not key} - {None}:
             found.append(
-                "These names are too common to mean one photo, so their pictures were split "
+                "These names are too common to mean one photo, so their images were split "
                 f"freely: {some(sorted(map(str, common)))}. group_by= would keep them together."
             )
         if self._group_by and (unmatched := self._captures.count(None)):

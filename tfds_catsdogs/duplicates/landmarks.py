@@ -1,4 +1,4 @@
-"""Spots of a picture that a crop keeps, each with a code of its surroundings, at several scales.
+"""Spots of an image that a crop keeps, each with a code of its surroundings, at several scales.
 
 A code is the signs of a patch's lowest circular harmonics, turned to face its brighter side, so
 that a rotation leaves it as it is. A mirror flips just the sines, so one code serves for both, and
@@ -82,7 +82,7 @@ def _codes(patches: np.ndarray) -> bytes:
 
 
 def describe(image: Image.Image) -> bytes:
-    """Empty for a picture that is too small to have any."""
+    """Empty for an image that is too small to have any."""
     scale = min(_MOST_ENLARGEMENT, math.sqrt(_AREA / (image.width * image.height)))
     size = (round(image.width * scale), round(image.height * scale))
     if min(*image.size, *size) < _LEAST_SIDE:

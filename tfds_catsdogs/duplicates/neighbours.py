@@ -1,6 +1,6 @@
 """Finds pairs of similar unit vectors, with work that grows with their number, not its square.
 
-`vectors[turn, picture]` describes a picture under one of its mirrorings and quarter turns. Results
+`vectors[turn, image]` describes an image under one of its mirrorings and quarter turns. Results
 are rows of (first, second, turn): `first`, once turned, resembles `second` as it is.
 """
 
@@ -18,7 +18,7 @@ _LEAF = 1024
 
 
 def by_buckets(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Close pairs, from random projections; and, by turn and picture, who is in a crowd.
+    """Close pairs, from random projections; and, by turn and image, who is in a crowd.
 
     Frames from a fixed camera are all close to each other. Their pairs are left to `nearest`.
     """
@@ -56,7 +56,7 @@ def by_buckets(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def nearest(vectors: np.ndarray, asking: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """For each turn and picture in `asking`, its closest few of the pictures in `among`."""
+    """For each turn and image in `asking`, its closest few of the images in `among`."""
     turns, firsts = np.nonzero(asking)
     seconds = np.flatnonzero(among)
     queries, targets = vectors[turns, firsts], vectors[0, seconds]

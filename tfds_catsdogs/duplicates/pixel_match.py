@@ -1,4 +1,4 @@
-"""How two grey pictures that lie on each other agree, spot by spot."""
+"""How two grey images that lie on each other agree, spot by spot."""
 
 import functools
 

@@ -19,7 +19,7 @@ _PAIRS_A_BLOCK = 1024
 _ROUNDS = 4
 # A pair is passed over once both of its images have proved this many others to be no copy.
 _MOST_FAILURES = 1
-# What all pictures of a group must have in common, as shares of its smallest and its largest.
+# What all images of a group must have in common, as shares of its smallest and its largest.
 _COMMON_OF_SMALLEST = 0.35
 _COMMON_OF_LARGEST = 0.1
 
@@ -28,7 +28,7 @@ _COMMON_OF_LARGEST = 0.1
 class Matches:
     copies: DisjointSets
     bridges: list[tuple[int, int]]
-    """Copies that lie in two sets, since joining those would chain unrelated pictures."""
+    """Copies that lie in two sets, since joining those would chain unrelated images."""
     scenes: list[int]
     """The same for images that a chain of copies and of related pairs joins."""
     mixed_scenes: set[int]
@@ -178,7 +178,7 @@ class _Search:
 
 @dataclasses.dataclass(frozen=True)
 class _Frame:
-    """Where the pictures of a group lie on one plane."""
+    """Where the images of a group lie on one plane."""
 
     places: dict[int, np.ndarray]
 

@@ -51,7 +51,7 @@ def alike_pairs(
     distinct = [item for item in range(len(digests)) if groups.root(item) == item]
     table = np.frombuffer(b"".join(signatures[item] for item in distinct), np.uint8)
     table = table.reshape(len(distinct), SIGNATURE_BYTES)
-    # Flat pictures have no structure to compare; only identical files among them are copies.
+    # Flat images have no structure to compare; only identical files among them are copies.
     structured = np.flatnonzero(
         np.concatenate([block[:, :-2].std(axis=1) for block in _blocks(table)]) > _FLAT_DEVIATION
     )
@@ -84,7 +84,7 @@ def alike_pairs(
     pairs, crowded = neighbours.by_buckets(vectors)
     join_alike(pairs)
     join_alike(_hinted([uploads[item] for item in items]), hinted=True)
-    # Copies may take up all of a picture's nearest places, so each new group then looks again.
+    # Copies may take up all of an image's nearest places, so each new group then looks again.
     present = np.ones(len(items), bool)
     asking, sizes = crowded, np.ones(len(digests), int)
     while asking.any():
@@ -121,7 +121,7 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def _coarse(thumbnails: np.ndarray) -> np.ndarray:
-    """Low cosine frequencies, weighted to even out the fall-off of natural pictures."""
+    """Low cosine frequencies, weighted to even out the fall-off of natural images."""
     frequency = np.arange(_FREQUENCIES)
     basis = np.cos(np.outer(frequency, np.arange(SIDE) + 0.5) * np.pi / SIDE).astype(np.float32)
     weights = np.hypot(frequency[:, None], frequency).astype(np.float32)
@@ -157,7 +157,7 @@ def _detail_match(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         parts = []
         for axis, weight in ((2, across), (1, down)):
             steps = np.diff(values, axis=axis)
-            # An even slope is shared by unrelated pictures.
+            # An even slope is shared by unrelated images.
             steps -= steps.mean(axis=(1, 2), keepdims=True)
             parts.append((steps * weight).reshape(len(values), SIDE * (SIDE - 1)))
         return _unit(np.concatenate(parts, axis=1))
@@ -180,6 +180,6 @@ def _agree_everywhere(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _tints_agree(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The same shape in another colour is another picture; a greyed copy is not."""
+    """The same shape in another colour is another image; a greyed copy is not."""
     greyed = (np.abs(first).max(axis=1) <= 1) | (np.abs(second).max(axis=1) <= 1)
     return greyed | (np.abs(first - second).max(axis=1) <= _TINT_TOLERANCE)

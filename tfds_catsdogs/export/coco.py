@@ -1,4 +1,4 @@
-"""COCO JSON: a folder for each split, with its pictures and `_annotations.coco.json`."""
+"""COCO JSON: a folder for each split, with its images and `_annotations.coco.json`."""
 
 import json
 import pathlib

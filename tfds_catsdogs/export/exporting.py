@@ -42,7 +42,7 @@ def export(
         Default: "npz" for a path that ends so, else "folders".
       split: One split or slice, or several. Default: all.
       label_mode: For "npz", as in `keras_dataset`.
-      raw: For "tfrecord": pixels, not encoded pictures.
+      raw: For "tfrecord": pixels, not encoded images.
       **options
 
     Example:

@@ -14,7 +14,7 @@ def write(job: Job, path: pathlib.Path, split_folders: Mapping[str, str] | None 
     job.require_one_label()
     stored = job.stored
     if stored.task.has_objects:
-        notice("Class folders hold no boxes, so only each picture's class is exported.")
+        notice("Class folders hold no boxes, so only each image's class is exported.")
     namer, pictures = Namer(), PictureWriter(job, path)
     folders = job.spelled(stored.class_names, lambda name: namer.unused(safe(name)))
     for split in job.splits:

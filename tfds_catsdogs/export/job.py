@@ -40,7 +40,7 @@ class Job:
     reading: ReadOptions
     """For formats that hold arrays."""
     raw: bool
-    """For records: pixels, not encoded pictures."""
+    """For records: pixels, not encoded images."""
     written_as: dict[str, str] = dataclasses.field(default_factory=dict)
     """Filled by `spelled`."""
     image_paths: dict[str, str] = dataclasses.field(default_factory=dict)
@@ -110,7 +110,7 @@ class Job:
         if not self.has_one_label():
             choices = ONE_LABEL_CHOICES.split("\n")[:3] if stored.task.has_objects else []
             raise DatasetError(
-                f"This format has one class for each picture, which the {stored.task.title} "
+                f"This format has one class for each image, which the {stored.task.title} "
                 f"targets of {stored.name} do not fit. "
                 f"Choose from {holders(stored.task.name)}. " + "\n".join(choices)
             )

@@ -1,4 +1,4 @@
-"""Writes the pictures of an export, with the bytes that are stored."""
+"""Writes the images of an export, with the bytes that are stored."""
 
 import pathlib
 import posixpath

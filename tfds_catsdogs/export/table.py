@@ -1,4 +1,4 @@
-"""A folder of pictures for each split, and `labels.csv` with a label, tags or numbers."""
+"""A folder of images for each split, and `labels.csv` with a label, tags or numbers."""
 
 import csv
 import pathlib

@@ -1,4 +1,4 @@
-"""Pascal VOC: a folder for each split, with an XML file beside each picture."""
+"""Pascal VOC: a folder for each split, with an XML file beside each image."""
 
 import pathlib
 import re

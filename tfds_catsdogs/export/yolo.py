@@ -78,7 +78,7 @@ def _rows(example: StoredExample, losses: collections.Counter[str]) -> Iterator[
         elif targets.corners is not None:
             values = targets.corners[number]
             if values.min() < -0.01 or values.max() > 1.01:
-                losses["corners lie outside the picture, which Ultralytics calls corrupt"] += 1
+                losses["corners lie outside the image, which Ultralytics calls corrupt"] += 1
         elif targets.keypoints is not None:
             values = np.append(values, targets.keypoints[number])
         cells = (f"{value:.7f}".rstrip("0").rstrip(".") for value in values.ravel().tolist())

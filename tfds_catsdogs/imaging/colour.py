@@ -1,4 +1,4 @@
-"""Brings a picture's colours to sRGB, since what we encode carries no profile."""
+"""Brings an image's colours to sRGB, since what we encode carries no profile."""
 
 import functools
 import io
@@ -17,7 +17,7 @@ _P3_TO_SRGB = np.array(
 
 
 def to_srgb(image: Image.Image, info: Mapping[Any, Any]) -> Image.Image:
-    """An RGB or CMYK picture as RGB, by the profile in its file's `info`."""
+    """An RGB or CMYK image as RGB, by the profile in its file's `info`."""
     profile = info.get("icc_profile")
     if isinstance(profile, bytes) and (transform := _transform(profile, image.mode)):
         return transform.apply(image)

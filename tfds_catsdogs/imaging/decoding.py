@@ -1,4 +1,4 @@
-"""A picture as it looks: upright, in sRGB or grey, with 8 bits and no transparency."""
+"""An image as it looks: upright, in sRGB or grey, with 8 bits and no transparency."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,9 +20,9 @@ def decode(
     at_least: Size | None = None,
     value_range: ValueRange | None = None,
 ) -> Image.Image:
-    """The picture, resized to `size`, as RGB or L.
+    """The image, resized to `size`, as RGB or L.
 
-    A JPEG may be decoded at a smaller scale that still covers `at_least`. A deep picture runs from
+    A JPEG may be decoded at a smaller scale that still covers `at_least`. A deep image runs from
     black to white over `value_range`, or else over its own values.
     """
     if isinstance(data, np.ndarray):

@@ -1,4 +1,4 @@
-"""Reads the true values of PNG, PGM and TIFF pictures with more than 8 bits.
+"""Reads the true values of PNG, PGM and TIFF images with more than 8 bits.
 
 Pillow keeps only the upper 8 bits of deep colour, and cannot open float colour at all.
 """
@@ -53,7 +53,7 @@ class Deep:
 
 
 def read(data: bytes, limits: Limits) -> Deep | None:
-    """None for an ordinary picture. Raises `Fault` for a camera RAW file that passes for a TIFF."""
+    """None for an ordinary image. Raises `Fault` for a camera RAW file that passes for a TIFF."""
     kind = images.sniff(data)
     if kind == "PNG" and data[24:25] == b"\x10":
         return _png(data, limits)
@@ -84,7 +84,7 @@ def _first_page(data: bytes) -> Any:
     if page.is_reduced and page.subifds:
         raise Fault(images.RAW_CAUSE)
     if page.is_reduced and len(file.pages) > 1:
-        raise Fault("its first page is only a thumbnail (save the picture alone)")
+        raise Fault("its first page is only a thumbnail (save the image alone)")
     return page
 
 

@@ -1,4 +1,4 @@
-"""Recognises, opens and encodes pictures."""
+"""Recognises, opens and encodes images."""
 
 import contextlib
 import functools
@@ -35,9 +35,9 @@ TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-"""What makes a picture upright, by EXIF orientation."""
+"""What makes an image upright, by EXIF orientation."""
 
-# TensorFlow refuses to decode a picture of 2**29 bytes or more.
+# TensorFlow refuses to decode an image of 2**29 bytes or more.
 MOST_DECODABLE_PIXELS = (2**29 - 1) // 3
 
 _ORIENTATION_TAG = 0x0112
@@ -84,16 +84,16 @@ def kind_or_fault(data: bytes) -> str:
     if is_lfs_pointer(data):
         raise Fault(LFS_CAUSE)
     if data[:200].lstrip().lower().startswith((b"<!doctype", b"<html", b"<?xml")):
-        raise Fault("it is not a picture but a web page, perhaps from a failed download")
-    raise Fault("it is not a picture (JPEG, PNG, WebP, AVIF, HEIC, TIFF, BMP, GIF or PPM)")
+        raise Fault("it is not an image but a web page, perhaps from a failed download")
+    raise Fault("it is not an image (JPEG, PNG, WebP, AVIF, HEIC, TIFF, BMP, GIF or PPM)")
 
 
 def orientation_of(image: Image.Image) -> int:
     if image.format == "PNG":
-        image.load()  # Else `getexif` would, and a damaged picture would pass for broken EXIF.
+        image.load()  # Else `getexif` would, and a damaged image would pass for broken EXIF.
     try:
         orientation = image.getexif().get(_ORIENTATION_TAG)
-    except _EXIF_ERRORS:  # Viewers show a picture with broken EXIF as it is stored.
+    except _EXIF_ERRORS:  # Viewers show an image with broken EXIF as it is stored.
         return 1
     return int(orientation) if orientation in TURNS else 1
 
@@ -141,7 +141,7 @@ def as_rgb(image: Image.Image) -> Image.Image:
 
 @contextlib.contextmanager
 def _room_for(pixels: int) -> Iterator[None]:
-    """Lets huge pictures through one at a time, past Pillow's own limit."""
+    """Lets huge images through one at a time, past Pillow's own limit."""
     if pixels < HUGE_PIXELS:
         yield
         return
@@ -157,7 +157,7 @@ def check_pixels(pixels: int, limits: Limits) -> None:
     if pixels > limits.max_pixels:
         raise Fault(f"its {pixels:,} pixels are {limits.exceeded('max_pixels')}")
     if not pixels:
-        raise Fault("the picture has no pixels")
+        raise Fault("the image has no pixels")
 
 
 @contextlib.contextmanager
@@ -175,7 +175,7 @@ def decoding_errors(kind: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def opened(data: bytes, limits: Limits) -> Iterator[Image.Image]:
-    """Opens a picture within the limits. Any decoding error in the block becomes a `Fault`."""
+    """Opens an image within the limits. Any decoding error in the block becomes a `Fault`."""
     kind = kind_or_fault(data)
     with decoding_errors(kind):
         image = open_as(data, kind)

@@ -22,7 +22,7 @@ def read_ids(data: bytes, limits: Limits, style: MaskStyle = "ids") -> np.ndarra
 
     As ids, a palette's colours are decoration. As colours, each is one number: 0xRRGGBB. A binary
     mask is cut at half, which undoes JPEG's noise and soft edges. "nonzero" makes one class of all
-    ids but 0. The alpha styles read the opacity in place of the picture.
+    ids but 0. The alpha styles read the opacity in place of the image.
     """
     with images.opened(data, limits) as image:
         if style in ("alpha_ids", "alpha_binary"):
@@ -52,7 +52,7 @@ def read_ids(data: bytes, limits: Limits, style: MaskStyle = "ids") -> np.ndarra
 
 
 def opacity_of(image: Image.Image) -> Image.Image:
-    """As a grey picture. One that cannot be transparent stands for itself."""
+    """As a grey image. One that cannot be transparent stands for itself."""
     return image.convert("RGBA").getchannel("A") if image.has_transparency_data else image
 
 

@@ -1,4 +1,4 @@
-"""Judges whether a picture is blank, very dark or blurred, and measures its tones."""
+"""Judges whether an image is blank, very dark or blurred, and measures its tones."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""Checks a picture, and says whether its bytes can be stored as they are.
+"""Checks an image, and says whether its bytes can be stored as they are.
 
 Only upright 8-bit RGB or grey JPEG and PNG decode the same in tf.data and in TFDS's NumPy path,
 so only those keep their bytes.
@@ -42,7 +42,7 @@ class Examined(NamedTuple):
 
 
 def examine(data: bytes | np.ndarray, limits: Limits) -> Examined:
-    """Decodes the whole picture, and raises `Fault` if it is bad."""
+    """Decodes the whole image, and raises `Fault` if it is bad."""
     if isinstance(data, np.ndarray):
         check_pixels(data.shape[0] * data.shape[1], limits)
         is_clear = data.shape[-1] == 4 and data[..., 3].min() < 255

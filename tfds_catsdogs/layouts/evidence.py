@@ -67,7 +67,7 @@ class Evidence:
             elif not finding.is_paperwork(table.path) and columns.telling_columns(table):
                 titles = some(table.header[n] for n in columns.telling_columns(table))
                 tree.ledger.warn(
-                    f"{table.path} names pictures, and was not used. If one of {titles} holds "
+                    f"{table.path} names images, and was not used. If one of {titles} holds "
                     "their labels, pass it as label_column=."
                 )
         return found

@@ -49,14 +49,14 @@ def _cifar_files(tree: Tree) -> list[str]:
 
 
 def _label_bytes(tree: Tree, path: str) -> int:
-    """CIFAR-10 has one label before each picture; CIFAR-100 a coarse and a fine one."""
+    """CIFAR-10 has one label before each image; CIFAR-100 a coarse and a fine one."""
     count = 1 if "batch" in posixpath.basename(path).lower() else 2
     size = tree.files[path].size
     return count if size and size % (math.prod(_CIFAR_SHAPE) + count) == 0 else 0
 
 
 def is_packed(tree: Tree) -> bool:
-    """Not where the pictures have also been written out as files, which then take more room."""
+    """Not where the images have also been written out as files, which then take more room."""
     packed = sum(tree.files[path].size for path in _idx_files(tree) + _cifar_files(tree))
     return bool(packed) and len(tree.pictures) < max(1, min(1000, packed / 3000))
 
@@ -129,7 +129,7 @@ def _is_gzip(tree: Tree, path: str) -> bool:
 
 
 def _plain(tree: Tree, path: str, size: int) -> File:
-    """The content of `size` bytes as a file, from which workers can fetch any one picture."""
+    """The content of `size` bytes as a file, from which workers can fetch any one image."""
     file = tree.files[path]
     if _is_gzip(tree, path) or file.member is not None:
         tree.limits.check_expansion(path, file.size, size)
@@ -162,14 +162,14 @@ def _column(file: File, start: int, row_size: int, dtype: np.dtype, at: int) -> 
 
 
 def _check_limits(tree: Tree, path: str, count: int, shape: tuple[int, int, int]) -> None:
-    """Before anything is unpacked or listed. All its pictures have one size, so none would stay."""
+    """Before anything is unpacked or listed. All its images have one size, so none would stay."""
     height, width, channels = shape
     if not height * width:
-        raise Fault(f"its header gives {count:,} pictures without any pixels. {_AGAIN}", path)
+        raise Fault(f"its header gives {count:,} images without any pixels. {_AGAIN}", path)
     for limit, amount, what in (
-        ("max_pixels", height * width, "pixels in each picture"),
-        ("max_picture_bytes", height * width * channels, "bytes in each picture"),
-        ("max_archive_files", count, "pictures"),
+        ("max_pixels", height * width, "pixels in each image"),
+        ("max_picture_bytes", height * width * channels, "bytes in each image"),
+        ("max_archive_files", count, "images"),
     ):
         if amount > getattr(tree.limits, limit):
             raise Fault(f"its {amount:,} {what} are {tree.limits.exceeded(limit)}", path)
@@ -187,12 +187,12 @@ def _idx_header(tree: Tree, path: str) -> tuple[np.dtype, list[int]] | None:
 def _idx(tree: Tree, path: str) -> list[tuple[RawPixels, int | None]]:
     header = _idx_header(tree, path)
     if not header or header[0] != np.uint8 or len(header[1]) != 3:
-        raise Fault(f"it is not an idx file of 8-bit pictures. {_AGAIN}", path)
+        raise Fault(f"it is not an idx file of 8-bit images. {_AGAIN}", path)
     count, height, width = header[1]
     shape, size = (height, width, 1), height * width
     _check_limits(tree, path, count, shape)
     file = _plain(tree, path, 16 + count * size)
-    # EMNIST stores its pictures column by column.
+    # EMNIST stores its images column by column.
     axes = (1, 0, 2) if "emnist" in posixpath.basename(path).lower() else (0, 1, 2)
     return [
         (RawPixels(_stretch(file, 16 + n * size, size), shape, axes), label)
@@ -219,7 +219,7 @@ def _idx_labels(tree: Tree, path: str, count: int) -> Sequence[int | None]:
         if shape not in ([count], [count, 1], [count, _QMNIST_COLUMNS]):
             raise Fault(
                 f"its shape is {shape}, so it does not have one label for each of the {count} "
-                f"pictures in {path}. Give a file with one class id for each",
+                f"images in {path}. Give a file with one class id for each",
                 other,
             )
         start, row_size = 4 + 4 * len(shape), math.prod(shape[1:]) * dtype.itemsize
@@ -230,14 +230,14 @@ def _idx_labels(tree: Tree, path: str, count: int) -> Sequence[int | None]:
         return labels
     _refuse_unread_labels(tree, path, count)
     say = tree.ledger.note if _split_of(path) == "test" else tree.ledger.warn
-    say(f"{path} has no file of labels, so its pictures are unlabelled.")
+    say(f"{path} has no file of labels, so its images are unlabelled.")
     return [None] * count
 
 
 def _refuse_unread_labels(tree: Tree, path: str, count: int) -> None:
     known = {p for other in _idx_files(tree) if other != path for p in _label_files(tree, other)}
     listed = _class_list(tree)
-    if listed and len(listed.names) < count:  # Else it may have a line for each picture.
+    if listed and len(listed.names) < count:  # Else it may have a line for each image.
         known.add(listed.path)
     unread = [
         other
@@ -252,7 +252,7 @@ def _refuse_unread_labels(tree: Tree, path: str, count: int) -> None:
         raise LayoutError(
             f"{some(unread, 3)} may hold the labels of {path}, but cannot be read as such. Save "
             f"them as an idx file of whole numbers named {wanted}, or move them out of the source "
-            "to keep the pictures unlabelled."
+            "to keep the images unlabelled."
         )
 
 

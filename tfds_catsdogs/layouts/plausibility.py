@@ -11,7 +11,7 @@ from tfds_catsdogs.layouts.masks import pairing
 from tfds_catsdogs.model.samples import Annotation, Scan, Size
 from tfds_catsdogs.model.tasks import TASKS
 
-# With masks for this many times as many pictures, the boxes are probably an extra.
+# With masks for this many times as many images, the boxes are probably an extra.
 _MORE_MASKS = 1.3
 # Formats count pixels from 0 or from 1, and converters round.
 _SAME_WITHIN_PIXELS = 2.1
@@ -30,7 +30,7 @@ def check(evidence: Evidence, scan: Scan) -> None:
     rest = [path for one in others if not one.is_called_mask for path in one.by_key.values()]
     if len(rest) > len(scan.samples):
         tree.ledger.warn(
-            f"Read as {scan.layout}, the source gives {counted(len(scan.samples), 'picture')} and "
+            f"Read as {scan.layout}, the source gives {counted(len(scan.samples), 'image')} and "
             f"leaves out {len(rest):,}, such as {some(rest, 2)}: {scan.unclaimed}. If they belong "
             "to the dataset, give its own folder, or state its rows."
         )
@@ -41,7 +41,7 @@ def _weigh_masks_against_objects(evidence: Evidence, scan: Scan) -> None:
     masked = {p.pictures.by_key[k] for p in pairs for k in pairing.shared_keys(p.pictures, p.masks)}
     if len(masked) > _MORE_MASKS * len(scan.samples):
         raise LayoutError(
-            f"{evidence.tree.title} has objects for {len(scan.samples):,} pictures, and masks such "
+            f"{evidence.tree.title} has objects for {len(scan.samples):,} images, and masks such "
             f"as {pairs[0].masks} for {len(masked):,}.",
             [{"task": scan.task}],
         )

@@ -155,13 +155,12 @@ def _nothing_found(evidence: Evidence, readings: Sequence[Reading]) -> LayoutErr
     if not tree.pictures:
         packed.refuse_pickles(tree)
         return LayoutError(
-            f"{tree.title} holds no pictures and no TFRecord files (found: {tree.contents()})."
-            + near
+            f"{tree.title} holds no images and no TFRecord files (found: {tree.contents()})." + near
         )
     pictures = evidence.index.paths
     places = some(sorted({posixpath.dirname(path) for path in pictures} - {""}), 3)
     return LayoutError(
-        f"{tree.title} has {counted(len(pictures), 'picture')}{places and f' in {places}'}, but no "
+        f"{tree.title} has {counted(len(pictures), 'image')}{places and f' in {places}'}, but no "
         f"labels were found.{near}\nPut them in one folder for each class, or give the folder "
         "above. To predict on them, call keras_dataset(source, labels=None, like=train).",
         [{"labels": "names"}, {"class_names": [part.folder.name for part in evidence.parts]}],

@@ -1,6 +1,6 @@
 """Keeps the splits that a source's owner wrote down: in lists, columns, settings or names.
 
-Each kind of file gives its divisions of the pictures, and `weigh` ranks them. One that lacks
+Each kind of file gives its divisions of the images, and `weigh` ranks them. One that lacks
 something is not used, and a note says so.
 """
 
@@ -28,7 +28,7 @@ _HELD_OUT_FIRST = ("test", "validation", "train")
 
 @dataclasses.dataclass
 class Division:
-    """One owner's division of the pictures."""
+    """One owner's division of the images."""
 
     paths: list[str] = dataclasses.field(default_factory=list)
     members: dict[str, set[str]] = dataclasses.field(
@@ -67,7 +67,7 @@ class Division:
 def weigh(
     tree: Tree, index: PictureIndex, *, has_masks: bool, used: Container[str] = ()
 ) -> list[Division]:
-    """The best first: those that hold pictures out, and then by the kind of file."""
+    """The best first: those that hold images out, and then by the kind of file."""
     found = [
         *_from_settings(tree, index),
         *_from_darknet(tree, index),
@@ -87,7 +87,7 @@ def with_owners_splits(tree: Tree, scan: Scan) -> Scan:
     _drop_repeats_of_train(tree, lists)
     listed = lists.splits_of()
     divides = any(splits - {"train"} for splits in listed.values())
-    # A list of training pictures alone divides nothing, but in VOC it still selects.
+    # A list of training images alone divides nothing, but in VOC it still selects.
     if not divides and not any("imagesets/" in path.lower() for path in lists.paths):
         if listed and (rest := sum(s.name not in listed and not s.split for s in scan.samples)):
             tree.ledger.warn(
@@ -115,7 +115,7 @@ def with_owners_splits(tree: Tree, scan: Scan) -> Scan:
         tree.ledger.note(f"Listed in two splits, and kept in one: {some(twice, 3)}.")
     if unlisted:
         tell = tree.ledger.warn if unlisted > len(samples) else tree.ledger.note
-        tell(f"Left out {counted(unlisted, 'picture')} that no split's list names.")
+        tell(f"Left out {counted(unlisted, 'image')} that no split's list names.")
     if samples == list(scan.samples):
         return scan
     origin = some(lists.paths, 3) if divides else scan.splits_from
@@ -123,7 +123,7 @@ def with_owners_splits(tree: Tree, scan: Scan) -> Scan:
 
 
 def _split_for(sample: Sample, listed: set[str], by_folder: set[str | None]) -> str | None:
-    """Lists go stale, so they take a picture from its folder's split only into a new one."""
+    """Lists go stale, so they take an image from its folder's split only into a new one."""
     if sample.split is not None:
         is_confirmed = sample.split in listed and sample.split != "train"
         listed = set() if is_confirmed else listed - by_folder - {"train"}
@@ -149,7 +149,7 @@ def _with_sibling_folders(scan: Scan) -> Scan:
 
 
 def _one_for_each_split(folders: set[str]) -> dict[str, str]:
-    """Such as `set-A_train` and `set-B_test`, if no picture lies elsewhere."""
+    """Such as `set-A_train` and `set-B_test`, if no image lies elsewhere."""
     found = {name: names.split_and_rest(name)[0] for name in map(posixpath.basename, folders)}
     splits = {name: split for name, split in found.items() if split}
     is_division = "train" in splits.values() and 1 < len(set(splits.values())) == len(found)
@@ -160,13 +160,13 @@ def _drop_repeats_of_train(tree: Tree, lists: Division) -> None:
     for split in lists.repeats_of_train():
         del lists.members[split]
         tree.ledger.note(
-            f"In {some(lists.paths, 3)}, {split} lists the training pictures again, so that list "
+            f"In {some(lists.paths, 3)}, {split} lists the training images again, so that list "
             "was not used."
         )
 
 
 def _merged(tree: Tree, families: list[Division]) -> Division:
-    """Lists of other pictures add up. Of lists that disagree, such as folds, the first counts."""
+    """Lists of other images add up. Of lists that disagree, such as folds, the first counts."""
     merged, passed_over = Division(), []
     known: dict[str, set[str]] = {}
     for family in families:
@@ -182,7 +182,7 @@ def _merged(tree: Tree, families: list[Division]) -> Division:
                 merged.members[split] |= pictures
     if passed_over:
         tree.ledger.note(
-            f"The splits follow {some(merged.paths, 3)}. These divide the pictures otherwise, and "
+            f"The splits follow {some(merged.paths, 3)}. These divide the images otherwise, and "
             f"were not used: {some(passed_over, 3)}."
         )
     return merged
@@ -257,7 +257,7 @@ def _may_have_column(tree: Tree, path: str) -> bool:
 
 
 def _from_settings(tree: Tree, index: PictureIndex) -> Iterator[Division]:
-    """YOLO's `data.yaml`, and any other mapping from splits to folders, lists or pictures."""
+    """YOLO's `data.yaml`, and any other mapping from splits to folders, lists or images."""
     paths = [p for p in tree.with_suffix(".yaml", ".yml", ".json") if p not in tree.sidecars]
     for path in sorted(paths, key=lambda path: (names.stem(path) != "data", path.count("/"), path)):
         if not _SPLIT_KEY.search(text.glance(tree, path)):
@@ -281,7 +281,7 @@ def _from_settings(tree: Tree, index: PictureIndex) -> Iterator[Division]:
         # Counts are single numbers, or lists with one for each class.
         is_like_counts = "train" in lengths and len(set(lengths.values())) == 1
         if has_numbers and is_like_counts and _covers_few(lists, index):
-            lists.lacks = "its numbers name too few of the pictures, so they seem to be counts"
+            lists.lacks = "its numbers name too few of the images, so they seem to be counts"
         yield lists
 
 
@@ -296,14 +296,14 @@ def _from_darknet(tree: Tree, index: PictureIndex) -> Iterator[Division]:
 
 
 def _by_number(index: PictureIndex) -> dict[str, list[str]]:
-    """Pictures by the one number in their names, if no two have the same."""
+    """Images by the one number in their names, if no two have the same."""
     numbers = {path: re.findall("[0-9]{1,18}", names.stem(path)) for path in index.paths}
     found = {str(int(own[0])): [path] for path, own in numbers.items() if len(own) == 1}
     return found if len(found) == len(numbers) else {}
 
 
 def _from_flags(tree: Tree, index: PictureIndex) -> Iterator[Division]:
-    """As in CUB: `images.txt` gives each picture an id, and 1 beside an id means train."""
+    """As in CUB: `images.txt` gives each image an id, and 1 beside an id means train."""
     for path in tree.with_name("train_test_split.txt"):
         listing = posixpath.join(posixpath.dirname(path), "images.txt")
         for table in finding.read_tables(tree, {listing} & tree.files.keys(), index):

@@ -1,4 +1,4 @@
-"""Recognises files that speak of the pictures, but that no layout reads."""
+"""Recognises files that speak of the images, but that no layout reads."""
 
 import collections
 import itertools
@@ -86,7 +86,7 @@ def detect_export(evidence: Evidence) -> Match:
 
 
 def _workbooks(evidence: Evidence) -> Iterator[Match]:
-    """Nobody can tell whether one that does not open names the pictures."""
+    """Nobody can tell whether one that does not open names the images."""
     tree = evidence.tree
     for path in tree.with_suffix(".xls", ".ods", ".xlsx"):
         if is_paperwork(path) or (names.suffix(path) == ".xlsx" and workbooks.sheets(tree, path)):
@@ -101,12 +101,12 @@ def _other_text(tree: Tree, tables: Collection[str]) -> Iterator[Match]:
     """It only helps to explain a source in which nothing else is found."""
     paths = tree.with_suffix(".csv", ".tsv", ".txt", ".json", ".xlsx", ".mat", ".parquet")
     if unused := [path for path in paths if path not in tables and not is_paperwork(path)]:
-        cause = f"No row that names a picture beside a label was read from {some(unused)}."
+        cause = f"No row that names an image beside a label was read from {some(unused)}."
         yield Match(unused, Rank.TRACE, cause)
 
 
 def _documents(tree: Tree, index: PictureIndex, tables: Collection[str]) -> Iterator[Match]:
-    """JSON, XML or YAML that names many of the pictures."""
+    """JSON, XML or YAML that names many of the images."""
     used = {posixpath.splitext(path)[0] for path in tables}
     paths = [
         path
@@ -122,12 +122,12 @@ def _documents(tree: Tree, index: PictureIndex, tables: Collection[str]) -> Iter
         words = set(re.findall(r"""[^"'<>\n]{0,250}[^"'<>\s\d][^"'<>\n]{0,50}(?=["'<])""", content))
         named = {found[0] for word in words if len(found := index.candidates(word)) == 1}
         if len(named) >= max(2, MANY * len(index.paths)):
-            what = f"{path} names {counted(len(named), 'picture')}. Its entries"
+            what = f"{path} names {counted(len(named), 'image')}. Its entries"
             yield _not_read([path], what, _appearance(tree, path))
 
 
 def _sidecars(tree: Tree, pictures: Sequence[str]) -> Iterator[Match]:
-    """A file for each picture."""
+    """A file for each image."""
     kinds = collections.defaultdict(list)
     for path in sorted(tree.sidecars - tree.ledger.read):
         suffix = names.suffix(path)
@@ -135,9 +135,7 @@ def _sidecars(tree: Tree, pictures: Sequence[str]) -> Iterator[Match]:
             kinds[suffix].append(path)
     paths = max(kinds.values(), key=len, default=[])
     if len(paths) >= max(2, MANY * len(pictures)):
-        what = (
-            f"{counted(len(paths), 'file')} are named like the pictures, such as {paths[0]}. They"
-        )
+        what = f"{counted(len(paths), 'file')} are named like the images, such as {paths[0]}. They"
         yield _not_read(paths, what, _appearance(tree, paths[0]))
 
 
@@ -161,7 +159,7 @@ def _unread_lines(tree: Tree, tables: Collection[str]) -> Iterator[tuple[str, li
 
 
 def _unmatched_lists(tree: Tree, index: PictureIndex, tables: Collection[str]) -> Iterator[Match]:
-    """A split's list that names this source's folders, but none of the pictures in them."""
+    """A split's list that names this source's folders, but none of the images in them."""
     folders = {posixpath.basename(posixpath.dirname(path)) for path in index.paths}
     for path, lines in _unread_lines(tree, tables):
         named = [found for line in lines if (found := _PICTURE_PATH.search(line))]
@@ -172,15 +170,15 @@ def _unmatched_lists(tree: Tree, index: PictureIndex, tables: Collection[str]) -
             yield Match(
                 [path],
                 Rank.UNREAD_ANNOTATIONS,
-                f"{path} seems to list a split, but its pictures, such as {here[0]}, are not in "
+                f"{path} seems to list a split, but its images, such as {here[0]}, are not in "
                 "the source under those names. Correct it.",
             )
 
 
 def _long_tables(tree: Tree, index: PictureIndex, tables: Collection[str]) -> Iterator[Match]:
-    """Beside a single class, rows of numbers for many pictures are probably its real targets."""
+    """Beside a single class, rows of numbers for many images are probably its real targets."""
     for path, lines in _unread_lines(tree, tables):
         rows = [line for line in lines if re.search(r"(^|[\s,;])-?[\d.]+($|[\s,;])", line)]
         if len(rows) >= max(_FEWEST_ROWS, MANY * len(index.paths), 0.9 * len(lines)):
-            what = f"{path} has {len(rows):,} rows, and all pictures lie in one class. The rows"
+            what = f"{path} has {len(rows):,} rows, and all images lie in one class. The rows"
             yield _not_read([path], what, "annotations")

@@ -73,7 +73,7 @@ def checked_reading(
     )
     if size is None and needs_size:
         raise DatasetError(
-            f"The pictures of {stored.name} differ in size. Give image_size=(height, width), or "
+            f"The images of {stored.name} differ in size. Give image_size=(height, width), or "
             "patch_size to crop them."
         )
     channels = stored.shape[-1]
@@ -136,7 +136,7 @@ def _max_objects(stored: StoredDataset, split: Split, wanted: int | None) -> int
     needed = max(1, *(part.max_objects for part in stored.statistics(split)))
     if not isinstance(wanted, int) or wanted < needed:
         raise DatasetError(
-            f"max_boxes={wanted!r} would lose objects: a picture has {needed}. Give at least that."
+            f"max_boxes={wanted!r} would lose objects: an image has {needed}. Give at least that."
         )
     return wanted
 
@@ -170,12 +170,12 @@ def _checked_label_mode(
         if mode != possible[0]:
             raise DatasetError(
                 f"{split} has {counted(empty, 'unlabelled picture')}. Use label_mode=None, or "
-                f"{possible[0]!r}, with pictures {task.unlabelled_as}."
+                f"{possible[0]!r}, with images {task.unlabelled_as}."
             )
         notice(f"{split} has {counted(empty, 'unlabelled picture')}, {task.unlabelled_as}.")
     elif mode in ONE_LABEL and (mixed or empty):
         raise DatasetError(
-            f"One label for each picture is not possible: in {split}, {mixed} pictures hold "
+            f"One label for each image is not possible: in {split}, {mixed} images hold "
             f"several classes and {empty} hold none. "
             + (ONE_LABEL_CHOICES if task.has_objects else "Use label_mode='multi_hot'.")
         )

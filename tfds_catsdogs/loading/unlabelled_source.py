@@ -1,4 +1,4 @@
-"""Pictures to predict on. They are checked and converted as in a build, but never stored."""
+"""Images to predict on. They are checked and converted as in a build, but never stored."""
 
 import dataclasses
 import glob
@@ -65,7 +65,7 @@ class UnlabelledSource:
         self.outcomes = ledger.outcomes()
         self._mention(ledger.notes)
         if not self._items:
-            raise DatasetError(f"{self.name} holds no sound picture. Give one, or their folder.")
+            raise DatasetError(f"{self.name} holds no sound image. Give one, or their folder.")
         self.task, is_raw = TASKS["classification"], bool(model and model.is_raw)
         spec = TargetSpec({"unknown": 0}, config.image_size, 0, 0, ())
         channels = model.stored_channels if model else 3
@@ -93,7 +93,7 @@ class UnlabelledSource:
             lines += [f"  {kind} {e['path']}: {e['reason']}" for e in self.outcomes[kind][:2]]
         if lines or notes:
             counts = ", ".join(f"{len(self.outcomes[kind])} {kind}" for kind in OUTCOMES)
-            title = f"{self.name}: {counted(len(self._items), 'picture')}; {counts}"
+            title = f"{self.name}: {counted(len(self._items), 'image')}; {counts}"
             notice("\n".join([title, *lines, *notes]))
 
     def count(self, split: Split) -> int:
@@ -130,7 +130,7 @@ def _images_in(source: Any) -> list[str | HeldImage]:
     if not found:
         raise DatasetError(
             "labels=None takes a folder, an archive, or images as paths, arrays, Pillow images or "
-            "rows. For a built dataset's pictures alone, pass label_mode=None."
+            "rows. For a built dataset's images alone, pass label_mode=None."
         )
     return found
 
@@ -146,7 +146,7 @@ def _samples(path: str, config: BuildConfig, ledger: Ledger, scratch: str) -> li
         if names.suffix(other) in images.RAW_SUFFIXES:
             own.skip(other, images.RAW_CAUSE)
         else:
-            own.ignore(other, "not a picture")
+            own.ignore(other, "not an image")
     is_loose = listing.named and not names.has_archive_suffix(path)
     ledger.absorb(
         own, folder := names.as_text(os.path.dirname(path) if is_loose else path.rstrip("/"))
@@ -164,7 +164,7 @@ def _facts(
 ) -> list[Facts]:
     files = [ImageFiles(sample.name, sample.picture) for sample in samples]
     checked = thread_map(Checker(limits, "ids").facts, files, lambda one: one.picture.size)
-    facts = [found for (found,) in progress(checked, "Checking pictures", len(files), "pictures")]
+    facts = [found for (found,) in progress(checked, "Checking images", len(files), "images")]
     deep = {value_ranges.kind_of(found) for found in facts if found.deep_values}
     trained = model.value_ranges if model else {}
     if config.value_range or not deep <= trained.keys():

@@ -10,7 +10,6 @@ from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.base.names import image_and_object
 
 ID_LENGTH = 16
-NO_PICTURE_CHANGED = "no picture changed"
 """Published versions hold this phrase, and the history looks for it."""
 Answer = Sequence[str | float]
 ClassChange = TypedDict("ClassChange", {"class": str, "old": int | None, "new": int | None})
@@ -22,7 +21,7 @@ class Row(NamedTuple):
     name: str
     split: str
     picture: str
-    """The start of its picture's digest."""
+    """The start of its image's digest."""
     answer: Answer
     """Its classes, sorted, or its numbers."""
     outline: str
@@ -61,7 +60,7 @@ class Changes(TypedDict):
     moved: list[Change]
     classes: list[ClassChange]
     trained_on: list[str]
-    """Held-out pictures that were in train, and only there."""
+    """Held-out images that were in train, and only there."""
 
 
 def outline_digest(parts: Iterable[object]) -> str:
@@ -182,9 +181,9 @@ def class_words(change: ClassChange) -> str:
 def one_line(changes: Changes) -> str:
     kinds = ("added", "removed", "changed", "renamed", "relabelled", "moved")
     counts = [(len(found), kind) for kind in kinds if (found := changes[kind])]  # type: ignore[literal-required]
-    parts = [f"{counted(count, 'picture')} {kind}" for count, kind in counts[:1]]
+    parts = [f"{counted(count, 'image')} {kind}" for count, kind in counts[:1]]
     parts += [f"{count:,} {kind}" for count, kind in counts[1:]]
-    text = ", ".join(parts) or NO_PICTURE_CHANGED
+    text = ", ".join(parts) or "no image changed"
     if changes["classes"]:
         text += f"; classes: {some(map(class_words, changes['classes']))}"
     return text

@@ -26,7 +26,7 @@ class Credit:
 
     @classmethod
     def of_several(cls, sources: Mapping[str, "Credit"]) -> Self:
-        """One source's licence never covers another's pictures."""
+        """One source's licence never covers another's images."""
         licenses = {name: part.license for name, part in sources.items()}
         each = "; ".join(f"{name}: {text or 'unknown'}" for name, text in licenses.items())
         providers = dict.fromkeys(filter(None, (part.provider for part in sources.values())))
@@ -38,7 +38,7 @@ class Credit:
         )
 
     def owners(self) -> set[tuple[str, ...]]:
-        """Whose the pictures are, and on which terms. A new version of an export keeps these."""
+        """Whose the images are, and on which terms. A new version of an export keeps these."""
         if self.sources:
             return {owner for part in self.sources.values() for owner in part.owners()}
         return {(self.title, re.sub(r"/dataset/\d+$", "", self.url), self.license, self.provider)}

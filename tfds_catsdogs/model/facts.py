@@ -1,4 +1,4 @@
-"""What one decoding of a picture and its mask shows, so that planning reads neither."""
+"""What one decoding of an image and its mask shows, so that planning reads neither."""
 
 import base64
 import dataclasses
@@ -23,7 +23,7 @@ class Facts:
     repairs: tuple[str, ...] = ()
     """Why the bytes cannot be kept; empty when they can."""
     deep_values: tuple[float, float] | None = None
-    """The least and greatest value in a picture of more than 8 bits."""
+    """The least and greatest value in an image of more than 8 bits."""
     is_float: bool = False
     value_range: ValueRange | None = None
     """Its values of black and white, once the whole dataset has been seen."""

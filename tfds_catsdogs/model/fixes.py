@@ -16,7 +16,7 @@ Value = str | list[str] | None
 class Fix:
     action: Action
     target: str
-    """A picture, a pattern or folder of them, `picture#objectN`, or for "rename" a class."""
+    """An image, a pattern or folder of them, `picture#objectN`, or for "rename" a class."""
     value: Value
     place: str
     """Where it is written, such as `fixes.yaml, line 3`. It holds no folder."""
@@ -28,7 +28,7 @@ class AppliedFix(TypedDict):
     value: Value
     place: str
     matches: int
-    """The pictures that it names; for "rename", 1 if there is such a class."""
+    """The images that it names; for "rename", 1 if there is such a class."""
     nearest: NotRequired[str]
     """The closest name, where it matches nothing."""
 
@@ -71,4 +71,4 @@ def in_words(fix: AppliedFix) -> str:
     if not fix["matches"]:
         hint = f"; the nearest name is {fix['nearest']}" if fix.get("nearest") else ""
         return f"{text} ({fix['place']}) matches nothing{hint}"
-    return text + (f" ({fix['matches']:,} pictures)" if fix["matches"] > 1 else "")
+    return text + (f" ({fix['matches']:,} images)" if fix["matches"] > 1 else "")

@@ -12,7 +12,7 @@ from tfds_catsdogs.model.samples import Box, Picture, RunLengths, Size
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class PlacedObject:
-    """A sound object. Every coordinate is a fraction of the upright picture's size."""
+    """A sound object. Every coordinate is a fraction of the upright image's size."""
 
     label: str
     relative_xyxy: Box
@@ -54,7 +54,7 @@ class Item:
     key: int = 0
     """TFDS sorts a split's records by it."""
     earlier_record: File | None = None
-    """A stored example that holds this picture, already converted."""
+    """A stored example that holds this image, already converted."""
     is_model_labelled: bool = False
 
     @property
@@ -72,7 +72,7 @@ class Item:
 
     @property
     def answer(self) -> frozenset[str] | tuple[float, ...]:
-        """What copies must agree on; empty for an unlabelled picture."""
+        """What copies must agree on; empty for an unlabelled image."""
         return self.numbers or frozenset(self.classes)
 
     @property

@@ -27,7 +27,7 @@ class SplitStatistics:
     class_counts: Sequence[int]
     unlabelled: int
     mixed: int
-    """Pictures with several classes."""
+    """Images with several classes."""
     max_objects: int
     target_ranges: Sequence[Sequence[float]] = ()
     """The least, median and greatest of each number in a regression's target."""
@@ -86,7 +86,7 @@ class Manifest:
     fractions: Mapping[str, float]
     """Those by which the build made splits."""
     value_ranges: Mapping[str, ValueRange]
-    """Black and white in its deep pictures: in "whole" numbers, and in "float" ones."""
+    """Black and white in its deep images: in "whole" numbers, and in "float" ones."""
     drawn_splits: Sequence[str] = ()
     """The `made_splits` in which no source and no `based_on` placed an image."""
     is_based_on: bool = False

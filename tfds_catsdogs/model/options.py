@@ -119,7 +119,7 @@ class _Stored(TypedDict, total=False):
         Option(
             "auto",
             'What the annotations were drawn on: the "upright" or "stored" pixels of EXIF-rotated '
-            'pictures; or the "declared" or "actual" size, where these differ.',
+            'images; or the "declared" or "actual" size, where these differ.',
         ),
     ]
     labels: Annotated[
@@ -128,7 +128,7 @@ class _Stored(TypedDict, total=False):
             "auto",
             'Where the labels are. "csv" means any table or list. "folders" takes the folders as '
             "classes, whatever else the source holds. A table's path, a DataFrame, rows or a dict "
-            "state them, for files relative to the source. None, when reading, gives pictures to "
+            "state them, for files relative to the source. None, when reading, gives images to "
             "predict on.",
         ),
     ]
@@ -145,7 +145,7 @@ class _Stored(TypedDict, total=False):
         Option(None, 'Of text files and file names that are not Unicode, such as "gbk".'),
     ]
     image_key: Annotated[
-        str | None, Option(None, "Records: the key of the pictures. Default: inferred.")
+        str | None, Option(None, "Records: the key of the images. Default: inferred.")
     ]
     label_key: Annotated[
         str | None, Option(None, 'Records: the key of the labels, "" for none. Default: inferred.')
@@ -166,8 +166,8 @@ class _Stored(TypedDict, total=False):
         ValueRange | None,
         Option(
             None,
-            "The values of black and white in records, and in pictures of more than 8 bits; "
-            '"per_image" stretches each picture. Default: one range, chosen from all of them.',
+            "The values of black and white in records, and in images of more than 8 bits; "
+            '"per_image" stretches each image. Default: one range, chosen from all of them.',
         ),
     ]
     salvage: Annotated[bool, Option(False, "Records: keep the intact ones of a damaged file.")]
@@ -180,7 +180,7 @@ class _Stored(TypedDict, total=False):
     ]
     beam_options: Annotated[
         Sequence[str] | None,
-        Option(None, "Apache Beam's flags; its workers then read and write the pictures."),
+        Option(None, "Apache Beam's flags; its workers then read and write the images."),
     ]
 
 
@@ -198,7 +198,7 @@ class _DataDir(TypedDict, total=False):
 
 class _Shaping(TypedDict, total=False):
     image_size: Annotated[
-        Size | None, Option(None, "Store the pictures stretched to this (height, width).")
+        Size | None, Option(None, "Store the images stretched to this (height, width).")
     ]
     color_mode: Annotated[ColorMode, Option("rgb", "Store colour or grey.")]
     fast_decode: Annotated[
@@ -224,7 +224,7 @@ class ReadOptions(TypedDict, total=False):
 
     image_size: Annotated[
         Size | None,
-        Option(None, "The output's (height, width). Default: the one size that all pictures have."),
+        Option(None, "The output's (height, width). Default: the one size that all images have."),
     ]
     patch_size: Annotated[
         Size | None,
@@ -235,7 +235,7 @@ class ReadOptions(TypedDict, total=False):
         ),
     ]
     color_mode: Annotated[ColorMode | None, Option(None, "Colour or grey. Default: as stored.")]
-    interpolation: Annotated[Interpolation, Option("bilinear", "How pictures are resized.")]
+    interpolation: Annotated[Interpolation, Option("bilinear", "How images are resized.")]
     crop_to_aspect_ratio: Annotated[
         bool, Option(False, "Crop the centre rather than stretch. Targets follow.")
     ]
@@ -251,7 +251,7 @@ class ReadOptions(TypedDict, total=False):
     ]
     max_boxes: Annotated[
         int | None,
-        Option(None, "The length to which objects are padded. Default: the most in any picture."),
+        Option(None, "The length to which objects are padded. Default: the most in any image."),
     ]
     min_visibility: Annotated[
         float, Option(0.0, "The share of a box that must stay in view for its object to be kept.")

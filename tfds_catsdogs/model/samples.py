@@ -37,7 +37,7 @@ class Picture(Protocol):
         """Bytes in the source."""
 
     def load(self) -> bytes | np.ndarray:
-        """An encoded picture, or uint8 pixels as (height, width, channels)."""
+        """An encoded image, or uint8 pixels as (height, width, channels)."""
 
 
 class Place(NamedTuple):
@@ -76,7 +76,7 @@ class Annotation:
     number: int = 0
     """Its place among the image's objects as they were read. Fixes and crops go by it."""
     may_pass_edge: bool = False
-    """Whether tools let this shape leave the picture, as a circle does. It is then clipped."""
+    """Whether tools let this shape leave the image, as a circle does. It is then clipped."""
     stated_area: float = 0
     """In square pixels, where the source gives it for keypoints, whose score depends on it."""
 
@@ -112,7 +112,7 @@ class Sample:
 
 @dataclasses.dataclass(frozen=True)
 class Scan:
-    """What a reader found, before any picture is decoded."""
+    """What a reader found, before any image is decoded."""
 
     samples: Sequence[Sample]
     task: TaskName
@@ -124,8 +124,8 @@ class Scan:
     keypoint_flips: Mapping[str, Sequence[int]] = dataclasses.field(default_factory=dict)
     """For each class where it is known, the keypoint that each becomes in a mirror."""
     credit: Credit = dataclasses.field(default_factory=Credit)
-    unclaimed: str = "no annotation names this picture"
-    """The reason to give for pictures that no sample uses."""
+    unclaimed: str = "no annotation names this image"
+    """The reason to give for images that no sample uses."""
     mask_style: MaskStyle = "ids"
     target_names: Sequence[str] = ()
     labels_from: str = ""

@@ -11,7 +11,7 @@ class RecordConfig(BuildConfig):
 
 
 class TfrecordLocal(LocalBuilder):
-    """Pictures in `tf.train.Example` records, whatever their keys and encoding."""
+    """Images in `tf.train.Example` records, whatever their keys and encoding."""
 
     BUILDER_CONFIGS = [RecordConfig()]
     MANUAL_DOWNLOAD_INSTRUCTIONS = "manual_dir holds your TFRecord files."

@@ -7,7 +7,7 @@ from tfds_catsdogs.model.fixes import AppliedFix
 from tfds_catsdogs.model.samples import TaskName
 
 Groups = list[list[str]]
-"""Pictures that belong together, by their `image/filename`."""
+"""Images that belong together, by their `image/filename`."""
 Told = Literal["class", "split"]
 Cue = Literal["corners", "brightness", "greyness", "size", "aspect ratio", "file format"]
 Problem = Literal["tiny", "coincides", "out of line", "empty mask"]

@@ -1,4 +1,4 @@
-"""Pictures of a dataset, with their labels, boxes, masks and keypoints."""
+"""Images of a dataset, with their labels, boxes, masks and keypoints."""
 
 import colorsys
 import functools
@@ -71,7 +71,7 @@ def thumbnail(image: Image.Image, side: int = SIDE) -> Image.Image:
 
 
 class Overlay:
-    """Implements `services.Canvas` on a picture."""
+    """Implements `services.Canvas` on an image."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""One pass over a dataset's pictures, which all checks share."""
+"""One pass over a dataset's images, which all checks share."""
 
 import dataclasses
 import functools
@@ -56,7 +56,7 @@ class Measured:
 
     @property
     def answer(self) -> frozenset[str] | tuple[float, ...]:
-        """What copies must agree on; empty for an unlabelled picture."""
+        """What copies must agree on; empty for an unlabelled image."""
         return self.numbers or frozenset(self.labels)
 
     @property
@@ -74,7 +74,7 @@ class Evidence:
         names = [row.name for row in listed.rows]
         sizes = {name: (h, w) for name, (h, w) in zip(names, listed.sizes, strict=False)}
         total = stored.info.splits.total_num_examples
-        seen = progress(fingerprinted(stored, self._memo), "Examining pictures", total, "pictures")
+        seen = progress(fingerprinted(stored, self._memo), "Examining images", total, "images")
         measured = (_measure(stored, one, sizes.get(one.example.name)) for one in seen)
         self.pictures = sorted(measured, key=lambda picture: picture.name)
         self._members = [Member(p.name, p.digest, p.fingerprint) for p in self.pictures]
@@ -97,7 +97,7 @@ class Evidence:
 
     @functools.cached_property
     def neighbours(self) -> tuple[np.ndarray, np.ndarray]:
-        """By the model: each picture's nearest, as rows of `pictures`, and their cosines."""
+        """By the model: each image's nearest, as rows of `pictures`, and their cosines."""
         return self.embedded.only(objects=False).nearest(_NEIGHBOURS)
 
     @functools.cached_property

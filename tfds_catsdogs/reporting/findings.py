@@ -21,7 +21,7 @@ from tfds_catsdogs.store import integrity
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.fingerprinting import memo_of
 
-# Raised when a check would find something else in the same pictures.
+# Raised when a check would find something else in the same images.
 _REVISION = 3
 
 
@@ -38,11 +38,11 @@ def report(
         built.
       model: Also looks for wrong labels, outliers and more copies. "dinov2-small" is downloaded
         once, and needs the extra `embeddings`. Or give a model's folder, a Keras model, or any
-        callable from a batch of float32 pictures in 0..255 to a row of numbers for each.
+        callable from a batch of float32 images in 0..255 to a row of numbers for each.
       **options
 
     Returns:
-      Pictures go by their `image/filename`. The keys are:
+      Images go by their `image/filename`. The keys are:
         name, task, class_names, splits, notes, sizes, boxes, targets: What the dataset holds.
         labels_from, splits_from: Where the build found them.
         duplicates, exact_duplicates: Groups of near or identical copies.
@@ -52,7 +52,7 @@ def report(
         suggested_group_by: A pattern for `group_by=`, if alike images share part of a name.
         shortcuts: Cues such as the corners or the size that give away the class or the split.
         odd_annotations: Boxes that are tiny, coincide or are out of line, and empty masks.
-        shared_names: Pictures in different splits that may be augmented from one photo.
+        shared_names: Images in different splits that may be augmented from one photo.
         likely_mislabelled, outliers: With a model, `{"path", "score", ...}`, worst first.
         likely_copies: With a model, pairs that may be retouched copies.
         not_checked: What a check left out, or that it did not run.
@@ -61,7 +61,7 @@ def report(
         reviewed: By check, the findings whose images are all under `keep` in the fixes.
         similar_classes: Pairs of names that may mean one class.
         imbalance, missing_classes: Classes that are rare, or absent from a split.
-        blank, dark, blurred, odd_sizes: Pictures to look at.
+        blank, dark, blurred, odd_sizes: Images to look at.
         common_flaws: One entry, in their place, for a flaw that much of a class has.
         skipped, repaired, ignored: The source's files, each with its reason.
 

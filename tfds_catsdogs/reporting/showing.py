@@ -51,19 +51,19 @@ def show(
     like: object = None,
     **options: Unpack[OpenOptions],
 ) -> Image.Image:
-    """Returns a grid of pictures with their labels, boxes, masks or keypoints, as a Pillow image.
+    """Returns a grid of images with their labels, boxes, masks or keypoints, as a Pillow image.
 
     Args:
-      data: A builder, a source or the name of a built dataset, whose stored pictures are drawn; or
+      data: A builder, a source or the name of a built dataset, whose stored images are drawn; or
         a dataset or a batch, which is drawn as a model gets it, with its normalisation undone; or
         the rows that `predict` returned for files or arrays.
       split: For a builder. Default: all of them; with `predictions`, the one that they are for.
-      classes: Only pictures with one of these classes.
+      classes: Only images with one of these classes.
       files: Only these file names, folders or patterns such as "cat/1*".
       predictions: Any that `evaluate` takes. The worst mistakes then come first, or without labels
         the least sure predictions.
       min_score: The score from which a predicted object or tag is drawn. Default: 0.5.
-      count: The most pictures to draw.
+      count: The most images to draw.
       like: The dataset that a batch came from; by default the latest that gives such batches. For
         predictions on a builder, as in `evaluate`.
       **options
@@ -98,7 +98,7 @@ class Choice:
         for file in self.files:
             if not (found := every.matching(file) or every.matching(f"**/{file}")):
                 raise DatasetError(
-                    f"No picture is called {file}. The nearest is {every.nearest(file)}."
+                    f"No image is called {file}. The nearest is {every.nearest(file)}."
                 )
             named.update(found)
         return [
@@ -155,7 +155,7 @@ def _first(painter: Painter, viewed: Iterable[Viewed], count: int) -> list[drawi
 
 def _some(groups: Iterable[list[drawing.Tile]]) -> list[drawing.Tile]:
     if not (tiles := list(itertools.chain.from_iterable(groups))):
-        raise DatasetError("No picture is left to show. Choose another split, class or file.")
+        raise DatasetError("No image is left to show. Choose another split, class or file.")
     return tiles
 
 

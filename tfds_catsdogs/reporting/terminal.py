@@ -22,12 +22,12 @@ Spelling = Callable[[str], str]
 def box_lines(boxes: BoxStatistics) -> list[str]:
     count, area, aspect = boxes["per_image"], boxes["relative_area"], boxes["aspect_ratio"]
     return [
-        f"{counted(boxes['count'], 'box')}; {count['min']:g} to {count['max']:g} a picture, "
+        f"{counted(boxes['count'], 'box')}; {count['min']:g} to {count['max']:g} an image, "
         f"median {count['median']:g}",
-        f"area {area['min']:.2%} to {area['max']:.2%} of the picture, median {area['median']:.2%}",
+        f"area {area['min']:.2%} to {area['max']:.2%} of the image, median {area['median']:.2%}",
         f"width over height {aspect['min']:.2f} to {aspect['max']:.2f}, median "
         f"{aspect['median']:.2f}",
-        f"pictures with no object: {boxes['images_without_objects']}; with a tiny box: "
+        f"images with no object: {boxes['images_without_objects']}; with a tiny box: "
         f"{len(boxes['tiny'])}; with a repeated box: {len(boxes['repeated'])}",
     ]
 

@@ -50,7 +50,7 @@ def of_stored(stored: StoredDataset, split: Split) -> Iterator[Viewed]:
 
 
 def parts_of(batch: Any) -> tuple[np.ndarray, Any, Sequence[str]]:
-    """Pictures, targets and names, with a batch axis."""
+    """Images, targets and names, with a batch axis."""
     images, *rest = map_arrays(np.asarray, batch if type(batch) is tuple else (batch,))
     if not isinstance(images, np.ndarray) or images.ndim not in (3, 4):
         raise DatasetError(
@@ -91,7 +91,7 @@ def _guessed(images: np.ndarray) -> Normalize:
     fitting = (n for n in names if images.min() >= normalizing.RANGES[str(n)][0] - _SLACK)
     guess: Normalize = next(fitting, "standardize")
     if images.dtype != np.uint8:
-        notice(f"show: the pictures were taken for normalize={guess!r}. like= would tell.")
+        notice(f"show: the images were taken for normalize={guess!r}. like= would tell.")
     return guess
 
 
@@ -145,7 +145,7 @@ def _whole_picture(target: np.ndarray, legend: Legend | None) -> tuple[Task, Tar
 
 
 def objects_in(row: Mapping[str, np.ndarray], box_format: BoxFormat, size: Size) -> Targets:
-    """Of one picture, without the padding."""
+    """Of one image, without the padding."""
     present = {key: values[row["labels"] >= 0] for key, values in row.items()}
     places = objects.from_format(present, box_format, size)
     return Targets(

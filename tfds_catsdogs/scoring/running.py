@@ -56,7 +56,7 @@ def of_outputs(output: Any, inputs: Inputs, sizes: Sequence[Size]) -> Iterator[G
 def require_length(predicted: int, count: int) -> None:
     if predicted != count:
         raise DatasetError(
-            f"There are {predicted:,} predictions for {count:,} pictures. Predict on the whole of "
+            f"There are {predicted:,} predictions for {count:,} images. Predict on the whole of "
             "this split or dataset, unshuffled and without drop_remainder."
         )
 

@@ -35,9 +35,9 @@ def read_json(tree: Tree, path: str) -> Any:
 
 
 def read_json_lines(tree: Tree, path: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    """The record on each line. A bad line costs its picture."""
+    """The record on each line. A bad line costs its image."""
     for line, content in lines(read_text(tree, path)):
-        with tree.ledger.guard(path, line, losing="picture"):
+        with tree.ledger.guard(path, line, losing="image"):
             try:
                 record = json.loads(content, strict=False)
             except (ValueError, RecursionError) as error:

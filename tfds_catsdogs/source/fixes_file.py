@@ -16,11 +16,11 @@ from tfds_catsdogs.source import text
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _FORMS = {
-    "exclude": "a list of pictures, such as [cat/1.jpg]",
-    "relabel": "pictures with their labels, such as {cat/1.jpg: dog}",
+    "exclude": "a list of images, such as [cat/1.jpg]",
+    "relabel": "images with their labels, such as {cat/1.jpg: dog}",
     "rename": "classes with their new names or null, such as {kitten: cat}",
-    "move": "pictures with their splits, such as {cat/1.jpg: train}",
-    "keep": "a list of pictures, such as [cat/1.jpg]",
+    "move": "images with their splits, such as {cat/1.jpg: train}",
+    "keep": "a list of images, such as [cat/1.jpg]",
 }
 
 

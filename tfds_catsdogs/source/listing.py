@@ -51,7 +51,7 @@ class Listing:
     ignored: dict[str, str] = dataclasses.field(default_factory=dict)
     unreadable: dict[str, str] = dataclasses.field(default_factory=dict)
     heads: dict[str, bytes] | None = None
-    """The starts of the files that are no pictures, where reading one again would be slow."""
+    """The starts of the files that are no images, where reading one again would be slow."""
     named: list[str] = dataclasses.field(default_factory=list)
     """The files that the user named; empty when the source is a folder."""
     parts: dict[str, "Listing"] = dataclasses.field(default_factory=dict)
@@ -341,7 +341,7 @@ class _Walker:
         if _is_within(target, self._root):
             inside = os.path.relpath(target, self._root).replace(os.sep, "/")
             hidden = any(map(names.is_litter, inside.split("/")))
-            # People make splits out of links into a pool of pictures beside them.
+            # People make splits out of links into a pool of images beside them.
             makes_split = names.split_of_folder(path + "/") and not names.split_of_folder(
                 inside + "/"
             )

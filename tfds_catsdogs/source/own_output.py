@@ -10,7 +10,7 @@ PAGE_MARK = "<!-- Written by tfds-catsdogs; changes will be lost. -->"
 """Begins each page."""
 CATALOG_PAGES = ("index.html", "index.md", "newest.svg")
 GRID_MARK = "drawn by tfds-catsdogs"
-"""A comment in each picture grid."""
+"""A comment in each image grid."""
 EXPORT_MARK = ".tfds-catsdogs-export"
 """An empty folder in each export. Other loaders see neither a file nor a class in it."""
 

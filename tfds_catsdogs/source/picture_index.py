@@ -1,4 +1,4 @@
-"""Finds the picture that an annotation names."""
+"""Finds the image that an annotation names."""
 
 import collections
 import functools
@@ -20,7 +20,7 @@ class PictureIndex:
 
     @functools.cached_property
     def _by_name(self) -> dict[str, list[str]]:
-        """Built on first use, since most sources name no picture."""
+        """Built on first use, since most sources name no image."""
         return self._grouped(lambda name: name)
 
     @functools.cached_property
@@ -45,7 +45,7 @@ class PictureIndex:
                 return direct
         candidates = self.candidates(reference)
         if not candidates:
-            raise MissingPicture(f"the picture {reference!r} is missing from the source", reference)
+            raise MissingPicture(f"the image {reference!r} is missing from the source", reference)
         ranked = sorted((_likeness(path, reference, near), path) for path in candidates)
         if len(ranked) > 1 and ranked[-1][0] == ranked[-2][0]:
             raise MissingPicture(f"{reference!r} could be any of {some(candidates)}", reference)

@@ -1,4 +1,4 @@
-"""A picture that lies in a file as bare bytes, one for each value."""
+"""An image that lies in a file as bare bytes, one for each value."""
 
 import dataclasses
 

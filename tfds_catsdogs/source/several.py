@@ -83,7 +83,7 @@ def _refuse_overlap(paths: list[str]) -> None:
             is_inside = (real[inner] + "/").startswith(real[outer] + "/")
             if inner != outer and is_inside and not names.has_archive_suffix(inner):
                 raise DatasetError(
-                    f"{inner} is part of {outer}, so its pictures would be read twice. Give one."
+                    f"{inner} is part of {outer}, so its images would be read twice. Give one."
                 )
 
 

@@ -43,7 +43,7 @@ def glance(tree: Tree, path: str, count: int = _GLANCE_BYTES) -> str:
         text, guess = decoding.decode(data, tree.encoding)
     except UnicodeError:
         return _tidy(data.decode("latin-1"))
-    # A table of garbled names matches no picture, so it is never read any further.
+    # A table of garbled names matches no image, so it is never read any further.
     if (
         guess
         and (names.suffix(path) in (".csv", ".tsv") or _PICTURE_NAME.search(text))

@@ -79,18 +79,18 @@ class Tree:
 
     @functools.cached_property
     def pictures(self) -> list[str]:
-        """Files that are pictures by content, or claim to be by their extension."""
+        """Files that are images by content, or claim to be by their extension."""
         return [path for path in self.files if self._is_picture(path)]
 
     def _is_picture(self, path: str) -> bool:
         if names.suffix(path) in images.SUFFIXES:
             return True
         if names.suffix(path) in images.RAW_SUFFIXES:
-            return False  # Many begin like a TIFF, whose picture is only a thumbnail.
+            return False  # Many begin like a TIFF, whose image is only a thumbnail.
         return images.sniff(self.head(path, 64)) is not None
 
     def load(self, path: str) -> bytes:
-        """The whole of a file that is no picture."""
+        """The whole of a file that is no image."""
         self.ledger.read.add(path)
         try:
             data = self.files[path].load()
@@ -105,14 +105,14 @@ class Tree:
         """People give the label file, where its folder is wanted."""
         if len(self.named) == 1 and names.suffix(self.named[0]) in names.TEXT_SUFFIXES:
             raise DatasetError(
-                f"{self.title} is a text file, and holds no pictures. If it has their labels, "
+                f"{self.title} is a text file, and holds no images. If it has their labels, "
                 f"give the folder that holds both, such as {os.path.dirname(self.title)}; or give "
-                "the folder of the pictures, with this file as labels=."
+                "the folder of the images, with this file as labels=."
             )
 
     @functools.cached_property
     def sidecars(self) -> set[str]:
-        """Other files that are named like a picture, as its own annotations are."""
+        """Other files that are named like an image, as its own annotations are."""
         pictures = set(self.pictures)
         stems = {names.fold(names.stem(path)) for path in pictures}
         stems |= {names.fold(posixpath.basename(path)) for path in pictures}
@@ -165,7 +165,7 @@ def _with_decoded_names(listing: Listing, encoding: str | None) -> Listing:
 
 
 def _without_grids(listing: Listing) -> Listing:
-    """Our picture grids are told by content, which listing does not read."""
+    """Our image grids are told by content, which listing does not read."""
     by_folder = collections.defaultdict(list)
     for path, file in listing.files.items():
         if path.endswith(".png") and not scheme(file.location):

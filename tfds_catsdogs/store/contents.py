@@ -42,7 +42,7 @@ def _from_json(stored: dict | None) -> Contents | None:
 
 
 def listed(folder: epath.Path) -> Contents | None:
-    """As the build wrote it, by the digests of the source's pictures. Formats 1 and 2 have none."""
+    """As the build wrote it, by the digests of the source's images. Formats 1 and 2 have none."""
     return _from_json(read_json(folder / EXAMPLES_FILE))
 
 

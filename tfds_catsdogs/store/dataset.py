@@ -196,7 +196,7 @@ class StoredExample:
         return self._dataset.task.decode(self._record, len(self._dataset.class_names), masks.decode)
 
     def content(self) -> bytes | np.ndarray:
-        """The encoded picture, or raw pixels."""
+        """The encoded image, or raw pixels."""
         if self._dataset.is_raw:
             return np.frombuffer(self.data, np.uint8).reshape(self._dataset.shape)
         return self.data

@@ -1,6 +1,6 @@
 """Notices when this process trains on one build of a source, and evaluates on another.
 
-Two builds may split the same pictures differently. Reading both sides of each build, as a loop over
+Two builds may split the same images differently. Reading both sides of each build, as a loop over
 seeds does, is sound; one side of each is a leak.
 """
 
@@ -18,7 +18,7 @@ from tfds_catsdogs.store.directory import PICTURES_FILE, read_json
 
 @dataclasses.dataclass
 class _Reads:
-    """The pictures that were read from one build."""
+    """The images that were read from one build."""
 
     name: str
     trained: set[str] = dataclasses.field(default_factory=set)

@@ -1,7 +1,7 @@
 """Results that are costly to compute again, by key. Losing any of them costs only time.
 
 One SQLite file serves a whole data directory, since other options make another build of the same
-pictures. Each value has a checksum, which SQLite's own pages lack.
+images. Each value has a checksum, which SQLite's own pages lack.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ from tfds_catsdogs.base.files import scheme, user_cache_folder
 T = TypeVar("T")
 
 MEMO_FOLDER = ".picture-facts"
-# Raised when the same picture would give other facts, or be stored with other bytes.
+# Raised when the same image would give other facts, or be stored with other bytes.
 _REVISION = 4
 _LIBRARIES = ("pillow", "simplejpeg", "pi-heif", "tifffile", "tensorflow-datasets")
 _FILES = ("facts.sqlite", "facts.sqlite-journal")

@@ -81,9 +81,9 @@ def count_rows(manifest: Manifest) -> list[list[object]]:
     for number, name in enumerate(manifest.target_names[:_MOST_CLASSES]):
         rows.append([name[:40], *(target_range(split, number) for split in splits)])
     if any(split.unlabelled for split in splits):
-        label = "(unlabelled)" if task.may_be_unlabelled else "(pictures with none)"
+        label = "(unlabelled)" if task.may_be_unlabelled else "(images with none)"
         rows.append([label, *(split.unlabelled for split in splits)])
-    rows.append(["pictures", *(split.examples for split in splits)])
+    rows.append(["images", *(split.examples for split in splits)])
     if all(split.class_pixels for split in splits):
         rows.append(["pixels of class", *[""] * len(splits)])
         for number, name in enumerate(class_names[:_MOST_CLASSES]):
@@ -104,7 +104,7 @@ def file_lines(files: FileOutcomes) -> list[str]:
 def describe(name: str, manifest: Manifest, files: FileOutcomes) -> list[str]:
     total = sum(split.examples for split in manifest.splits.values())
     return [
-        f"{name}: {counted(total, 'picture')}, {what_it_holds(manifest)}, "
+        f"{name}: {counted(total, 'image')}, {what_it_holds(manifest)}, "
         f"{manifest.task.title} ({printable(manifest.layout)})",
         *(f"  {line}" for line in columns(count_rows(manifest))),
         *([f"Labels: {manifest.labels_from}."] if manifest.labels_from else []),

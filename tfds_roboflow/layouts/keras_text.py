@@ -1,4 +1,4 @@
-"""Keras text: a line for each picture, with `xmin,ymin,xmax,ymax,class` groups."""
+"""Keras text: a line for each image, with `xmin,ymin,xmax,ymax,class` groups."""
 
 import re
 
@@ -12,7 +12,7 @@ from tfds_catsdogs.model.samples import Annotation, Place, Scan
 from tfds_catsdogs.source import text
 from tfds_catsdogs.source.tree import Tree
 
-# File names may hold spaces, so the name ends at its last picture suffix.
+# File names may hold spaces, so the name ends at its last image suffix.
 _LINE = re.compile(
     rf"""["']?(.*(?:{"|".join(map(re.escape, sorted(images.SUFFIXES)))}))["']?(?:\s+(.*))?""", re.I
 )
@@ -37,9 +37,9 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     for path in paths:
         class_names = lists.beside(path)
         for line, content in text.lines(text.read_text(tree, path)):
-            with tree.ledger.guard(path, line, losing="picture"):
+            with tree.ledger.guard(path, line, losing="image"):
                 if not (parts := _LINE.fullmatch(content)):
-                    raise Fault("it does not begin with a picture's name")
+                    raise Fault("it does not begin with an image's name")
                 sample = collector.named(path, parts[1])
                 for group in re.sub(r"\s*[,;]\s*", ",", parts[2] or "").split():
                     with tree.ledger.guard(path, line, losing="object"):

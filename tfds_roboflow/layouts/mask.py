@@ -1,4 +1,4 @@
-"""Semantic masks: `<name>_mask.png` beside each picture, and a table of pixel values."""
+"""Semantic masks: `<name>_mask.png` beside each image, and a table of pixel values."""
 
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import Fault
@@ -20,7 +20,7 @@ def _is_header(cells: list[str]) -> bool:
 def detect(tree: Tree) -> Match:
     tables, masks = common.tables_with(tree, _is_header), tree.with_suffix(_ENDING)
     if tables:
-        return common.match(tables, "" if masks else f"masks named <picture>{_ENDING}")
+        return common.match(tables, "" if masks else f"masks named <image>{_ENDING}")
     # Without the table they are anybody's masks, which the reader of folders pairs up.
     return common.match(
         masks, "a _classes.csv with the header Pixel Value, Class", is_telling=False
@@ -28,7 +28,7 @@ def detect(tree: Tree) -> Match:
 
 
 def _pairs(tree: Tree) -> tuple[dict[str, str], list[str]]:
-    """Each picture's mask, and the masks without a picture."""
+    """Each image's mask, and the masks without an image."""
     masks = {names.fold(path[: -len(_ENDING)]): path for path in tree.with_suffix(_ENDING)}
     pictures = set(tree.pictures) - set(masks.values())
     keys = {
@@ -66,7 +66,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     for picture, mask in paired.items():
         collector.at(picture).mask_name = mask
     for mask in orphans:
-        tree.ledger.lose_picture(mask, "its picture is missing from the source")
+        tree.ledger.lose_picture(mask, "its image is missing from the source")
     for picture in sorted(set(tree.pictures) - {*paired, *paired.values(), *orphans}):
         tree.ledger.lose_picture(picture, f"its mask ({names.stem(picture)}{_ENDING}) is missing")
     return Scan(

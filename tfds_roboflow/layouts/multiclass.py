@@ -51,7 +51,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
         ]
         class_names = common.merged_classes(class_names, titles)
         for line, cells in rows:
-            with tree.ledger.guard(path, line, losing="picture"):
+            with tree.ledger.guard(path, line, losing="image"):
                 if len(cells) > len(header):
                     raise Fault(f"it has {len(cells)} cells, but the header has {len(header)}")
                 if len(cells) < len(header):
@@ -69,7 +69,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     single = all(len(sample.labels) == 1 for sample in samples)
     if single:
         tree.ledger.note(
-            "Every picture has exactly one class; task='multi_label' stores lists instead."
+            "Every image has exactly one class; task='multi_label' stores lists instead."
         )
     return Scan(
         samples,

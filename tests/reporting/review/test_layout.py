@@ -63,6 +63,6 @@ def test_in_a_notebook_the_contents_scroll_the_frame(messy, review, tmp_path):
     )
     user = review(tmp_path / "notebook.html")
     frame = user.page.frame_locator("iframe")
-    frame.get_by_role("button", name="Blank pictures: 1").click()
+    frame.get_by_role("button", name="Blank images: 1").click()
     expect(frame.locator("#blank h2")).to_be_in_viewport()
     assert json.dumps("train/no/leak.jpg") in user.save(frame.locator("#save").click).read_text()

@@ -83,7 +83,7 @@ class Fixer:
         self._crops = config.label_from == "object_crops"
         self._samples = {sample.name: sample for sample in scan.samples} if fixes else {}
         self.excluded: dict[str, str] = {}
-        """The reason, by picture or `picture#objectN`."""
+        """The reason, by image or `picture#objectN`."""
         self._by_pattern: set[str] = set()
         """Those of them that only a folder or pattern names."""
         self._spared: list[str] = []
@@ -103,7 +103,7 @@ class Fixer:
         left_out = Names(entry["path"] for entry in self._ledger.skipped + self._ledger.ignored)
         fixes = without_repeats(self._respelled(fix, pictures, left_out) for fix in fixes)
         hints, matched = 0, {}
-        # Patterns go first, so that an entry for one picture overrides them.
+        # Patterns go first, so that an entry for one image overrides them.
         for fix in sorted(fixes, key=lambda f: image_and_object(f.target)[0] in pictures):
             is_class = fix.action == "rename"
             matched[id(fix)] = self._rename(fix, found) if is_class else self._mark(fix, pictures)
@@ -206,7 +206,7 @@ class Fixer:
             )
             matched = [f"{name}#object{number}" for name in having]
             if fix.action == "move" and not self._crops:
-                raise _mistake(fix, "an object cannot leave its picture. Name the picture.")
+                raise _mistake(fix, "an object cannot leave its image. Name the image.")
         is_exact = target in pictures
         for name in matched:
             if fix.action == "exclude":
@@ -237,7 +237,7 @@ class Fixer:
             before = {self.renamed.get(c, c) for s in scan.samples for c in s.labels}
             emptied = before - {c for s in samples for c in s.labels}
             if gone := [c for c in listed if c in emptied - set(self._config.class_names or ())]:
-                self._ledger.note(f"The fixes leave no picture of {some(gone)}, so it is no class.")
+                self._ledger.note(f"The fixes leave no image of {some(gone)}, so it is no class.")
                 listed = [c for c in listed if c not in gone]
         if wanted := self._config.class_names:
             order = [*filter(None, (c if c in listed else self.renamed.get(c) for c in wanted))]
@@ -253,7 +253,7 @@ class Fixer:
     def _answer(self, fix: Fix) -> tuple[str, ...] | tuple[float, ...]:
         given, task = _listed(fix), self._task
         if task.labels_pixels:
-            raise _mistake(fix, "a mask has no one label. Exclude the picture, or rename a class.")
+            raise _mistake(fix, "a mask has no one label. Exclude the image, or rename a class.")
         if not task.has_classes:
             return self._numbers(fix, given)
         if len(given) != 1 and task.name != "multi_label":
@@ -277,7 +277,7 @@ class Fixer:
         if name in self.renamed:
             if new := self.renamed[name]:
                 return new
-            raise _mistake(fix, f"rename drops the class {name!r}. Exclude the picture instead.")
+            raise _mistake(fix, f"rename drops the class {name!r}. Exclude the image instead.")
         by_fold = {names.fold(known): known for known in self._classes}
         close = difflib.get_close_matches(names.fold(name), by_fold, 1)
         if close and name not in self._listed_classes:

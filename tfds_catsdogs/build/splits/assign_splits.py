@@ -82,7 +82,7 @@ class Splitter:
         used = {result[item.name] for item in free if item.name not in self.spare}
         empty = [split for split in fractions if used and split not in used]
         if empty and config.new_images == "split":
-            text = f"There are too few pictures, or groups of them, to make {some(empty)}."
+            text = f"There are too few images, or groups of them, to make {some(empty)}."
             if config.group_by:
                 self.ledger.warn(f"{text} Check what group_by captures in {free[0].name}.")
             elif any(sample.group for sample in self.scan.samples):
@@ -166,7 +166,7 @@ class Splitter:
         if own and self.config.resplit:
             return self._pooled([item for item in items if item.name not in self.spare])
         if own and not self.scan.is_merged and (loose := len(items) - len(own)):
-            self.ledger.note(f"Put {counted(loose, 'picture')} outside any split into train.")
+            self.ledger.note(f"Put {counted(loose, 'image')} outside any split into train.")
             own = {item.name: item.split or "train" for item in items}
         return own, stratify.DEFAULT_FRACTIONS
 
@@ -228,7 +228,7 @@ class Splitter:
         count = len(self.known.by_content)
         if self.config.new_images == "split":
             count += len(self.known.by_name)
-        text = f"{count:,} of {counted(len(result), 'picture')} are known from {baseline.title}."
+        text = f"{count:,} of {counted(len(result), 'image')} are known from {baseline.title}."
         if count:
             self.ledger.note(text + " resplit=True does not move those." * self.config.resplit)
         else:
@@ -239,7 +239,7 @@ class Splitter:
             if self.config.new_images == "train":
                 reason = f"follow {baseline.title} and new_images='train'"
             self.ledger.note(
-                f"The source's own split was overruled for {counted(len(overruled), 'picture')}, "
+                f"The source's own split was overruled for {counted(len(overruled), 'image')}, "
                 f"to {reason}: {some(overruled, 3)}."
             )
 
@@ -253,5 +253,5 @@ class Splitter:
                 which = "those of other sources" if self.scan.is_merged else some(shares)
                 text += f"; {which} {made}"
         if self.baseline:
-            return f"kept from {self.baseline.title}; for new pictures, {text}"
+            return f"kept from {self.baseline.title}; for new images, {text}"
         return text

@@ -84,7 +84,7 @@ class Baseline:
         wanted: Sequence[str] | None,
         ledger: Ledger,
     ) -> list[str]:
-        """Its classes keep their ids, even without a picture, and new ones come last."""
+        """Its classes keep their ids, even without an image, and new ones come last."""
         before = self.stored.class_names
         unclaimed = [name for name in found if name not in before]
         classes = []
@@ -134,7 +134,7 @@ class Baseline:
                 one.example.name,
                 annotations_in(self.stored, one.example),
             )
-            for one in progress(found, "Reading based_on", len(missing), "pictures")
+            for one in progress(found, "Reading based_on", len(missing), "images")
         ]
 
     def viewer_of(self, departed: Sequence[Departed]) -> Viewer:

@@ -55,7 +55,7 @@ def note_conflicts(items: Sequence[Item], grouping: Grouping, ledger: Ledger) ->
     groups = filter(_labels_differ, _copies(items, grouping))
     if conflicts := [" = ".join(item.name for item in group[:3]) for group in groups]:
         ledger.note(
-            f"Label conflict: {counted(len(conflicts), 'picture')} under different labels, none "
+            f"Label conflict: {counted(len(conflicts), 'image')} under different labels, none "
             f"relabelled: {some(conflicts, 3)}. Exclude or relabel the wrong ones with fixes=."
         )
 

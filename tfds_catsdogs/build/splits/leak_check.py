@@ -48,7 +48,7 @@ def warn_of_leaks(
         is_moved = any(i.name in moved or i.image_name in moved for pair in pairs for i in pair)
         count = f"{counted(len(pairs), 'held-out picture')} {'has' if len(pairs) == 1 else 'have'}"
         is_one_image = item.image_name == relative.image_name
-        what = "another crop of the same picture" if is_one_image else _RELATIVES[relation]
+        what = "another crop of the same image" if is_one_image else _RELATIVES[relation]
         # Dropping compares whole images before a crop is moved.
         can_drop = relation in COPIES and not is_one_image
         remedy = _remedy(config, is_moved=is_moved, can_drop=can_drop)

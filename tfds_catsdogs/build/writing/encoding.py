@@ -77,7 +77,7 @@ class Encoder:
         return not draws_masks and all(map(self.keeps_bytes, items))
 
     def examples(self, items: Sequence[Item]) -> list[KeyedExample]:
-        """Of items from one picture."""
+        """Of items from one image."""
         with _named_faults(items[0]):
             return [
                 (
@@ -135,14 +135,14 @@ class Encoder:
         return np.frombuffer(data, np.uint8).reshape(shape) if self.raw else data
 
     def picture_recipe(self, item: Item) -> str:
-        """All that the stored picture depends on."""
+        """All that the stored image depends on."""
         if self.keeps_bytes(item):
             return item.facts.digest
         own = (item.facts.digest, item.facts.value_range, item.crop, self.stored_size(item))
         return _digest((own, self.spec.image_size, self.channels, self.raw, self.fast_decode))
 
     def target_recipe(self, item: Item) -> str:
-        """With the picture's recipe, all that the stored record depends on."""
+        """With the image's recipe, all that the stored record depends on."""
         spec = self.spec
         parts: list[object] = [self.task.name, item.name, item.numbers, spec.target_count]
         parts += [spec.class_ids[name] for name in item.classes]
@@ -218,18 +218,18 @@ def _digest(parts: object) -> str:
 
 
 def in_source_order(items: Iterable[Item]) -> list[Item]:
-    """Disks read it faster, and it brings a picture's crops together."""
+    """Disks read it faster, and it brings an image's crops together."""
     return sorted(items, key=lambda item: item.name)
 
 
 def by_picture(items: Iterable[Item]) -> Iterator[list[Item]]:
-    """Each item alone, but a picture's crops together, so that it is decoded once."""
+    """Each item alone, but an image's crops together, so that it is decoded once."""
     runs = itertools.groupby(items, lambda item: id(item.picture if item.crop else item))
     return (list(run) for _, run in runs)
 
 
 def weight(items: Sequence[Item]) -> int:
-    """About the bytes that the examples of one picture take."""
+    """About the bytes that the examples of one image take."""
     return max(items[0].picture.size, sum(item.size[0] * item.size[1] for item in items))
 
 

@@ -1,4 +1,4 @@
-"""Finds, in earlier builds of the same source, the records and converted pictures to copy."""
+"""Finds, in earlier builds of the same source, the records and converted images to copy."""
 
 import contextlib
 import dataclasses
@@ -22,7 +22,7 @@ _MOST_DONORS = 4
 
 
 class Recipe(NamedTuple):
-    """An example's name, and digests of all that its picture and its target depend on."""
+    """An example's name, and digests of all that its image and its target depend on."""
 
     name: str
     picture: str

@@ -100,7 +100,7 @@ def _spooled(builder: ReplaceableBuilder, items: Sequence[Item], scratch: str) -
     records = tfds_private.serialized(builder.info.features, builder._generate_examples(items))
     made = {}
     with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as spool:
-        for key, record in progress(records, "Converting", len(items), "pictures"):
+        for key, record in progress(records, "Converting", len(items), "images"):
             made[key] = File(spool.name, len(record), spool.tell())
             spool.write(record)
     return made

@@ -44,7 +44,7 @@ def _looks_like_coco(tree: Tree, path: str) -> bool:
 
 
 def _for_task(tree: Tree, paths: Sequence[str], task: str | None) -> list[str]:
-    """COCO's own download has several kinds of file for the same pictures."""
+    """COCO's own download has several kinds of file for the same images."""
     for start in ["person_keypoints_"] * (task == "keypoints") + ["instances_"]:
         if chosen := [path for path in paths if start in posixpath.basename(path)]:
             break
@@ -159,7 +159,7 @@ def _pictures(
         if key in pictures:
             raise Fault(f"two images share the id {key}")
         pictures[key] = None
-        with tree.ledger.guard(path, losing="picture", about=f"image {key}"):
+        with tree.ledger.guard(path, losing="image", about=f"image {key}"):
             name = text_field(image, "file_name")
             owners = (p for p in (path, *copies) if collector.index_for(p).candidates(name))
             pictures[key] = sample = collector.named(next(owners, path) if copies else path, name)
@@ -175,7 +175,7 @@ def _objects(
     categories: dict[int, dict[str, Any]],
     pictures: dict[str, Draft | None],
 ) -> tuple[list[tuple[Draft, int, Annotation]], set[int]]:
-    """Each sound object, still unnamed, with its picture and category id; and the ids in use."""
+    """Each sound object, still unnamed, with its image and category id; and the ids in use."""
     found, used = [], set()
     for position, entry in enumerate(listed):
         given = entry.get("id", position) if isinstance(entry, dict) else position

@@ -1,4 +1,4 @@
-"""Gathers what annotation files say about each picture, and makes the samples."""
+"""Gathers what annotation files say about each image, and makes the samples."""
 
 import dataclasses
 import posixpath
@@ -24,7 +24,7 @@ class Draft:
 
 
 class Collector:
-    """Makes one sample for each picture, however many rows or files speak of it."""
+    """Makes one sample for each image, however many rows or files speak of it."""
 
     def __init__(self, tree: Tree, pictures: Iterable[str] | None = None) -> None:
         self._tree = tree
@@ -34,22 +34,22 @@ class Collector:
         self._discarded: set[str] = set()
 
     def index_for(self, path: str, *, anywhere: bool = False) -> PictureIndex:
-        """The pictures that an annotation file can mean: those beside it, else of its split."""
+        """The images that an annotation file can mean: those beside it, else of its split."""
         folder, split = "" if anywhere else posixpath.dirname(path), split_of_annotations(path)
         if (folder, split) not in self._indexes:
             below = [p for p in self._pictures if not folder or p.startswith(folder + "/")]
             pool = below or self._pictures
             of_split = [p for p in pool if names.split_of_folder(p) == split] if split else []
-            # A split whose pictures are gone must not borrow another split's.
+            # A split whose images are gone must not borrow another split's.
             unsplit = [p for p in pool if not split or not names.split_of_folder(p)]
             self._indexes[folder, split] = PictureIndex(of_split or unsplit)
         return self._indexes[folder, split]
 
     def named(self, path: str, reference: str) -> Draft:
-        """The draft for the picture that the annotation file at `path` calls `reference`."""
+        """The draft for the image that the annotation file at `path` calls `reference`."""
         folder = posixpath.dirname(path)
         index = self.index_for(path)
-        # A folder of annotations may hold pictures of its own, such as masks.
+        # A folder of annotations may hold images of its own, such as masks.
         if "annot" in posixpath.basename(folder).lower() and not index.candidates(reference):
             index = self.index_for(path, anywhere=True)
         return self.at(index.find(reference, folder), split_of_annotations(path))
@@ -63,12 +63,12 @@ class Collector:
                 split = both[-1]
                 cause = f"it is listed in {' and '.join(both)}, and was kept in {split}"
                 self._tree.ledger.repair(picture, cause)
-                self._tree.ledger.note("Some pictures are listed in two splits; see repaired.")
+                self._tree.ledger.note("Some images are listed in two splits; see repaired.")
             draft.split = split
         return draft
 
     def add_unlisted(self, path: str) -> None:
-        """For formats that have no way to list a picture without objects."""
+        """For formats that have no way to list an image without objects."""
         folder = posixpath.dirname(path)
         for picture in self.index_for(path).paths:
             if posixpath.dirname(picture) == folder or names.split_of_folder(picture):
@@ -81,7 +81,7 @@ class Collector:
             self._tree.ledger.skip(picture, reason)
 
     def lose_to_unread_object(self, picture: str, place: Place, cause: str) -> None:
-        """Kept without that object, the picture would teach that the object is background."""
+        """Kept without that object, the image would teach that the object is background."""
         ledger = self._tree.ledger
         ledger.fault(place.path, f"{place.item}: {cause}" if place.item else cause, place.line)
         ledger.lost_pictures.add(picture)

@@ -49,7 +49,7 @@ def match(found: Sequence[str], lacks: str = "", *, is_telling: bool = True) -> 
 
 
 def with_pictures(tree: Tree, found: Sequence[str], *, is_telling: bool = True) -> Match:
-    return match(found, "" if tree.pictures else "the pictures", is_telling=is_telling)
+    return match(found, "" if tree.pictures else "the images", is_telling=is_telling)
 
 
 def required(tree: Tree, found: Match, title: str) -> Sequence[str]:
@@ -85,7 +85,7 @@ def train_first(paths: Iterable[str]) -> list[str]:
 
 
 def pairing_key(path: str, folders: set[str]) -> str:
-    """What a picture and its own annotation file share, whichever of `folders` each lies in."""
+    """What an image and its own annotation file share, whichever of `folders` each lies in."""
     *parents, _ = names.fold(path).split("/")
     return "/".join(
         [*(part for part in parents if part not in folders), names.fold(names.stem(path))]

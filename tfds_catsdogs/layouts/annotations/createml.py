@@ -26,9 +26,9 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     for path in common.required(tree, detect(tree), "CreateML"):
         entries = documents.read_json(tree, path)
         if not isinstance(entries, list):
-            raise Fault("it is not CreateML, which is a list of pictures", path)
+            raise Fault("it is not CreateML, which is a list of images", path)
         for number, entry in enumerate(entries, 1):
-            with tree.ledger.guard(path, losing="picture", about=f"entry {number}"):
+            with tree.ledger.guard(path, losing="image", about=f"entry {number}"):
                 has_long_key = field(entry, "imagefilename", default=None)
                 reference = text_field(entry, "imagefilename" if has_long_key else "image")
                 listed = field(entry, "annotation", list, None) or field(

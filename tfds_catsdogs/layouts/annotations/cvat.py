@@ -52,7 +52,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
                 listed.append(name)
                 point_labels += [name] * (label.value("type") == "points")
         for image in root.all("image"):
-            with tree.ledger.guard(path, image.line, losing="picture"):
+            with tree.ledger.guard(path, image.line, losing="image"):
                 _add_image(tree, drawings, path, image)
     scan = drawings.scan("cvat")
     used = names.sorted_classes(name for sample in scan.samples for name in sample.classes)

@@ -1,4 +1,4 @@
-"""Darknet: YOLO rows beside each picture, and a text file of class names."""
+"""Darknet: YOLO rows beside each image, and a text file of class names."""
 
 from tfds_catsdogs.base.errors import LayoutError
 from tfds_catsdogs.layouts.annotations import common, yolo, yolo_rows
@@ -13,7 +13,7 @@ def detect(tree: Tree) -> Match:
     own = tree.with_name("_darknet.labels")
     labels = list(yolo_rows.label_files(tree))
     if own:
-        return common.match(own, "" if labels else "pictures with a .txt file of the same name")
+        return common.match(own, "" if labels else "images with a .txt file of the same name")
     if yolo.settings_files(tree) or not yolo_rows.hold_rows(tree, labels):
         return NO_MATCH
     return common.match(yolo_rows.class_files(tree))

@@ -28,7 +28,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     collector = Collector(tree)
     for path in common.required(tree, detect(tree), "JSON lines"):
         for line, record in documents.read_json_lines(tree, path):
-            with tree.ledger.guard(path, line, losing="picture"):
+            with tree.ledger.guard(path, line, losing="image"):
                 objects = field(record, "objects", dict, {})
                 boxes = field(objects, "bbox", list, [])
                 labels: list[object] = next(

@@ -1,4 +1,4 @@
-"""LabelMe: one JSON file for each picture, with its shapes or flags."""
+"""LabelMe: one JSON file for each image, with its shapes or flags."""
 
 import base64
 import dataclasses
@@ -25,20 +25,20 @@ from tfds_catsdogs.source.tree import Tree
 
 def detect(tree: Tree) -> Match:
     paths = [path for path in tree.with_suffix(".json") if _looks_like_labelme(tree, path)]
-    # A few among many pictures are leftovers in class folders.
+    # A few among many images are leftovers in class folders.
     return common.with_pictures(tree, paths, is_telling=len(paths) * 4 >= len(tree.pictures))
 
 
 def _looks_like_labelme(tree: Tree, path: str) -> bool:
     start = text.glance(tree, path)
-    # With sorted keys, a copy of the whole picture comes before the shapes.
+    # With sorted keys, a copy of the whole image comes before the shapes.
     return '"shapes"' in start or ('"imageData"' in start and len(start) < tree.files[path].size)
 
 
 def read(tree: Tree, config: BuildConfig) -> Scan:
     drawings, index = Drawings(tree, config), PictureIndex(tree.pictures)
     for path in common.required(tree, detect(tree), "LabelMe"):
-        with tree.ledger.guard(path, losing="picture"):
+        with tree.ledger.guard(path, losing="image"):
             document = documents.read_json(tree, path)
             listed = list(_drawn(tree, path, field(document, "shapes", list)))
             flags = field(document, "flags", dict, {})

@@ -70,7 +70,7 @@ class Drawn(NamedTuple):
 
 
 class EmptyShape(Fault):
-    """A slip of the mouse. It covers nothing, so its picture is sound without it."""
+    """A slip of the mouse. It covers nothing, so its image is sound without it."""
 
 
 def unread(kind: str) -> Fault:
@@ -113,7 +113,7 @@ def ellipse(x: float, y: float, x_radius: float, y_radius: float, radians: float
 
 
 def cuboid(corners: np.ndarray) -> Shape:
-    """The box around it. Tools let its far corners leave the picture."""
+    """The box around it. Tools let its far corners leave the image."""
     return Shape(hull(corners), may_pass_edge=True)
 
 
@@ -135,7 +135,7 @@ def skeleton(keypoints: Sequence[Keypoint]) -> Shape:
     """Its box lies around its points, and is at least a pixel wide and high."""
     present = [(point.x, point.y) for point in keypoints if point.visibility]
     if not present:
-        raise EmptyShape("none of its points is in the picture")
+        raise EmptyShape("none of its points is in the image")
     left, top, right, bottom = hull(np.array(present))
     box = (min(left, right - 1), min(top, bottom - 1), right, bottom)
     return Shape(box, keypoints=keypoints, may_pass_edge=True)
@@ -150,7 +150,7 @@ def run_lengths_of(mask: np.ndarray) -> RunLengths:
 
 @dataclasses.dataclass
 class _Object:
-    """The shapes of one object, while its picture is being read."""
+    """The shapes of one object, while its image is being read."""
 
     first: Drawn
     areas: list[Shape]
@@ -169,7 +169,7 @@ class _Object:
 
 
 class Drawings:
-    """Makes samples of what a tool's files draw on each picture."""
+    """Makes samples of what a tool's files draw on each image."""
 
     def __init__(self, tree: Tree, config: BuildConfig) -> None:
         self.collector = Collector(tree)
@@ -179,7 +179,7 @@ class Drawings:
         self._wanted = set(map(names.fold, config.class_names or ()))
 
     def add(self, draft: Draft, listed: Sequence[Drawn]) -> None:
-        """Takes all the shapes of one picture."""
+        """Takes all the shapes of one image."""
         groups: dict[object, list[tuple[Drawn, Shape]]] = collections.defaultdict(list)
         for number, drawn in enumerate(listed):
             try:
@@ -187,7 +187,7 @@ class Drawings:
                     raise Fault("it has no class, or several (give it one)")
                 shape = drawn.read()
                 if not all(abs(side) < _MOST_PIXELS_A_SIDE for side in shape.xyxy or ()):
-                    raise Fault("it has points far outside the picture")
+                    raise Fault("it has points far outside the image")
             except EmptyShape as fault:
                 path, line, item = drawn.place
                 with self._tree.ledger.guard(path, line, losing="object", about=item):
@@ -208,7 +208,7 @@ class Drawings:
         if not drawn.label:
             self.collector.lose_to_unread_object(draft.name, drawn.place, cause)
         elif not self._wanted or names.fold(drawn.label) in self._wanted:
-            cause += f" (class_names= without {drawn.label!r} keeps the picture)"
+            cause += f" (class_names= without {drawn.label!r} keeps the image)"
             self.collector.lose_to_unread_object(draft.name, drawn.place, cause)
 
     def _objects(self, draft: Draft, group: list[tuple[Drawn, Shape]]) -> list[_Object]:
@@ -256,7 +256,7 @@ class Drawings:
 
     def _painted(self, areas: list[Shape], size: Size | None) -> RunLengths:
         if size is None:
-            raise Fault("it is a mask, and the file does not give the picture's width and height")
+            raise Fault("it is a mask, and the file does not give the image's width and height")
         images.check_pixels(size[0] * size[1], self._tree.limits)
         mask = np.zeros(size, np.uint8)
         for shape in areas:
@@ -282,7 +282,7 @@ class Drawings:
         return np.array([by_name.get(name, (0, 0, 0)) for name in self.keypoint_names], float)
 
     def scan(self, layout: str) -> Scan:
-        """Of the objects; or of the pictures' own tags, if nothing is drawn."""
+        """Of the objects; or of the images' own tags, if nothing is drawn."""
         samples = self.collector.samples()
         if any(s.labels for s in samples) and not any(s.objects for s in samples):
             is_single = all(len(sample.labels) <= 1 for sample in samples)
@@ -297,7 +297,7 @@ class Drawings:
         return Scan(samples, task, layout, keypoint_names=self.keypoint_names, keypoint_flips=flips)
 
     def _with_objects_only(self, sample: Sample) -> Sample:
-        """Without tags, and with rows for the keypoints that only later pictures named."""
+        """Without tags, and with rows for the keypoints that only later images named."""
         objects = []
         for item in sample.objects:
             if item.keypoints is not None:

@@ -67,7 +67,7 @@ def detect(tree: Tree) -> Match:
 
 
 def detect_other_titles(evidence: Evidence) -> Match:
-    """Such boxes, and those without a class, are an extra where the pictures have classes."""
+    """Such boxes, and those without a class, are an extra where the images have classes."""
     found = common.tables_with(evidence.tree, _is_any_header) if evidence.tree.pictures else []
     if found and (evidence.has_class_folders or any(p.has_named_files for p in evidence.parts)):
         return Match(found, Rank.TRACE)
@@ -112,23 +112,23 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
             f"{some(sorted(paths), 2)} is from Open Images, whose classes are codes such as "
             f"{min(codes)}. That layout is not read."
         )
-    # A competition's test pictures have no table, and wait for predictions.
+    # A competition's test images have no table, and wait for predictions.
     annotated = {sample.split for sample in samples}
     for path in tree.pictures if annotated - {None} else ():
         if (split := names.split_of_folder(path)) and split not in annotated:
             collector.at(path)
             tree.ledger.warn(
-                f"No table has boxes for {split}, so its pictures have no objects. Do not "
+                f"No table has boxes for {split}, so its images have no objects. Do not "
                 "score on it."
             )
     return Scan(with_fractions(tree, collector.samples()), "detection", "tfcsv")
 
 
 def with_fractions(tree: Tree, samples: list[Sample]) -> list[Sample]:
-    """Boxes that all lie within the first pixel are fractions of the picture."""
+    """Boxes that all lie within the first pixel are fractions of the image."""
     if not 0 < max((max(o.xyxy) for s in samples for o in s.objects), default=0) <= _WHOLE:
         return samples
-    tree.ledger.note("No box passes 1, so boxes were read as fractions of their pictures.")
+    tree.ledger.note("No box passes 1, so boxes were read as fractions of their images.")
     return [
         replace(s, objects=tuple(replace(o, relative=True) for o in s.objects)) for s in samples
     ]

@@ -37,7 +37,7 @@ class _Region(NamedTuple):
 
 
 class _Entry(NamedTuple):
-    """What one file says of one picture."""
+    """What one file says of one image."""
 
     path: str
     picture: str
@@ -51,9 +51,9 @@ def detect(tree: Tree) -> Match:
     newer = [path for path, start in starts.items() if '"vid_list"' in start]
     found += common.tables_with(tree, _is_header)
     if not found or not tree.pictures:
-        lacks = "the pictures" if found else "the layout of VIA 1 or 2 (VIA 3 is not read)"
+        lacks = "the images" if found else "the layout of VIA 1 or 2 (VIA 3 is not read)"
         return common.match(found or newer, lacks, is_telling=False)
-    # A few annotated pictures among many are leftovers in class folders.
+    # A few annotated images among many are leftovers in class folders.
     index, named = PictureIndex(tree.pictures), set[str]()
     for path in found:
         words = re.findall(
@@ -90,7 +90,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
 
     annotated: dict[str, _Entry] = {}
     for entry in entries:
-        with tree.ledger.guard(entry.path, losing="picture", about=entry.picture):
+        with tree.ledger.guard(entry.path, losing="image", about=entry.picture):
             draft = drawings.collector.named(entry.path, entry.picture)
             if not regions:
                 draft.labels = draft.labels or tuple(classes(entry.attributes))
@@ -119,7 +119,7 @@ def _json_entries(tree: Tree, path: str, titles: dict[tuple[str, str], str]) -> 
                             titles[key, value] = names.class_name(str(title))
         document = document["_via_img_metadata"]
     for number, record in enumerate(_listed(document, path), 1):
-        with tree.ledger.guard(path, losing="picture", about=f"entry {number}"):
+        with tree.ledger.guard(path, losing="image", about=f"entry {number}"):
             picture = text_field(record, "filename")
             regions = [
                 _Region(
@@ -148,7 +148,7 @@ def _table_entries(tree: Tree, path: str) -> list[_Entry]:
         picture = row.get("filename", "")
         attributes = _filled(_parsed(row.get("fileattributes", "")))
         entry = entries.setdefault(picture, _Entry(path, picture, attributes, []))
-        # A picture without regions has one row, whose shape is {}.
+        # An image without regions has one row, whose shape is {}.
         if (shape := _parsed(row.get("regionshapeattributes", ""))) not in ({}, ""):
             attributes = _filled(_parsed(row.get("regionattributes", "")))
             entry.regions.append(_Region(Place(path, line), shape, attributes))

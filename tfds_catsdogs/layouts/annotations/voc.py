@@ -1,4 +1,4 @@
-"""Pascal VOC: one XML file for each picture, also with the rotations of roLabelImg and CVAT."""
+"""Pascal VOC: one XML file for each image, also with the rotations of roLabelImg and CVAT."""
 
 import dataclasses
 import math
@@ -26,10 +26,10 @@ def detect(tree: Tree) -> Match:
     paths = tree.with_suffix(".xml")
     if not any(_ROOT.search(text.glance(tree, path, 4096)) for path in paths[:50]):
         return common.match(paths, "an <annotation> element in them", is_telling=False)
-    # A few XML files among many pictures are leftovers in class folders.
+    # A few XML files among many images are leftovers in class folders.
     count = len(tree.pictures)
     if not set(map(posixpath.dirname, paths)) & set(map(posixpath.dirname, tree.pictures)):
-        count = len(set(map(names.stem, tree.pictures)))  # Masks repeat their pictures' names.
+        count = len(set(map(names.stem, tree.pictures)))  # Masks repeat their images' names.
     return common.with_pictures(tree, paths, is_telling=len(paths) * 2 >= count)
 
 
@@ -41,7 +41,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
         # The file's own name is surer than <filename>, which goes stale when people rename.
         pictures = paired.get(common.pairing_key(path, vocabulary.VOC_FOLDERS), [])
         sample = None
-        with tree.ledger.guard(path, losing="picture" if pictures else ""):
+        with tree.ledger.guard(path, losing="image" if pictures else ""):
             root = documents.read_xml(tree, path)
             if root.tag != "annotation":
                 raise Fault("it is not a VOC annotation")
@@ -75,7 +75,7 @@ def _find(index: PictureIndex, path: str, root: Element) -> str:
         given if given and index.candidates(given) else names.stem(path), posixpath.dirname(path)
     )
     if names.split_of_folder(path) not in (None, names.split_of_folder(picture)):
-        raise MissingPicture(f"the picture {given!r} is missing from its split", path)
+        raise MissingPicture(f"the image {given!r} is missing from its split", path)
     return picture
 
 

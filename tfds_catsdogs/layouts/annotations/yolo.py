@@ -1,6 +1,6 @@
 """YOLOv5 and later: boxes, polygons, oriented boxes and poses.
 
-The paths in `data.yaml` are often stale, so labels are paired with pictures by name.
+The paths in `data.yaml` are often stale, so labels are paired with images by name.
 """
 
 import dataclasses
@@ -61,7 +61,7 @@ def detect(tree: Tree) -> Match:
     if settings and paired:
         return common.match(settings)
     labels = [path for path in tree.with_suffix(".txt") if yolo_rows.in_labels_folder(path)]
-    lacks = "pictures in images/ with label files of the same name in labels/"
+    lacks = "images in images/ with label files of the same name in labels/"
     if settings:
         is_telling = bool(labels) or any("images/" in path for path in tree.pictures)
         return common.match(settings, lacks, is_telling=is_telling)
@@ -176,7 +176,7 @@ def _are_oriented(tree: Tree, samples: list[Sample], task: str | None) -> bool:
     readme = "".join(text.glance(tree, path) for path in tree.with_name("readme.roboflow.txt"))
     if task != "oriented_boxes" and "Oriented" not in readme:
         corners = np.stack(rings)
-        # Stretching a picture makes a rectangle a parallelogram; clipping spoils a few.
+        # Stretching an image makes a rectangle a parallelogram; clipping spoils a few.
         skew = np.abs(corners[:, 0] + corners[:, 2] - corners[:, 1] - corners[:, 3]).max(axis=1)
         if len(rings) < len(objects) or (skew < 0.01).mean() < 0.8:
             return False

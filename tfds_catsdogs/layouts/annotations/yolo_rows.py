@@ -1,4 +1,4 @@
-"""The text file beside each picture that YOLO and Darknet share."""
+"""The text file beside each image that YOLO and Darknet share."""
 
 import collections
 import posixpath
@@ -30,7 +30,7 @@ def class_files(tree: Tree) -> list[str]:
 
 
 def label_files(tree: Tree) -> dict[str, list[str]]:
-    """The pictures of each text file that is named like some."""
+    """The images of each text file that is named like some."""
     texts = tree.with_suffix(".txt")
     pictures = common.pair_up(tree.pictures, vocabulary.YOLO_FOLDERS) if texts else {}
     found = {
@@ -51,7 +51,7 @@ def _decoded_key(path: str) -> str:
 
 
 def hold_rows(tree: Tree, paths: Sequence[str], *, relative: bool = False) -> bool:
-    """Tells boxes from the captions that also lie beside pictures; `relative`, from pixels."""
+    """Tells boxes from the captions that also lie beside images; `relative`, from pixels."""
     filled = [path for path in paths if tree.files[path].size][:50]
     rows = [found[0] for path in filled if (found := _ROW.match(text.glance(tree, path, 4096)))]
     if not relative:
@@ -97,7 +97,7 @@ def read_samples(
         unpaired.difference_update(pictures)
         class_names = classes_for(path)
         content = None
-        with tree.ledger.guard(path, losing="picture"):
+        with tree.ledger.guard(path, losing="image"):
             if len(pictures) > 1:
                 raise Fault(f"it could belong to {' or '.join(pictures)}")
             content = text.read_text(tree, path)
@@ -124,7 +124,7 @@ def read_samples(
         collector.at(picture)
     if unpaired:
         tree.ledger.note(
-            f"Kept {counted(len(unpaired), 'picture')} without a label file, as background."
+            f"Kept {counted(len(unpaired), 'image')} without a label file, as background."
         )
     labelled = {(names.split_of_folder(path), names.stem(path)) for path in paired}
     label_folders = set(map(posixpath.dirname, paired))
@@ -133,13 +133,13 @@ def read_samples(
             continue
         is_spare = (names.split_of_folder(path), names.stem(path)) in labelled
         if is_spare and (folder := posixpath.dirname(path)) not in label_folders:
-            tree.ledger.ignore(path, "another folder has the labels of its picture")
+            tree.ledger.ignore(path, "another folder has the labels of its image")
             tree.ledger.note(
-                f"The label files in {folder} were not used, since their pictures have others."
+                f"The label files in {folder} were not used, since their images have others."
             )
         else:
             tree.ledger.lose_picture(
-                path, f"its picture {names.stem(path)!r} is missing from the source"
+                path, f"its image {names.stem(path)!r} is missing from the source"
             )
     return collector.samples()
 

@@ -19,7 +19,7 @@ Classes = dict[str, Folder]
 _ALL_BUT_A_FEW = 0.97
 _FEWEST_PAIRS = 4
 _SAMPLED_PAIRS = 8
-# Versions of the same pictures come in a few folders; dozens are classes.
+# Versions of the same images come in a few folders; dozens are classes.
 _MOST_PAIRED_FOLDERS = 8
 
 
@@ -102,7 +102,7 @@ def _one_giant(classes: Classes) -> Iterator[str]:
     is_project = share >= NEARLY_ALL and all(map(vocabulary.PROJECT_FOLDER.fullmatch, others))
     if has_own_classes or is_project:
         yield (
-            f"The folder {largest} holds nearly all the pictures, so it seems to be the dataset, "
+            f"The folder {largest} holds nearly all the images, so it seems to be the dataset, "
             f"and {some(others)} no class. Give that folder."
         )
 
@@ -115,7 +115,7 @@ def _roles(classes: Classes) -> Iterator[str]:
     if pictures and targets:
         yield (
             f"{targets[0]} beside {pictures[0]} seems to hold masks, but their names do not pair "
-            f"up. Name each mask like its picture."
+            f"up. Name each mask like its image."
         )
 
 
@@ -144,7 +144,7 @@ def _paired(tree: Tree, first: Folder, second: Folder, one: Series, other: Serie
     unpaired = np.median(likeness[~np.eye(len(chosen), dtype=bool)])
     if (np.diag(likeness) > max(0.5, unpaired + 0.25)).mean() >= 0.75:
         yield (
-            f"{_where(first)} and {_where(second)} hold versions of the same pictures under the "
+            f"{_where(first)} and {_where(second)} hold versions of the same images under the "
             f"same names, such as {one.by_key[keys[0]]} and {other.by_key[keys[0]]}. They seem to "
             f"be inputs and targets, or copies, not classes."
         )

@@ -1,4 +1,4 @@
-"""Finds the wrapper, split and class folders among the paths of the pictures."""
+"""Finds the wrapper, split and class folders among the paths of the images."""
 
 import collections
 import dataclasses
@@ -19,7 +19,7 @@ class Folder:
     name: str = ""
     loose: list[str] = dataclasses.field(default_factory=list)
     children: dict[str, "Folder"] = dataclasses.field(default_factory=dict)
-    """Only those with a picture somewhere inside."""
+    """Only those with an image somewhere inside."""
     empty: list[str] = dataclasses.field(default_factory=list)
     """Subfolders with no file at all."""
 
@@ -56,7 +56,7 @@ class Part:
 
     @functools.cached_property
     def has_named_files(self) -> bool:
-        """Whether the names of its pictures seem to hold classes."""
+        """Whether the names of its images seem to hold classes."""
         pictures = self.folder.pictures()
         labels = set(filter(None, map(file_names.label_in, pictures)))
         return file_names.are_labelled(pictures) and not file_names.timestamp_objection(labels)
@@ -72,7 +72,7 @@ def find_parts(
         while inner := _dataset_inside(root, wanted):
             others = some(name for name, child in root.children.items() if child is not inner)
             tree.ledger.note(
-                f"The folder {inner.name} holds nearly all the pictures, so it was read as the "
+                f"The folder {inner.name} holds nearly all the images, so it was read as the "
                 f"dataset, without {others}. labels='folders' takes them all as classes."
             )
             root = _unwrap(inner, wanted)
@@ -91,7 +91,7 @@ def find_parts(
 
 
 def _dataset_inside(root: Folder, wanted: set[str]) -> Folder | None:
-    """In a project's folder, the dataset lies in one place, and a few other pictures in others."""
+    """In a project's folder, the dataset lies in one place, and a few other images in others."""
     if len(root.children) < 2 or any(map(names.split_named, root.children)):
         return None
     sizes = {name: len(folder.pictures()) for name, folder in root.children.items()}
@@ -210,7 +210,7 @@ def _split_folders(folder: Folder, wanted: set[str], at_least: int = 1) -> list[
     if not nested and wanted and all(names.fold(child.name) in wanted for _, child in found):
         return []
     if len(found) == len(folder.children):
-        # `test1`, `test2` and `test3`, with loose pictures, can only be classes.
+        # `test1`, `test2` and `test3`, with loose images, can only be classes.
         return found if nested or distinct > 1 or len(found) == 1 else []
     others = [child for name, child in folder.children.items() if not names.split_named(name)]
     classes = {name for _, child in found if not child.loose for name in child.children}

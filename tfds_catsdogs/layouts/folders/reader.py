@@ -1,4 +1,4 @@
-"""Makes samples of pictures that are labelled by their folders, or by their names."""
+"""Makes samples of images that are labelled by their folders, or by their names."""
 
 import collections
 import dataclasses
@@ -21,7 +21,7 @@ def detect_folders(evidence: Evidence) -> Match:
     if not evidence.has_class_folders:
         if class_names or any(part.has_classes for part in parts):
             return Match(found, Rank.SINGLE_FOLDER)
-        return Match(found, Rank.TRACE, "The pictures lie in no folder for each class.")
+        return Match(found, Rank.TRACE, "The images lie in no folder for each class.")
     wanted = {names.fold(name) for name in class_names or ()}
     for part in parts:
         # With class_names, the user has said which folders are classes.
@@ -42,7 +42,7 @@ def read_folders(evidence: Evidence) -> Scan:
     if is_literal or config.format:
         parts = find_parts(tree, tree.pictures, config.class_names, literal=is_literal)
         if not any(part.has_classes for part in parts):
-            raise LayoutError(f"{tree.title} has no folder of pictures for each class.")
+            raise LayoutError(f"{tree.title} has no folder of images for each class.")
         classes = None if is_literal else class_folders(parts, config.class_names)
         return _from_folders(tree, parts, classes, {})
     evidence.ignore_masks()
@@ -77,7 +77,7 @@ def class_folders(parts: Sequence[Part], wanted: Sequence[str] | None) -> set[st
 def _from_folders(
     tree: Tree, parts: list[Part], classes: Set[str] | None, listed: Mapping[str, str]
 ) -> Scan:
-    """`classes` leaves other folders unlabelled. `listed` gives loose pictures a class."""
+    """`classes` leaves other folders unlabelled. `listed` gives loose images a class."""
     spelling = _spellings(tree, parts)
     spelling = {name: spelling[name] for name in spelling if classes is None or name in classes}
     samples = []
@@ -85,7 +85,7 @@ def _from_folders(
         for name, folder in part.folder.children.items():
             labels = (spelling[name],) if name in spelling else ()
             if not labels:
-                tree.ledger.note(f"The pictures in {name} have no class, so their labels are -1.")
+                tree.ledger.note(f"The images in {name} have no class, so their labels are -1.")
             samples += [_sample(tree, path, part.split, labels) for path in folder.pictures()]
         if not part.has_classes and listed.keys() & set(part.folder.loose):
             for path in part.folder.loose:
@@ -95,7 +95,7 @@ def _from_folders(
             if part.split == "train" and spelling:
                 raise LayoutError(
                     f"The folder {part.folder.name} has no class folders, though other splits do. "
-                    "Sort its pictures into class folders, or add a CSV with their labels."
+                    "Sort its images into class folders, or add a CSV with their labels."
                 )
             samples += [_sample(tree, path, part.split, ()) for path in part.folder.loose]
             where = f"The {part.split} split" if part.split else "The source"

@@ -1,1 +1,1 @@
-"""Pictures with masks: in parallel folders, or beside them under a suffix."""
+"""Images with masks: in parallel folders, or beside them under a suffix."""

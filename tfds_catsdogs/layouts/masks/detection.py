@@ -19,7 +19,7 @@ _MOST_CLASSES_WITH_MASKS = 40
 
 
 def detect(evidence: Evidence) -> Match:
-    """Where the pictures also have classes, the user chooses."""
+    """Where the images also have classes, the user chooses."""
     task, pairs = evidence.config.task, evidence.mask_pairs
     if not pairs or task not in (None, "semantic_segmentation", "instance_segmentation"):
         return NO_MATCH

@@ -10,7 +10,7 @@ from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.imaging import masks, opencv
 from tfds_catsdogs.model.samples import VOID, Picture
 
-# One picture seldom shows this many classes.
+# One image seldom shows this many classes.
 _CROWD = 25
 # Classes that come in a fixed order, such as grades, are fewer.
 _MANY = 8

@@ -1,4 +1,4 @@
-"""Finds which pictures are masks, and whose. Names suggest it, and pixels decide."""
+"""Finds which images are masks, and whose. Names suggest it, and pixels decide."""
 
 import collections
 import dataclasses
@@ -36,7 +36,7 @@ _SIDE = 256
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Series:
-    """Pictures in one folder whose names have the same affix and suffix."""
+    """Images in one folder whose names have the same affix and suffix."""
 
     folder: str
     affix: str
@@ -45,7 +45,7 @@ class Series:
 
     @functools.cached_property
     def is_called_mask(self) -> bool:
-        """By its affix, or by the nearest folder that is called either mask or picture."""
+        """By its affix, or by the nearest folder that is called either mask or image."""
         if _MASK_WORD.search(self.affix) or self.affix in ("l", "p", "m"):
             return True
         for name in self.folder.split("/")[::-1][:3]:
@@ -93,7 +93,7 @@ def series_of(paths: list[str]) -> list[Series]:
         key = _START.sub("", _ENDING.sub("", whole)) or whole
         affix = "" if key == whole else " ".join(names.words(whole.replace(key, " ", 1)))
         folder = path.rpartition("/")[0]
-        if folder and _ONLY_ROLE.fullmatch(whole):  # A folder for each picture and its mask.
+        if folder and _ONLY_ROLE.fullmatch(whole):  # A folder for each image and its mask.
             (folder, key), affix = posixpath.split(folder), whole
         series = grouped[folder, affix, names.suffix(path)]
         series[key if key not in series else path] = path
@@ -101,7 +101,7 @@ def series_of(paths: list[str]) -> list[Series]:
 
 
 def find_pairs(tree: Tree) -> list[Pair]:
-    """Each series of masks, with the series of pictures that it fits best."""
+    """Each series of masks, with the series of images that it fits best."""
     every = series_of(tree.pictures)
     holders = collections.defaultdict(list)
     for series in every:
@@ -125,7 +125,7 @@ def find_pairs(tree: Tree) -> list[Pair]:
         ]
         if fitting:
             best = max(fitting, key=lambda other: _fit(other, masks, shared[other]))
-            # Pictures of one folder may come in several formats.
+            # Images of one folder may come in several formats.
             alike = [s for s in fitting if (s.folder, s.affix) == (best.folder, best.affix)]
             apart = [s for s in fitting if s.affix == best.affix and not shared_keys(s, best)]
             pairs += [Pair(series, masks) for series in dict.fromkeys([best, *alike, *apart])]

@@ -1,4 +1,4 @@
-"""Makes samples of pictures and their masks."""
+"""Makes samples of images and their masks."""
 
 import collections
 import dataclasses
@@ -73,15 +73,15 @@ def read(
     for mask in sorted(
         {p for pair in chosen for p in pair.masks.by_key.values()} - set(mask_of.values())
     ):
-        tree.ledger.lose_picture(mask, "its picture is missing from the source")
+        tree.ledger.lose_picture(mask, "its image is missing from the source")
     if bare := sorted(split_of.keys() - mask_of.keys()):
-        tree.ledger.note(f"Left out {counted(len(bare), 'picture')} without a mask.")
+        tree.ledger.note(f"Left out {counted(len(bare), 'image')} without a mask.")
         for path in bare:
             tree.ledger.fault(path, f"it has no mask in {where}")
     masked_splits = {sample.split for sample in samples}
     rest = series_of([p for p in tree.pictures if p not in all_masks and p not in split_of])
     for series in _unlabelled(rest, masked_splits):
-        tree.ledger.note(f"The {series.split} split has no masks, so its pictures are unlabelled.")
+        tree.ledger.note(f"The {series.split} split has no masks, so its images are unlabelled.")
         samples += [Sample(path, tree.files[path], series.split) for path in series.by_key.values()]
     return Scan(
         samples,
@@ -91,7 +91,7 @@ def read(
         legend.names,
         mask_style=legend.style,
         labels_from=f"the masks {where}{naming}",
-        unclaimed="neither a picture with a mask, nor one of the masks that were chosen",
+        unclaimed="neither an image with a mask, nor one of the masks that were chosen",
     )
 
 
@@ -147,7 +147,7 @@ def _translated(
 
 
 def _unlabelled(rest: list[Series], masked_splits: set[str | None]) -> list[Series]:
-    """Not a model's output, which lies beside test pictures under their names."""
+    """Not a model's output, which lies beside test images under their names."""
     found = [s for s in rest if s.split and s.split not in masked_splits and not s.is_called_mask]
     kept = []
     for series in found:
@@ -159,7 +159,7 @@ def _unlabelled(rest: list[Series], masked_splits: set[str | None]) -> list[Seri
 
 
 def one_kind(pairs: Sequence[Pair], wanted: str | None, *, of_objects: bool = False) -> list[Pair]:
-    """Where pictures have several masks each, those that hold classes, or else objects."""
+    """Where images have several masks each, those that hold classes, or else objects."""
     if wanted is not None:
         chosen = named_by(pairs, wanted)
         if not chosen:
@@ -169,7 +169,7 @@ def one_kind(pairs: Sequence[Pair], wanted: str | None, *, of_objects: bool = Fa
                 _choices(pairs),
             )
         pairs = chosen
-    # Those that are called masks outrank other flat pictures that happen to pair up.
+    # Those that are called masks outrank other flat images that happen to pair up.
     pairs = [pair for pair in pairs if pair.masks.is_called_mask] or pairs
     plain = [pair for pair in pairs if not vocabulary.NOT_CLASS_MASKS.search(_kind(pair))]
     if of_objects:
@@ -181,7 +181,7 @@ def one_kind(pairs: Sequence[Pair], wanted: str | None, *, of_objects: bool = Fa
         keys = [key for masks in kinds for key in shared_keys(pictures, masks)]
         if len(set(keys)) < len(keys):
             raise LayoutError(
-                f"The pictures {pictures} have several masks each: {some(kinds)}.",
+                f"The images {pictures} have several masks each: {some(kinds)}.",
                 _choices(pairs),
             )
     return plain or list(pairs)
@@ -204,7 +204,7 @@ def _choices(pairs: Sequence[Pair]) -> list[dict[str, object]]:
 
 
 def _kind(pair: Pair) -> str:
-    """What its name says of the masks, beyond what the pictures' says too, in any split."""
+    """What its name says of the masks, beyond what the images' says too, in any split."""
     shared = set(names.words(pair.pictures.folder))
     words = names.words(f"{pair.masks.folder} {pair.masks.affix}")
     return " ".join(word for word in words if word not in shared and not names.split_named(word))

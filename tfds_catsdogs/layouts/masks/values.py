@@ -37,13 +37,13 @@ class Legend:
 @dataclasses.dataclass(frozen=True)
 class _Seen:
     values: frozenset[int] = frozenset()
-    """Grey levels or palette indices; none for a colour picture."""
+    """Grey levels or palette indices; none for a colour image."""
     colours: frozenset[int] = frozenset()
     palette: frozenset[tuple[int, int]] = frozenset()
     is_jpeg: bool = False
     is_two_tone: bool = True
     areas: Mapping[int, int] = dataclasses.field(default_factory=dict)
-    """Pixels by grey level, for a grey picture without a palette."""
+    """Pixels by grey level, for a grey image without a palette."""
     is_dark: bool = False
     """Whether nothing in it is half as bright as white."""
     layer: transparency.Layer | None = None

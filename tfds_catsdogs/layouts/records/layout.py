@@ -1,4 +1,4 @@
-"""Works out which key holds the pictures, and how their pixels are laid out."""
+"""Works out which key holds the images, and how their pixels are laid out."""
 
 import collections
 import dataclasses
@@ -49,13 +49,13 @@ def find_image_key(survey: Survey, config: BuildConfig) -> str:
     }
     best = [key for key in ranks if ranks[key] == max(ranks.values())]
     if len(best) > 1:
-        # A one-hot label can be long too, but pictures are far longer.
+        # A one-hot label can be long too, but images are far longer.
         sizes = {
             key: max(survey.keys[key].counts[1], survey.keys[key].byte_lengths[1]) for key in best
         }
         best = [key for key in best if sizes[key] * 8 > max(sizes.values())]
     if len(best) != 1:
-        problem = f"{some(best)} could each hold the pictures" if best else "no key holds pictures"
+        problem = f"{some(best)} could each hold the images" if best else "no key holds images"
         raise LayoutError(
             f"{some(survey.paths, 2)}: {problem}. The records hold:\n{survey.describe_keys()}",
             [{"image_key": key} for key in best],
@@ -130,14 +130,14 @@ def infer_layout(tree: Tree, survey: Survey, config: BuildConfig) -> PixelLayout
         for c, _ in _contents(layout, sample)
         if isinstance(c, bytes) and c and not images.sniff(c)
     ]
-    # A few unrecognised pictures among encoded ones are broken, not raw.
+    # A few unrecognised images among encoded ones are broken, not raw.
     if config.dtype or (raw and (len(raw) * 2 > len(sample) or _fill_their_size(layout, sample))):
         layout = dataclasses.replace(
             layout, dtype=config.dtype or _dtype(layout, sample, raw, config)
         )
     arrays = [(c, f) for c, f in _contents(layout, sample) if isinstance(c, np.ndarray)]
     if not arrays:
-        tree.ledger.note(f"Pictures are encoded files in {key!r}.")
+        tree.ledger.note(f"Images are encoded files in {key!r}.")
         return layout
     if layout.size_keys and not layout.size:
         layout = _check_size_keys(tree, layout, arrays, config)
@@ -152,7 +152,7 @@ def infer_layout(tree: Tree, survey: Survey, config: BuildConfig) -> PixelLayout
     layout = _with_whole_pass(tree, survey, layout, config, [content for content, _ in arrays])
     found = {shape for c, f in arrays if (shape := _known_shape(layout, c, f))}
     tree.ledger.note(
-        f"Pictures are {arrays[0][0].dtype} values in {key!r}, read as "
+        f"Images are {arrays[0][0].dtype} values in {key!r}, read as "
         f"{config.channel_order.upper()} "
         f"with {some(sorted(found), 2)} and value_range={layout.value_range!r}."
     )
@@ -236,7 +236,7 @@ def _check_size_keys(
             f"{layout.key!r} fills the stored size only with another number of channels than "
             f"{layout.channels_key!r} gives. Pass dtype=, or shape=(height, width, channels)."
         )
-    # Scripts often store the size that a picture had before they resized it.
+    # Scripts often store the size that an image had before they resized it.
     tree.ledger.note(f"{' and '.join(layout.size_keys)} do not fit the pixels, and were not used.")
     return dataclasses.replace(layout, size_keys=())
 
@@ -306,8 +306,8 @@ def _infer_shapes(
 ) -> dict[int, Shape]:
     if len(unsized) > _MOST_LENGTHS:
         raise LayoutError(
-            f"{where}: the pictures have {len(unsized)} different lengths and no stored size. "
-            "Write the records again with height and width, or as encoded pictures."
+            f"{where}: the images have {len(unsized)} different lengths and no stored size. "
+            "Write the records again with height and width, or as encoded images."
         )
     total = sum(map(len, unsized.values()))
     inferred: dict[int, Shape] = {}
@@ -335,7 +335,7 @@ def _infer_shapes(
         elif not inferred:
             listed = "".join(f"\n  {shape}" for shape in ranked[:8])
             raise LayoutError(
-                f"{where}: no size is stored, and the {count:,} values of each picture do not show "
+                f"{where}: no size is stored, and the {count:,} values of each image do not show "
                 "their shape decisively. Pass shape=(height, width, channels)."
                 + (f" Candidates:{listed}" if ranked else "")
             )

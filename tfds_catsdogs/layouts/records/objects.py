@@ -22,7 +22,7 @@ _LARGEST_FRACTION = 2
 
 
 def holds_objects(survey: Survey) -> bool:
-    """ImageNet's records have boxes too, but their labels belong to the whole picture."""
+    """ImageNet's records have boxes too, but their labels belong to the whole image."""
     has_boxes = all(key in survey.keys for key in BOX_KEYS)
     return has_boxes and (ID_KEY in survey.keys or TEXT_KEY in survey.keys)
 

@@ -1,4 +1,4 @@
-"""Turns one record's image feature into an encoded picture or uint8 pixels."""
+"""Turns one record's image feature into an encoded image or uint8 pixels."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -48,14 +48,14 @@ class PixelLayout:
     max_pixels: float = float("inf")
 
     def content(self, features: Features) -> bytes | np.ndarray:
-        """An encoded picture, or the values: flat, unless a tensor carries its shape."""
+        """An encoded image, or the values: flat, unless a tensor carries its shape."""
         items = values.listed(features, self.key)
         if not len(items):
             raise Fault(f"it has no {self.key!r}")
         if values.kind_of(features[self.key]) != "bytes":
             return values.numbers(features[self.key])
         if len(items) > 1:
-            raise Fault(f"its {self.key!r} holds {len(items)} values, not one picture")
+            raise Fault(f"its {self.key!r} holds {len(items)} values, not one image")
         data = values.from_base64(items[0]) if self.is_base64 else items[0]
         if (tensor := values.as_tensor(data)) is not None:
             return tensor
@@ -99,7 +99,7 @@ class PixelLayout:
             raise Fault(f"its {content.size:,} values have no known shape{usual}")
         channels, rest = divmod(content.size, size[0] * size[1])
         if rest or channels not in (self.stored_channels(features) or (1, 2, 3, 4)):
-            raise Fault(f"its {content.size:,} values do not fill a {size[0]}x{size[1]} picture")
+            raise Fault(f"its {content.size:,} values do not fill a {size[0]}x{size[1]} image")
         return Shape(*size, channels, self.channels_first)
 
     def picture(self, features: Features) -> bytes | np.ndarray:
@@ -233,5 +233,5 @@ def infer_range(low: float, high: float, sample: np.ndarray, where: str) -> tupl
         f"{where}: the pixel values run from {low:g} to {high:g}, so they seem to be {kind}, and "
         "storing them in 8 bits would lose information. To accept that, pass "
         f"value_range=({low:g}, {high:g}) with the values of black and white, or "
-        "value_range='per_image' to stretch each picture."
+        "value_range='per_image' to stretch each image."
     )

@@ -35,7 +35,7 @@ def detect(evidence: Evidence) -> Match:
     if not paths:
         maps = tree.with_suffix(".pbtxt")
         return Match(maps, Rank.TRACE, f"{some(maps, 2)} lies beside no .tfrecord files.")
-    # Records are often written into the very folder whose pictures they hold.
+    # Records are often written into the very folder whose images they hold.
     in_class_folders = len({posixpath.dirname(path) for path in tree.pictures}) > 1
     is_meant = config.task or config.label_from or config.value_range
     return Match(
@@ -89,7 +89,7 @@ class _Records:
         splits = {path: _split_of(path) for path in self.found.paths}
         made = []
         for ref in self.found.records:
-            with self.tree.ledger.guard(ref.name, losing="picture"):
+            with self.tree.ledger.guard(ref.name, losing="image"):
                 features = streams.parse(ref.file.load())
                 sample = _sample(ref, features, self.layout, self.name_key, splits[ref.path])
                 made.append(make(sample, features, ref))
@@ -238,7 +238,7 @@ def _with_class_names(
     words = names.sorted_classes(label for label in every if isinstance(label, str))
     samples = []
     for sample, found in rows:
-        with tree.ledger.guard(sample.name, losing="picture"):
+        with tree.ledger.guard(sample.name, losing="image"):
             named = [by_id.get(label) if isinstance(label, int) else label for label in found]
             if None in named and not sample.objects:
                 raise Fault(f"its label {found[named.index(None)]} is unknown to the label map")

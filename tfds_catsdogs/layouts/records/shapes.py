@@ -1,6 +1,6 @@
 """Infers the shape of raw pixels.
 
-A real picture is predictable only in its true shape: from the pixel to the left, the pixel above,
+A real image is predictable only in its true shape: from the pixel to the left, the pixel above,
 and the same place in the previous channel. Each candidate shape is scored by the bits that its
 prediction errors would take, at the same sampled positions, so scores compare pair by pair.
 """
@@ -54,10 +54,10 @@ def candidates(count: int) -> list[Shape]:
 
 
 def infer(pictures: Sequence[np.ndarray], shapes: Sequence[Shape]) -> Inference:
-    """Ranks `shapes` for flat pictures of one length. If undecided, the given order is kept."""
+    """Ranks `shapes` for flat images of one length. If undecided, the given order is kept."""
     if not shapes:
         return Inference([], False)
-    # Repeats of one picture are no further evidence.
+    # Repeats of one image are no further evidence.
     flat = np.stack(list({p.tobytes(): p for p in pictures}.values())).astype(np.float32)
     flat = np.nan_to_num(flat, posinf=0, neginf=0)
     flat *= 255 / max(float(np.ptp(flat)), 1e-30)
@@ -78,7 +78,7 @@ def infer(pictures: Sequence[np.ndarray], shapes: Sequence[Shape]) -> Inference:
         return Inference(ranked, False)
     rivals = [s for s in ranked[1:] if not _is_strip(s) and not _beats(costs[best], costs[s])]
     if len(rivals) == 1 and (pair := _planes_and_stack(best, rivals[0])):
-        # Unrelated planes read the same as one tall grey picture, but for the seams between them.
+        # Unrelated planes read the same as one tall grey image, but for the seams between them.
         seams = _seam_strength(flat, pair[0])
         if seams > _SEAM or seams < 1 + (_SEAM - 1) / 3:
             winner, loser = pair if seams > _SEAM else pair[::-1]
@@ -87,7 +87,7 @@ def infer(pictures: Sequence[np.ndarray], shapes: Sequence[Shape]) -> Inference:
 
 
 def _is_strip(shape: Shape) -> bool:
-    """In a strip the pixel "above" is a few to the left, which predicts well in any picture."""
+    """In a strip the pixel "above" is a few to the left, which predicts well in any image."""
     return shape.height > _TALLEST_ASPECT * shape.width
 
 

@@ -30,7 +30,7 @@ class KeySummary:
     """The fewest and most values in a record."""
     byte_lengths: tuple[int, int] = (2**62, 0)
     encoded: int = 0
-    """Records in which it is an encoded picture."""
+    """Records in which it is an encoded image."""
     scalars: collections.Counter[float | str] = dataclasses.field(
         default_factory=collections.Counter
     )
@@ -63,7 +63,7 @@ class KeySummary:
         if "bytes" in self.kinds:
             text += f", {span(self.byte_lengths)} bytes"
         if self.encoded:
-            return f"{text}, encoded pictures"
+            return f"{text}, encoded images"
         if self.scalars:
             first = sorted(self.scalars, key=str)[:3]
             shown = (f"{v:.4g}" if isinstance(v, float) else repr(v)[:40] for v in first)
@@ -101,7 +101,7 @@ def _refuse_several_sizes(paths: list[str]) -> None:
     }
     if len(sized) > 1:
         raise LayoutError(
-            f"{some(sized.values())} seem to hold the same pictures in several sizes, which would "
+            f"{some(sized.values())} seem to hold the same images in several sizes, which would "
             "put copies into every split. Give one of these folders."
         )
 
@@ -119,7 +119,7 @@ def survey(tree: Tree, *, salvage: bool) -> Survey:
     result = Survey(paths, [], collections.defaultdict(KeySummary))
     for path in paths:
         for ref, data in streams.checked_records(tree, path, salvage=salvage):
-            with tree.ledger.guard(ref.name, losing="picture"):
+            with tree.ledger.guard(ref.name, losing="image"):
                 features = streams.parse(data)
                 for key in features:
                     if key in result.keys or len(result.keys) < _MOST_KEYS:

@@ -41,7 +41,7 @@ class RecordMask:
 
 
 def _mask_in(features: Features, key: str, layout: PixelLayout) -> bytes:
-    """As an encoded picture, whether it is one, a tensor, raw bytes or a list."""
+    """As an encoded image, whether it is one, a tensor, raw bytes or a list."""
     content = PixelLayout(key).content(features)
     if isinstance(content, bytes) and images.sniff(content):
         return content
@@ -55,7 +55,7 @@ def _mask_in(features: Features, key: str, layout: PixelLayout) -> bytes:
         if isinstance(content, bytes):
             content = _raw_values(content, math.prod(size))
         if content.size not in (math.prod(size), 3 * math.prod(size)):
-            raise Fault(f"its {key!r} does not fill the {size[1]}x{size[0]} picture")
+            raise Fault(f"its {key!r} does not fill the {size[1]}x{size[0]} image")
         content = content.reshape(*size, -1)
     content = np.squeeze(content)
     if content.ndim == 3 and content.max() <= 1 and (content.sum(axis=-1) == 1).all():

@@ -98,7 +98,7 @@ def as_tensor(data: bytes) -> np.ndarray | bytes | None:
 
 
 def is_base64(data: bytes) -> bool:
-    """Raw pixels of a flat picture may spell letters too, but few different ones."""
+    """Raw pixels of a flat image may spell letters too, but few different ones."""
     return len(set(data[:4096])) > 24 and bool(_BASE64.fullmatch(data))
 
 
@@ -106,4 +106,4 @@ def from_base64(data: bytes) -> bytes:
     try:
         return base64.b64decode(data.rpartition(b",")[2].translate(_URL_SAFE) + b"==")
     except binascii.Error as error:
-        raise Fault("its picture is not valid base64") from error
+        raise Fault("its image is not valid base64") from error

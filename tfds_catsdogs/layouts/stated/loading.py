@@ -56,7 +56,7 @@ def load(tree: Tree, config: BuildConfig, index: PictureIndex) -> Rows:
         return _standard(found, tree, config, index, is_text=False)
     if not (tables := list(finding.read_tables(tree, [path], index, is_meant=True))):
         raise LayoutError(
-            f"No row of {path} names a picture of {tree.title}, such as {some(index.paths, 2)}."
+            f"No row of {path} names an image of {tree.title}, such as {some(index.paths, 2)}."
         )
     found = Rows([], [], path)
     for table in tables:

@@ -116,7 +116,7 @@ class _RowReader:
         """Rows that name one file add up their objects, and must agree in all else."""
         ledger, found, disputed = self._tree.ledger, dict[str, Sample](), set()
         for number, (place, row) in enumerate(zip(rows.places, rows.rows, strict=True)):
-            with ledger.guard(place.path, place.line, losing="picture", about=place.item):
+            with ledger.guard(place.path, place.line, losing="image", about=place.item):
                 sample = self._sample(row, place, number)
                 if number in rows.model_labelled:
                     sample = dataclasses.replace(sample, is_model_labelled=True)

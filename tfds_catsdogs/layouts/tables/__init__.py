@@ -1,1 +1,1 @@
-"""Tables and lists that name pictures: CSV, plain text, JSON and JSON lines."""
+"""Tables and lists that name images: CSV, plain text, JSON and JSON lines."""

@@ -18,9 +18,9 @@ from tfds_catsdogs.source.picture_index import PictureIndex
 @dataclasses.dataclass(frozen=True)
 class Agreement:
     tables_label: bool = False
-    """The folders only hold the pictures, and the tables label them."""
+    """The folders only hold the images, and the tables label them."""
     listed: dict[str, str] = dataclasses.field(default_factory=dict)
-    """The class folder of pictures that lie in none, as in Tiny ImageNet's validation split."""
+    """The class folder of images that lie in none, as in Tiny ImageNet's validation split."""
     paths: list[str] = dataclasses.field(default_factory=list)
     conflict: str = ""
     """How a table contradicts the folders."""
@@ -114,7 +114,7 @@ def _agreement(table: Table, folders: list[str | None]) -> dict[str, str] | None
 
 
 def _conflict(table: Table, pictures: list[str | None], folder_of: Mapping[str, str]) -> str:
-    count = counted(len(set(pictures) & folder_of.keys()), "picture")
+    count = counted(len(set(pictures) & folder_of.keys()), "image")
     titles = some(table.header[n] for n in columns.telling_columns(table))
     rows = [
         (p, c) for p, c in zip(pictures, _candidates(table)[0], strict=True) if p and p in folder_of
@@ -140,11 +140,11 @@ def _loose_classes(
         if found and meanings.keys() >= set(found.values()):
             return {path: meanings[value] for path, value in found.items()}
     if columns.titled_label(table) is None and table.is_titled:
-        return {}  # Other facts about unlabelled pictures.
+        return {}  # Other facts about unlabelled images.
     if not any(cell for cells in _candidates(table) for cell in cells):
         return {}
     raise LayoutError(
-        f"{table.path} labels the pictures that lie in no class folder, but not by the folders' "
+        f"{table.path} labels the images that lie in no class folder, but not by the folders' "
         f"names ({some(sorted(set(meanings.values())), 3)}). Use those names in it.",
         [{"labels": "folders"}],
     )

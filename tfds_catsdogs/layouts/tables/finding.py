@@ -1,4 +1,4 @@
-"""Finds the files that name a source's pictures row by row, and reads them into one shape."""
+"""Finds the files that name a source's images row by row, and reads them into one shape."""
 
 import dataclasses
 import functools
@@ -26,7 +26,7 @@ _NAME_FIRST = re.compile(
 )
 _SAMPLE_ROWS = 500
 MANY = 0.25
-"""A file that names this share of the pictures is about them."""
+"""A file that names this share of the images is about them."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Table:
 
 
 def is_paperwork(path: str) -> bool:
-    """A licence may well credit every picture by name, and labels none."""
+    """A licence may well credit every image by name, and labels none."""
     return _is_called(path, vocabulary.PAPERWORK) or _is_called(path, vocabulary.MODEL_OUTPUT)
 
 
@@ -69,19 +69,19 @@ def doubtful_tables(tree: Tree) -> list[str]:
 
 
 def near_folder(table: Table, parts: Sequence[Part]) -> str:
-    """Where its pictures lie, if pictures in several folders have their names."""
+    """Where its images lie, if images in several folders have their names."""
     homes = {p.split: posixpath.dirname(found[0]) for p in parts if (found := p.folder.pictures())}
     return homes.get(table.split or "train", posixpath.dirname(table.path))
 
 
 def has_box_titles(keys: Collection[str]) -> bool:
-    """Or other places in the picture. Three points or more are landmarks."""
+    """Or other places in the image. Three points or more are landmarks."""
     return "x3" not in keys and any(wanted.issubset(keys) for wanted in vocabulary.BOX_COLUMNS)
 
 
 def table_paths(tree: Tree) -> list[str]:
     paths = [path for path in tree.with_suffix(*_TABLE_SUFFIXES) if not is_paperwork(path)]
-    # One file named like a picture, as train.csv beside train.png, is no sidecar.
+    # One file named like an image, as train.csv beside train.png, is no sidecar.
     sidecars = tree.sidecars if len(tree.sidecars) > 2 else set()
     return [path for path in paths if path not in sidecars]
 
@@ -89,9 +89,9 @@ def table_paths(tree: Tree) -> list[str]:
 def read_tables(
     tree: Tree, paths: Iterable[str], index: PictureIndex, *, is_meant: bool = False
 ) -> Iterator[Table]:
-    """Those that name pictures. A glance decides, so that other files are never read.
+    """Those that name images. A glance decides, so that other files are never read.
 
-    A table that the user has named `is_meant`, even if it names the pictures by bare numbers.
+    A table that the user has named `is_meant`, even if it names the images by bare numbers.
     """
     for path in paths:
         if names.suffix(path) == ".xlsx":
@@ -215,7 +215,7 @@ def _with_header(
         for i in wide
         if (vocabulary.FILE_COLUMNS | _LABELS) & set(map(text.column_key, rows[i].cells))
     ]
-    # Not a row whose picture is merely missing.
+    # Not a row whose image is merely missing.
     full = [
         i
         for i in wide
@@ -241,7 +241,7 @@ def has_image_suffix(cell: str) -> bool:
 
 def file_column(header: list[str], rows: list[Row], index: PictureIndex) -> int:
     def suitability(column: int) -> tuple[bool, bool, int]:
-        """Row numbers and numeric labels also match pictures that are named by number."""
+        """Row numbers and numeric labels also match images that are named by number."""
         cells = {row.cells[column] for row in rows[:_SAMPLE_ROWS] if column < len(row.cells)}
         found = [cell for cell in cells if index.candidates(cell)]
         is_titled = text.column_key(header[column]) in vocabulary.FILE_COLUMNS
@@ -251,7 +251,7 @@ def file_column(header: list[str], rows: list[Row], index: PictureIndex) -> int:
 
 
 def _is_about_pictures(table: Table, index: PictureIndex) -> bool:
-    """Any column of numbers matches pictures that are named by number, so those need more."""
+    """Any column of numbers matches images that are named by number, so those need more."""
     cells = table.cells(table.file_column)
     found = [cell for cell in cells[: 10 * _SAMPLE_ROWS] if index.candidates(cell)]
     if not all(cell.isdecimal() for cell in found):

@@ -19,7 +19,7 @@ from tfds_catsdogs.source.picture_index import PictureIndex
 from tfds_catsdogs.source.tree import Tree
 
 Answer = tuple[tuple[str, ...], tuple[float, ...]]
-"""A picture's classes, and its numbers."""
+"""An image's classes, and its numbers."""
 # Tables that differ on more than this share hold different targets, not a few slips.
 _FEW_DISPUTED = 0.1
 
@@ -53,9 +53,9 @@ def _telling_name(path: str, other: str) -> str:
 def answers(
     tree: Tree, table: Table, meaning: Meaning, index: PictureIndex, near: str
 ) -> Iterator[tuple[str, Answer, int]]:
-    """The picture, answer and line of each sound row."""
+    """The image, answer and line of each sound row."""
     for line, cells in table.rows:
-        with tree.ledger.guard(table.path, line, losing="picture"):
+        with tree.ledger.guard(table.path, line, losing="image"):
             if len(cells) > len(table.header):
                 raise Fault(f"it has {len(cells)} cells, not {len(table.header)} (quote commas)")
             cells = cells + [""] * (len(table.header) - len(cells))
@@ -71,7 +71,7 @@ def detect(evidence: Evidence) -> Match:
     paths = [table.path for table in chosen]
     if evidence.config.label_column:
         lacks = (
-            "" if chosen else "label_column= is for a table that names the pictures, and none does."
+            "" if chosen else "label_column= is for a table that names the images, and none does."
         )
         return Match(paths or evidence.index.paths, Rank.LABEL_TABLE, lacks)
     if evidence.has_class_folders:
@@ -92,7 +92,7 @@ def read(evidence: Evidence) -> Scan:
     wanted, task = evidence.config.label_column, evidence.config.task
     tables = [columns.without_thousands_marks(table, task) for table in evidence.tables]
     if not (chosen := label_tables(tables, wanted)):
-        raise LayoutError(f"{tree.title} has no table that names a picture beside a label.")
+        raise LayoutError(f"{tree.title} has no table that names an image beside a label.")
     evidence.ignore_masks()
     meanings = _meanings(chosen, None if called_by(tables, wanted) else wanted, task)
     found: dict[str, Answer] = {}
@@ -111,13 +111,12 @@ def read(evidence: Evidence) -> Scan:
         path, (one, other) = min(disputed.items())
         first, second = (_telling_name(a, b) for a, b in ((one, other), (other, one)))
         raise LayoutError(
-            f"{one} and {other} give different labels to {len(disputed):,} pictures, such as "
-            f"{path}.",
+            f"{one} and {other} give different labels to {len(disputed):,} images, such as {path}.",
             [{"label_column": first}, {"label_column": second}],
         )
     kinds = {meaning.kind for meaning in meanings}
     allows_none = bool(kinds & {"flags", "tags"})
-    # A list of test pictures without labels still says that they belong to the dataset.
+    # A list of test images without labels still says that they belong to the dataset.
     held_out = {
         picture
         for table in tables
@@ -138,14 +137,14 @@ def read(evidence: Evidence) -> Scan:
         elif labels or numbers or (allows_none and path in found):
             samples.append(Sample(path, tree.files[path], split, labels, numbers=numbers))
         elif path in held_out or (split is not None and split not in labelled_splits):
-            tree.ledger.note(f"Held-out pictures without a label in {paths} were kept, unlabelled.")
+            tree.ledger.note(f"Held-out images without a label in {paths} were kept, unlabelled.")
             samples.append(Sample(path, tree.files[path], split))
         elif path in split_of or path in found:
             tree.ledger.fault(path, f"{paths} gives it no label")
             unlisted.append(path)
     if len(unlisted) > len(samples):
         tree.ledger.warn(
-            f"{paths} labels {len(samples):,} pictures, and {len(unlisted):,} are left out, such "
+            f"{paths} labels {len(samples):,} images, and {len(unlisted):,} are left out, such "
             f"as {unlisted[0]}. If they belong to the dataset, state its rows."
         )
     titles = [chosen[0].header[n] for n in meanings[0].columns]
@@ -171,7 +170,7 @@ def read(evidence: Evidence) -> Scan:
 
 
 def placeholders(found: Mapping[str, Answer], held_out: Set[str]) -> set[str]:
-    """The held-out pictures with -1, which means no label where no other picture has it."""
+    """The held-out images with -1, which means no label where no other image has it."""
     marked = {path for path, answer in found.items() if answer in ((("-1",), ()), ((), (-1,)))}
     is_amount = any(numbers for _, numbers in found.values())
     if not marked <= held_out or (is_amount and len(marked) < max(2, len(held_out) // 4)):
@@ -207,7 +206,7 @@ def _as_regression(scan: Scan, titles: list[str]) -> Scan:
     if len(lengths) != 1:
         raise LayoutError(
             f"{scan.labels_from} gives {'no' if not lengths else some(sorted(lengths))} numbers "
-            "a picture. A regression needs the same count for each; check label_column=."
+            "an image. A regression needs the same count for each; check label_column=."
         )
     if (length := lengths.pop()) != len(titles):
         titles = [f"{titles[0]} {n}" for n in range(length)]

@@ -1,4 +1,4 @@
-"""One class for each picture, or -1 where it is unlabelled."""
+"""One class for each image, or -1 where it is unlabelled."""
 
 from tfds_catsdogs.base.tfds_private import Record
 from tfds_catsdogs.model.items import Item

@@ -1,4 +1,4 @@
-"""Any number of classes for each picture."""
+"""Any number of classes for each image."""
 
 import tensorflow_datasets as tfds
 

@@ -1,4 +1,4 @@
-"""One or more numbers for each picture, or NaN where it is unlabelled."""
+"""One or more numbers for each image, or NaN where it is unlabelled."""
 
 import dataclasses
 import re

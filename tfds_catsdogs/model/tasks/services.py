@@ -17,7 +17,7 @@ class MaskWriter(Protocol):
 
 
 class Canvas(Protocol):
-    """Draws over a picture. Coordinates are fractions of its size."""
+    """Draws over an image. Coordinates are fractions of its size."""
 
     def box(self, yxyx: Sequence[float], label: int) -> None: ...
 

@@ -20,9 +20,9 @@ Feature: TypeAlias = tfds.features.FeatureConnector
 
 ONE_LABEL_CHOICES = (
     "Choose one:\n"
-    "  label_from='largest_object'  (build option) labels each picture by its largest object\n"
+    "  label_from='largest_object'  (build option) labels each image by its largest object\n"
     "  label_from='object_crops'    (build option) makes one example of each object\n"
-    "  label_mode='multi_hot'       marks every class that is in the picture\n"
+    "  label_mode='multi_hot'       marks every class that is in the image\n"
     "  label_mode='boxes'           keeps the boxes, for a detector"
 )
 
@@ -52,7 +52,7 @@ class Targets:
     """A stored example's targets, in NumPy."""
 
     labels: list[int]
-    """The class of the picture, its classes, its objects' classes, or those in its mask."""
+    """The class of the image, its classes, its objects' classes, or those in its mask."""
     numbers: tuple[float, ...] = ()
     relative_yxyx: np.ndarray | None = None
     keypoints: np.ndarray | None = None
@@ -61,7 +61,7 @@ class Targets:
     """0 or 1 for each object, by the names in `OBJECT_FLAGS`."""
     class_mask: np.ndarray | None = None
     object_masks: Callable[[], Iterable[np.ndarray]] = tuple
-    """Decodes them one at a time, since each is as large as the picture."""
+    """Decodes them one at a time, since each is as large as the image."""
 
 
 class Task(abc.ABC):
@@ -78,7 +78,7 @@ class Task(abc.ABC):
     has_one_label: ClassVar[bool] = False
     has_classes: ClassVar[bool] = True
     unlabelled_as: ClassVar[str] = ""
-    """What stands for a missing target. If nothing does, a picture without one shows no class."""
+    """What stands for a missing target. If nothing does, an image without one shows no class."""
     labels_pixels: ClassVar[bool] = False
     has_sides: ClassVar[bool] = False
     """Whether a mirror changes what parts of the target are called."""

@@ -45,7 +45,7 @@ def _imbalance_findings(found: Imbalance | None) -> list[Finding]:
 def _imbalance_advice(manifest: Manifest) -> str:
     if manifest.task.has_one_label:  # Keras's `class_weight` takes no other targets.
         return "Pass class_weights(builder) to fit."
-    return "Score each class on its own, and add pictures of the rare ones."
+    return "Score each class on its own, and add images of the rare ones."
 
 
 MISSING_CLASSES = Check(

@@ -1,4 +1,4 @@
-"""Pictures that occur more than once, or show one subject."""
+"""Images that occur more than once, or show one subject."""
 
 from collections.abc import Iterable
 
@@ -67,12 +67,12 @@ def _duplicate_advice(manifest: Manifest) -> str:
 
 def _search_gaps(evidence: Evidence) -> list[Gap]:
     """They hold for leaks and label conflicts too."""
-    gaps = [Gap("copies that are cropped to less than about a sixth of a picture", ran=True)]
+    gaps = [Gap("copies that are cropped to less than about a sixth of an image", ran=True)]
     spots = (
         len(landmarks.codes_in(fingerprints.landmarks_in(p.fingerprint))) for p in evidence.pictures
     )
     if plain := sum(count < alignment.LEAST_INLIERS for count in spots):
-        reason = f"cropped copies of {counted(plain, 'picture')} with too little detail to search"
+        reason = f"cropped copies of {counted(plain, 'image')} with too little detail to search"
         gaps.append(Gap(reason, ran=True))
     return gaps
 
@@ -114,7 +114,7 @@ LABEL_CONFLICTS = Check(
     "Label conflicts",
     _conflicts,
     each_group,
-    "One picture has different labels.",
+    "One image has different labels.",
     "Exclude or relabel the wrong copy",
     settled_by="one label",
 )
@@ -134,7 +134,7 @@ SHARED_NAMES = Check(
     "Shared names",
     _shared_names,
     each_group,
-    "Their names suggest one source picture in two splits.",
+    "Their names suggest one source image in two splits.",
     "Exclude those in train that show the same as a held-out image",
     settled_by="one split",
 )

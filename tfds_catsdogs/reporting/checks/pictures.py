@@ -1,4 +1,4 @@
-"""Single pictures that deserve a look, and flaws that are too common for that."""
+"""Single images that deserve a look, and flaws that are too common for that."""
 
 import collections
 from typing import get_args
@@ -75,9 +75,9 @@ def _common_finding(entry: CommonFlaw) -> Finding:
     return Finding(text, examples=entry["paths"][:_EXAMPLES])
 
 
-BLANK = _flawed("blank", "Blank pictures", "They show nothing.", "Exclude them")
-DARK = _flawed("dark", "Very dark pictures", "A model sees little in them.", _KEEP_THE_USABLE)
-BLURRED = _flawed("blurred", "Blurred pictures", "A model sees little in them.", _KEEP_THE_USABLE)
+BLANK = _flawed("blank", "Blank images", "They show nothing.", "Exclude them")
+DARK = _flawed("dark", "Very dark images", "A model sees little in them.", _KEEP_THE_USABLE)
+BLURRED = _flawed("blurred", "Blurred images", "A model sees little in them.", _KEEP_THE_USABLE)
 ODD_SIZES = _flawed(_ODD_SIZES, "Odd sizes", "Resizing will distort them most.", _KEEP_THE_USABLE)
 COMMON_FLAWS = Check(
     "common_flaws",

@@ -82,7 +82,7 @@ def _outlier_gaps(evidence: Evidence) -> list[Gap]:
     if not evidence.embedder:
         return [_NO_MODEL]
     is_small = len(set(evidence.group_of.values())) < outliers.LEAST_PICTURES
-    return [Gap(f"it needs {outliers.LEAST_PICTURES} different pictures")] * is_small
+    return [Gap(f"it needs {outliers.LEAST_PICTURES} different images")] * is_small
 
 
 def _doubt_finding(entry: Mislabelled) -> Finding:
@@ -118,7 +118,7 @@ OUTLIERS = Check(
     "Outliers",
     _outliers,
     lambda found: list(map(_outlier_finding, found)),
-    "To a model they are like no other picture.",
+    "To a model they are like no other image.",
     "Exclude those that do not belong, and keep the rest",
     _outlier_gaps,
 )

@@ -1,4 +1,4 @@
-"""From what the user gives as `model=` to a function from pictures to vectors."""
+"""From what the user gives as `model=` to a function from images to vectors."""
 
 import dataclasses
 import hashlib

@@ -1,4 +1,4 @@
-"""Labels that a classifier, trained on the other pictures' embeddings, disagrees with."""
+"""Labels that a classifier, trained on the other images' embeddings, disagrees with."""
 
 import collections
 import dataclasses
@@ -17,7 +17,7 @@ _LEAST_EXAMPLES = 5
 _MOST_TRAINING = 20_000
 _BLOCK = 4096
 _SPREAD = 0.85
-# The other class must lead by this share of its lead in its own pictures.
+# The other class must lead by this share of its lead in its own images.
 _LEAST_LEAD = 0.25
 _WEAK_BELOW = 0.6
 # Past these shares of errors, they say more about the model than about the labels.
@@ -37,13 +37,13 @@ class Doubts:
 def doubts(
     vectors: np.ndarray, labels: np.ndarray, groups: Sequence[str], class_names: Sequence[str]
 ) -> Doubts:
-    """No picture is judged by a classifier that saw its group, or copies would vouch for it."""
+    """No image is judged by a classifier that saw its group, or copies would vouch for it."""
     sizes = collections.Counter(
         label for label, _ in set(zip(labels.tolist(), groups, strict=True))
     )
     small = sorted(label for label in sizes if sizes[label] < _LEAST_EXAMPLES)
     unchecked = [
-        f"{some(class_names[n] for n in small)}: fewer than {_LEAST_EXAMPLES} different pictures"
+        f"{some(class_names[n] for n in small)}: fewer than {_LEAST_EXAMPLES} different images"
     ] * bool(small)
     rows = np.flatnonzero(~np.isin(labels, small))
     if len(sizes) - len(small) < 2:

@@ -1,4 +1,4 @@
-"""Pictures that are far from all others."""
+"""Images that are far from all others."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def far_from_all(
     usual = float(np.median(distances[judged])) if judged.any() else 0
     if usual < 1e-6:
         return []
-    # Likeness is bounded, so the far side alone shows how far ordinary pictures spread.
+    # Likeness is bounded, so the far side alone shows how far ordinary images spread.
     spread = np.percentile(distances[judged], 75) - usual
     between_any = 1 - np.linalg.norm(vectors.mean(axis=0)) ** 2
     bounds = (usual + _FAR_DEVIATIONS * spread, _FAR_RATIO * usual, _FAR_OF_ANY * between_any)

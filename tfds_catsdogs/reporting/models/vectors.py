@@ -1,4 +1,4 @@
-"""Embeds each stored picture, and each box's crop, once."""
+"""Embeds each stored image, and each box's crop, once."""
 
 import dataclasses
 import functools
@@ -26,7 +26,7 @@ _BLOCK_CELLS = 1 << 24
 class Subject(NamedTuple):
     name: str
     number: int | None
-    """Of the object among those stored; None for the whole picture."""
+    """Of the object among those stored; None for the whole image."""
     label: int | None
 
 
@@ -79,9 +79,7 @@ def embedded(stored: StoredDataset, embedder: Embedder, memo: Memo) -> Embedded:
 
     examples = (example for split in stored.splits for example in stored.examples(split))
     total = stored.info.splits.total_num_examples
-    parts = chunks(
-        progress(examples, "Embedding pictures", total, "pictures"), lambda e: len(e.data)
-    )
+    parts = chunks(progress(examples, "Embedding images", total, "images"), lambda e: len(e.data))
     subjects, vectors = [], []
     while some := list(itertools.chain.from_iterable(itertools.islice(parts, _CHUNKS_A_ROUND))):
         wanted = [one for example in some for one in _subjects(stored, example)]
@@ -108,7 +106,7 @@ def _subjects(stored: StoredDataset, example: StoredExample) -> Iterator[_Wanted
 
 
 def _pixels(size: tuple[int, int], wanted: list[_Wanted]) -> list[np.ndarray]:
-    """Of one picture, which is decoded once."""
+    """Of one image, which is decoded once."""
     example, boxes = wanted[0].example, wanted[0].example.targets.relative_yxyx
     image = example.image(at_least=size if boxes is None else None).convert("RGB")
     made = []
@@ -127,7 +125,7 @@ def _vectors(outputs: object, count: int, title: str) -> np.ndarray:
     if values.ndim < 2 or len(values) != count or not np.isfinite(values).all():
         raise DatasetError(
             f"The model {title} gave {type(outputs).__name__} of shape {values.shape} for {count} "
-            "pictures. It must give one array, with finite numbers in a row for each."
+            "images. It must give one array, with finite numbers in a row for each."
         )
     values = values.mean(axis=tuple(range(1, values.ndim - 1)))  # Feature maps are pooled.
     return values / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-12)
