@@ -56,7 +56,11 @@ def readers_folder(pets, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("page", list(filter(snippets, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if snippets(page) and page.name != "recipes.md"],  # See test_recipes.
+    ids=lambda page: page.name,
+)
 def test_snippets_run(command, run, page, readers_folder):
     namespace = {"__name__": "__main__"}
     for language, code in snippets(page):
