@@ -1,4 +1,7 @@
-"""Class folders and hand-written TFRecords as TFDS datasets, with a Keras and NumPy adapter.
+"""Turns image folders, annotation files and TFRecords into TensorFlow Datasets (TFDS) datasets.
+
+Start with `prepare`, which builds a dataset. Read it with `keras_dataset`, `data_source` (for
+PyTorch) or `to_numpy`. Check it with `report`, and score a model on it with `evaluate`.
 
 Importing this package registers `catsdogs_local` and `tfrecord_local`, without loading TensorFlow.
 To silence its notices, warnings and progress bars:

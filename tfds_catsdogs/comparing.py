@@ -14,21 +14,27 @@ from tfds_catsdogs.store.dataset import StoredDataset
 
 @spelled_out
 def diff(old: Dataset, new: Dataset, **options: Unpack[OpenOptions]) -> Changes:
-    """Returns what changed from one dataset to another, as a dict that is ready for JSON.
+    """Compares two datasets, and returns which images, labels, splits and classes changed.
 
     Args:
-      old: A builder, a source, a catalog entry or the name of a built dataset. A builder may have
-        been rebuilt since. None is the build that `new` replaced.
-      new: Likewise. The options say how each source is built.
+      old: The earlier dataset: a builder, a source, a version folder in a catalog, or the name of a
+        built dataset. A builder stands for the data that it had when you got it, even if the
+        dataset was rebuilt since. `None` means the previous build of `new`.
+      new: The later dataset, in any of the same forms. The other options are passed to `prepare`
+        for each of the two that is a source.
       **options
 
     Returns:
-      Lists, in which images go by their `image/filename`. All are empty if nothing changed.
-        added, removed: Images that only one side has.
-        changed: Those with the same name and other content.
-        renamed, relabelled, moved: `{"path", "old", "new"}`, with names, labels or splits.
-        classes: `{"class", "old", "new"}`, with ids, or None on the side that lacks the class.
-        trained_on: Held-out images that were in train before.
+      A dict of lists that can be saved as JSON. Images are identified by their `image/filename`.
+      All the lists are empty if nothing changed.
+
+      - `added`, `removed`: Images that are only in `new`, or only in `old`.
+      - `changed`: Images that have the same name but different content.
+      - `renamed`, `relabelled`, `moved`: A dict of `path`, `old` and `new` for each image whose
+        name, label or split changed.
+      - `classes`: A dict of `class`, `old` and `new` for each class whose id changed. The id is
+        `None` in a dataset that lacks the class.
+      - `trained_on`: Images that were in train and are now held out (in validation or test).
 
     Example:
       >>> fixed = prepare("pets/", fixes={"exclude": ["cat/1.jpg"]})

@@ -50,18 +50,30 @@ def prepare(
     data_dir: Path | None = None,
     **options: Unpack[BuildOptions],
 ) -> tfds.core.DatasetBuilder:
-    """Returns a prepared TFDS builder for `source`, building it if it is new or has changed.
+    """Builds a TFDS dataset from your images and labels, and returns its builder.
+
+    The layout of the source (class folders, a label table, COCO, YOLO, TFRecords and so on) is
+    detected, and every image is checked. The dataset is stored under `data_dir`. A later call
+    reuses it, and builds again only if the source has changed. Each combination of source and
+    options is stored as a dataset of its own.
 
     Args:
-      source: A folder, an archive or TFRecord files. Or the data itself: a DataFrame, an iterable
-        of rows such as {"file": "1.jpg", "label": "cat"}, a dict from path to label, or (images,
-        labels) arrays. A list or glob of any of them becomes one dataset. None acts as a bare
-        `tfds.load` would. A `Builder` of your own is prepared as it is.
-      data_dir: Where datasets are stored. Default: TFDS's own directory.
+      source: A folder, an archive or TFRecord files. It can also be the data itself: a DataFrame,
+        an iterable of rows such as `{"file": "1.jpg", "label": "cat"}`, a dict from path to label,
+        or `(images, labels)` arrays. A list or glob of sources is merged into one dataset. An
+        instance of your own `Builder` is built with the options that it already has. `None` uses
+        TFDS's `manual_dir` or the bundled sample, as `tfds.load("catsdogs_local")` does.
+      data_dir: The folder where built datasets are stored. Default: TFDS's data directory, usually
+        `~/tensorflow_datasets`.
       **options
 
+    Returns:
+      A `tfds.core.DatasetBuilder` that is ready to read. Pass it to `keras_dataset`, `to_numpy` or
+      `report`, or call its `as_dataset()`.
+
     Raises:
-      DatasetError: With the file, the cause and the remedy.
+      DatasetError: If the source or an option cannot be used. The message names the file, the cause
+        and the remedy.
 
     Example:
       >>> builder = prepare("pets/", splits={"train": 0.7, "validation": 0.1, "test": 0.2})

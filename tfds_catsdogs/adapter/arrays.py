@@ -34,17 +34,31 @@ def to_numpy(
     like: object = None,
     **options: Unpack[AdapterOptions],
 ) -> Arrays:
-    """Returns a split as `(images, targets)`. Arrays that would not fit in memory are refused.
+    """Loads a whole split into memory as NumPy arrays.
+
+    For a split that is too large for memory, use `numpy_batches`.
 
     Args:
-      builder: A builder, a source or the name of a built dataset. The options from `data_dir` on
-        say how a source is built.
-      split: A split's name, or any TFDS slice such as "train[:10%]".
-      with_filenames: Add the file names as a last array.
-      normalize: None gives uint8. The others are as in `keras_dataset`.
-      seed: Acts as `split_seed`, with a warning, since in `keras_dataset` it only shuffles.
-      like: As in `keras_dataset`.
+      builder: The dataset: a builder from `prepare`, a source that `prepare` accepts (such as a
+        folder), or the name of a built dataset. The options from `data_dir` on are passed to
+        `prepare` when you give a source.
+      split: The name of a split, or a TFDS slice such as `"train[:10%]"`.
+      with_filenames: Whether to return the file names too, as a last array.
+      normalize: How to scale the pixel values, such as `"unit"` for floats from 0 to 1. `None`
+        returns uint8. `keras_dataset` lists all the choices.
+      seed: Prefer `split_seed`. Here `seed` also chooses how a source is split, and gives a
+        warning, because in `keras_dataset` the same name only controls shuffling.
+      like: A dataset, or a file from `save_preprocessing`, whose preprocessing and class ids to
+        reuse. See `keras_dataset`.
       **options
+
+    Returns:
+      `(images, targets)`. The images have the shape `(count, height, width, channels)`, and
+      `label_mode` sets the form of the targets.
+
+    Raises:
+      DatasetError: If the arrays would not fit in memory, or if the images differ in size and you
+        gave no `image_size`.
 
     Example:
       >>> images, labels = to_numpy("pets/", "test", image_size=(28, 28))
@@ -65,18 +79,24 @@ def load_data(
     seed: int | None = None,
     **options: Unpack[AdapterOptions],
 ) -> tuple[Arrays, Arrays]:
-    """Returns `(x_train, y_train), (x_test, y_test)`, like `keras.datasets`.
+    """Loads the train and test splits as NumPy arrays, in the style of `keras.datasets`.
 
-    For boxes it gives one label for each image, unless `label_mode` says otherwise. Without a
-    labelled test split it returns validation, or else the last 20% of train, and says so.
+    If there is no labelled test split, the validation split is returned in its place, or else the
+    last 20% of train. A notice tells you when that happens. A dataset with boxes gives one class
+    label for each image, unless you pass `label_mode="boxes"`.
 
     Args:
-      source: A source, a builder or the name of a built dataset. The options from `data_dir` on
-        say how a source is built.
-      with_filenames: Add the file names as a last array of each side.
-      normalize: None gives uint8. The others are as in `keras_dataset`.
-      seed: Acts as `split_seed`, where that is not given.
+      source: The dataset: a builder from `prepare`, a source that `prepare` accepts (such as a
+        folder), or the name of a built dataset. The options from `data_dir` on are passed to
+        `prepare` when you give a source.
+      with_filenames: Whether to add the file names to each of the two tuples, as a last array.
+      normalize: How to scale the pixel values, such as `"unit"` for floats from 0 to 1. `None`
+        returns uint8. `keras_dataset` lists all the choices.
+      seed: Another name for `split_seed`. It is used if `split_seed` is not given.
       **options
+
+    Returns:
+      `(x_train, y_train), (x_test, y_test)`.
 
     Example:
       >>> (x_train, y_train), (x_test, y_test) = load_data("pets/", image_size=(28, 28))

@@ -81,7 +81,7 @@ class Described(Lender):
 
     @property
     def file_paths(self) -> list[str]:
-        """In the order of `model.predict`. An image's name stands once for each of its patches."""
+        """The file names in the order of `model.predict`, repeated for each patch of an image."""
         return self._pipeline.file_paths()[: self._example_count]
 
 

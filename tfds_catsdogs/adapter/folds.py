@@ -14,15 +14,21 @@ from tfds_catsdogs.store.rows import is_in_listed_order
 
 @spelled_out
 def folds(builder: Dataset, **options: Unpack[OpenOptions]) -> list[tuple[str, str]]:
-    """Returns a `(train, validation)` pair of splits for each fold of a build with `folds=`.
-
-    They are TFDS slices of train, so stock TFDS reads them too. In `keras_dataset` the first
-    shuffles, and the second does not.
+    """Returns the splits for k-fold cross-validation of a dataset that was built with `folds=k`.
 
     Args:
-      builder: A builder, a source or the name of a built dataset. The options say how a source is
-        built.
+      builder: The dataset: a builder from `prepare`, a source that `prepare` accepts (such as a
+        folder), or the name of a built dataset. The other options are passed to `prepare` when you
+        give a source.
       **options
+
+    Returns:
+      One `(train, validation)` pair for each fold. Both are TFDS slices of the train split, so you
+      can pass them as `split` to any function here, or to plain TFDS. By default, `keras_dataset`
+      shuffles the first and not the second.
+
+    Raises:
+      DatasetError: If the dataset was built without `folds`.
 
     Example:
       >>> folds(prepare("pets/", folds=4))[1]

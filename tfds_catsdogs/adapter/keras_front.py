@@ -38,36 +38,48 @@ def keras_dataset(
     like: object = None,
     **options: Unpack[BatchOptions],
 ) -> "tf.data.Dataset":
-    """Returns a `tf.data.Dataset` for `model.fit`, with `class_names` and `target_names`.
+    """Returns a split as a batched `tf.data.Dataset` that is ready for `model.fit`.
 
-    Unless it is shuffled it has `file_paths`, in the order of `model.predict`.
-
-    Without `image_size`, images that differ in size, or that pass 1,024 pixels a side and were
-    not resized by the build, come out at Keras's 256 x 256.
+    Without `image_size`, images keep their size if they all have the same one. They are resized to
+    256 x 256, as in Keras, if their sizes differ, or if a side is over 1,024 pixels and the dataset
+    was built without `image_size`.
 
     Args:
-      builder: A builder, a source or the name of a built dataset. The options from `data_dir` on
-        say how a source is built.
-      split: A split's name, or any TFDS slice such as "train[:10%]".
-      batch_size: None gives single examples. The last batch may be smaller.
-      normalize: "unit" gives 0..1, "pixels" 0..255, "centered" -0.5..0.5 and "symmetric" -1..1.
-        "standardize" uses each image's mean and deviation, "imagenet" ImageNet's, and
-        `(mean, deviation)` your own, on 0..1. None gives uint8.
-      shuffle: A new order for every epoch. Default: for train, except a held-out fold.
-      seed: The seed of that order, and of augmentation. It never chooses the split; `split_seed`
-        does. Without it the orders still follow `keras.utils.set_random_seed`, and are
-        otherwise the same in every run.
-      augment: Keras layers and transforms of Albumentations, which boxes, masks and keypoints
-        follow, and `per_example` functions. After them, any TensorFlow functions of `(images)` or
-        `(images, targets)`, which get normalised batches.
-      cache: Where the first epoch keeps the resized pixels. "auto" takes memory if half of it
-        suffices, else the disk. False decodes in every epoch.
-      worker: `(index, count)` or a `tf.distribute.InputContext`, for that worker's share alone.
-      like: A result of `keras_dataset`, `numpy_batches` or `data_source`, or the file of
-        `save_preprocessing`. Its size, colours, normalisation and class ids are taken, without its
-        augmentation. With `labels=None`, new images are converted as its own were, and come in
-        natural order.
+      builder: The dataset: a builder from `prepare`, a source that `prepare` accepts (such as a
+        folder), or the name of a built dataset. The options from `data_dir` on are passed to
+        `prepare` when you give a source.
+      split: The name of a split, or a TFDS slice such as `"train[:10%]"`.
+      batch_size: The number of examples in a batch; the last batch may be smaller. `None` yields
+        single examples.
+      normalize: How to scale the pixel values. `"unit"` gives 0 to 1, `"pixels"` 0 to 255,
+        `"centered"` -0.5 to 0.5, and `"symmetric"` -1 to 1. `"standardize"` uses the mean and
+        standard deviation of each image, and `"imagenet"` those of ImageNet. You can also give your
+        own `(mean, std)`, on a scale of 0 to 1. `None` returns uint8.
+      shuffle: Whether to read the examples in a new order in every epoch. Default: only the train
+        split is shuffled, but not a validation fold from `folds`.
+      seed: The seed for shuffling and augmentation. It does not affect which images are in which
+        split; `split_seed` does that. Without a seed, the order follows
+        `keras.utils.set_random_seed` if you called it, and is otherwise the same in every run.
+      augment: One augmentation step or a list of them: Keras layers, Albumentations transforms and
+        `per_example` functions. Layers and transforms move boxes, masks and keypoints along with
+        the image. The list may end with TensorFlow functions of `(images)` or `(images, targets)`,
+        which receive normalised batches.
+      cache: Where to keep the resized images after the first epoch: `"memory"` or `"disk"`.
+        `"auto"` uses memory if they fit in half of it, and otherwise the disk. `False` decodes the
+        images again in every epoch.
+      worker: For distributed training, `(index, count)` or a `tf.distribute.InputContext`. Only the
+        part of the split that belongs to this worker is read.
+      like: A dataset from `keras_dataset`, `numpy_batches` or `data_source`, or a file from
+        `save_preprocessing`. Its image size, colour mode, normalisation and class ids are reused,
+        but its augmentation is not. Use it to read test images exactly as the training images were
+        read. With `labels=None`, it reads a folder of new, unlabelled images that way, in the
+        natural order of their names.
       **options
+
+    Returns:
+      A `tf.data.Dataset` of `(images, targets)`. Its attribute `class_names` lists the classes by
+      id, and `target_names` names the values of a regression. If it is not shuffled, `file_paths`
+      lists the images in the order of the output of `model.predict`.
 
     Example:
       >>> train = keras_dataset("pets/", "train", image_size=(128, 128))

@@ -37,25 +37,37 @@ def numpy_batches(
     like: object = None,
     **options: Unpack[BatchOptions],
 ) -> "NumpyBatches":
-    """Like `to_numpy`, but one batch at a time, for any framework and for `model.fit`.
+    """Returns a split as batches of NumPy arrays, for JAX, PyTorch, Keras or your own loop.
 
-    The result has a length, and each loop over it is a new epoch. `next()` takes one batch.
-    `get_state()` tells how far it has come, and `set_state()` resumes there, in any process.
+    Unlike `keras_dataset`, it does not shuffle, normalise or cache unless you ask it to.
 
     Args:
-      builder: A builder, a source or the name of a built dataset. The options from `data_dir` on
-        say how a source is built.
-      split: A split's name, or any TFDS slice such as "train[:10%]".
-      batch_size: The last batch may be smaller.
-      with_filenames: Add the file names as a last array.
-      normalize: None gives uint8. The others are as in `keras_dataset`.
-      shuffle: Read in a random order.
-      seed: The seed of that order. It never chooses the split; `split_seed` does.
-      augment: As in `keras_dataset`.
-      cache: As in `keras_dataset`. "auto" makes later epochs fast.
-      worker: `(index, count)` or a `tf.distribute.InputContext`, for that worker's share alone.
-      like: As in `keras_dataset`.
+      builder: The dataset: a builder from `prepare`, a source that `prepare` accepts (such as a
+        folder), or the name of a built dataset. The options from `data_dir` on are passed to
+        `prepare` when you give a source.
+      split: The name of a split, or a TFDS slice such as `"train[:10%]"`.
+      batch_size: The number of examples in a batch; the last batch may be smaller.
+      with_filenames: Whether to add the file names to each batch, as a last array.
+      normalize: How to scale the pixel values, such as `"unit"` for floats from 0 to 1. `None`
+        returns uint8. `keras_dataset` lists all the choices.
+      shuffle: Whether to read the examples in a new order in every epoch.
+      seed: The seed for shuffling and augmentation. It does not affect which images are in which
+        split; `split_seed` does that.
+      augment: The augmentation steps: Keras layers, Albumentations transforms or `per_example`
+        functions. See `keras_dataset`.
+      cache: Where to keep the resized images, as in `keras_dataset`. Pass `"auto"` to make every
+        epoch after the first faster.
+      worker: For distributed training, `(index, count)` or a `tf.distribute.InputContext`. Only the
+        part of the split that belongs to this worker is read.
+      like: A dataset, or a file from `save_preprocessing`, whose preprocessing and class ids to
+        reuse. See `keras_dataset`.
       **options
+
+    Returns:
+      An iterable of `(images, targets)` batches, which `model.fit` also accepts. Each loop over it
+      is a new epoch, `len()` is the number of batches, and `next()` returns one batch. To resume
+      training, even in another process, save the result of its `get_state()` and pass that to
+      `set_state()`. It has `class_names` and `file_paths`, as in `keras_dataset`.
 
     Example:
       >>> images, labels = next(numpy_batches("pets/", image_size=(64, 64), batch_size=8))
@@ -109,7 +121,7 @@ class _Pass:
 
 
 class NumpyBatches(Described):
-    """Each loop over it is an epoch."""
+    """The batches that `numpy_batches` returns. Each loop over this object is one epoch."""
 
     def __init__(self, pipeline: Pipeline, batching: Batching) -> None:
         self._describe(pipeline, pipeline.image_shape(), batching.example_count)
@@ -131,7 +143,7 @@ class NumpyBatches(Described):
         return self._latest
 
     def __iter__(self) -> Iterator[Arrays]:
-        """It finishes an epoch that `next` or `set_state` has begun, as a generator would."""
+        """Starts an epoch, or continues the one that `next()` or `set_state()` has begun."""
         epoch, self._is_begun = self._current(), False
         return epoch
 
@@ -140,11 +152,16 @@ class NumpyBatches(Described):
         return next(epoch)
 
     def close(self) -> None:
-        """Drops the epoch that is under way, and the batches that were made ahead for it."""
+        """Abandons the current epoch, and frees the batches that were prefetched for it."""
         self._latest = None
 
     def get_state(self) -> dict[str, int]:
-        """Plain numbers, which JSON holds: the epoch, and how many of its batches were given."""
+        """Returns the current position, for a checkpoint.
+
+        Returns:
+          A dict of integers that can be saved as JSON. It holds the epoch, the number of batches
+          already read in it, and the seeds.
+        """
         place = (self._next_epoch, 0)
         if self._latest and not self._latest.has_ended:
             place = (self._latest.epoch, self._latest.given)
@@ -152,7 +169,14 @@ class NumpyBatches(Described):
         return dict(zip(_STATE_KEYS, values, strict=True))
 
     def set_state(self, state: Mapping[str, int]) -> None:
-        """The next loop finishes that epoch, and all later ones are as they would have been."""
+        """Resumes from a saved position.
+
+        The next loop finishes the interrupted epoch. It and all later epochs yield the same batches
+        as the original run would have.
+
+        Args:
+          state: The result of `get_state()`, from the same dataset and options.
+        """
         try:
             epoch, given, order, draws, *sizes = (operator.index(state[key]) for key in _STATE_KEYS)
         except (KeyError, TypeError, IndexError):
@@ -168,7 +192,7 @@ class NumpyBatches(Described):
             self._current().given, self._is_begun = given, True
 
     def __getitem__(self, index: int) -> Arrays:
-        """A batch of the epoch that comes next. Keras's `fit` asks for them so, in any order."""
+        """Returns a batch of the next epoch by its index, which is how Keras's `fit` reads."""
         number, pipeline = range(len(self))[operator.index(index)], self._pipeline
         pipeline.allow_any_order()
         epoch = self._seeds.epoch(self._next_epoch)
@@ -179,9 +203,10 @@ class NumpyBatches(Described):
         return len(self)
 
     def on_epoch_begin(self) -> None:
-        """Keras calls it."""
+        """Does nothing. Keras calls it before each epoch."""
 
     def on_epoch_end(self) -> None:
+        """Moves on to the next epoch. Keras calls it after each epoch."""
         self._next_epoch, self._latest = self._next_epoch + 1, None
 
     @property  # type: ignore[misc]

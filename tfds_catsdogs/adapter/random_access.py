@@ -42,24 +42,34 @@ def data_source(
     like: object = None,
     **options: Unpack[ExampleOptions],
 ) -> "DataSource":
-    """Returns single examples by their number, for PyTorch's `DataLoader` or for Grain.
+    """Returns a split as a map-style dataset, for PyTorch's `DataLoader` or for Grain.
 
-    The result has a length, and `[i]` gives `(image, target)` as NumPy arrays. It can be pickled,
-    and worker processes share its cache. An example's augmentation depends only on the seed, its
-    number and the epoch, so call `set_epoch(n)` before each epoch.
+    Call its `set_epoch(n)` before each epoch. The augmentation of an example depends only on the
+    seed, the index and the epoch, so without that call every epoch is augmented the same way.
 
     Args:
-      builder: A builder, a source or the name of a built dataset. The options from `data_dir` on
-        say how a source is built.
-      split: A split's name, or any TFDS slice such as "train[:10%]".
-      with_filenames: Add the file's name as a last element.
-      normalize: None gives uint8. The others are as in `keras_dataset`.
-      shuffle: Number the examples anew in each epoch, and cut any patches at random. Default: no.
-      seed: The seed of augmentation, and of that order. It never chooses the split.
-      augment: As in `keras_dataset`.
-      cache: As in `keras_dataset`.
-      like: As in `keras_dataset`.
+      builder: The dataset: a builder from `prepare`, a source that `prepare` accepts (such as a
+        folder), or the name of a built dataset. The options from `data_dir` on are passed to
+        `prepare` when you give a source.
+      split: The name of a split, or a TFDS slice such as `"train[:10%]"`.
+      with_filenames: Whether to add the file name to each example, as a last element.
+      normalize: How to scale the pixel values, such as `"unit"` for floats from 0 to 1. `None`
+        returns uint8. `keras_dataset` lists all the choices.
+      shuffle: Whether to reorder the examples in each epoch. With `patch_size`, it also makes the
+        patches random crops instead of a fixed grid. Default: no shuffling.
+      seed: The seed for shuffling and augmentation. It does not affect which images are in which
+        split; `split_seed` does that.
+      augment: The augmentation steps: Keras layers, Albumentations transforms or `per_example`
+        functions. See `keras_dataset`.
+      cache: Where to keep the resized images, as in `keras_dataset`.
+      like: A dataset, or a file from `save_preprocessing`, whose preprocessing and class ids to
+        reuse. See `keras_dataset`.
       **options
+
+    Returns:
+      An object with a `len()`, whose item `[i]` is `(image, target)` as NumPy arrays. It can be
+      pickled, and worker processes share its cache. It has `class_names` and `file_paths`, as in
+      `keras_dataset`.
 
     Example:
       >>> examples = data_source("pets/", "train", image_size=(64, 64))
@@ -114,6 +124,8 @@ class _Counters:
 
 
 class DataSource(Described):
+    """The examples that `data_source` returns. Item `[i]` is `(image, target)` in NumPy."""
+
     def __init__(self, pipeline: Pipeline) -> None:
         self._describe(pipeline, pipeline.image_shape(), len(pipeline))
         self._counters = _Counters([0, 0, False])
@@ -127,7 +139,13 @@ class DataSource(Described):
         return len(self._pipeline)
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the random draws, here and in this process's workers."""
+        """Sets the epoch, which determines the random augmentation and any shuffling.
+
+        Call it before each epoch. It also takes effect in the workers of a `DataLoader`.
+
+        Args:
+          epoch: The number of the epoch, from 0.
+        """
         if not hasattr(epoch, "__index__") or not 0 <= epoch < 1 << 63:
             raise DatasetError(f"set_epoch({epoch!r}) is not valid. Give 0 or more.")
         if self._counters.owner != os.getpid():  # Such as one of several training processes.

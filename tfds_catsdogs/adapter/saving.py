@@ -9,14 +9,23 @@ from tfds_catsdogs.model.options import Path
 
 
 def save_preprocessing(dataset: object, path: Path) -> pathlib.Path:
-    """Writes all that a model depends on in its input to a JSON file, which `like=` takes.
+    """Saves how a model's input images are prepared, so that you can repeat it at inference.
 
-    That is the size, fit, colours, normalisation, patches, the build's conversions, the task and
-    the class names. Augmentation is left out, and a function of your own is refused by name.
+    Keep the JSON file beside the model, and pass it as `like=` to `predict`, `evaluate` or
+    `keras_dataset`. It records the image size, cropping or padding, colour mode, normalisation,
+    patch size, any conversions made by the build, the task and the class names. It does not record
+    augmentation.
 
     Args:
-      dataset: What `keras_dataset`, `numpy_batches` or `data_source` returned for training.
-      path: The file. It replaces an earlier one of its kind, and no other.
+      dataset: The training dataset, as `keras_dataset`, `numpy_batches` or `data_source` returned
+        it.
+      path: The file to write. An existing file is replaced only if this function wrote it.
+
+    Returns:
+      The path of the file.
+
+    Raises:
+      DatasetError: If the preprocessing includes a function of your own, which cannot be saved.
 
     Example:
       >>> train = numpy_batches("pets/", image_size=(64, 64), normalize="unit")

@@ -28,17 +28,23 @@ def class_weights(
     void_classes: Sequence[int | str] | int | str | None = None,
     **options: Unpack[OpenOptions],
 ) -> dict[int, float]:
-    """Returns weights for `fit(class_weight=...)` that make every class count equally.
+    """Returns weights for `model.fit(class_weight=...)` that make every class count equally.
 
-    The mean weight of an example, or for masks of a pixel, is 1. A class without any gets 1. Where
-    masks have void, or may gain it from a dataset's padding, its id 255 gets the weight 0.
+    The weights are scaled so that the average example (for masks, the average pixel) has a weight
+    of 1. A class with no examples gets 1. If masks have void pixels, which the loss should ignore,
+    or if padding may add some, the void id 255 gets a weight of 0.
 
     Args:
-      builder: A builder, a source or the name of a built dataset. The options say how a source is
-        built. Or what `keras_dataset` returned, whose split, class ids and void count.
-      split: A split's name, or any TFDS slice such as "train[:10%]".
-      void_classes: As in `keras_dataset`.
+      builder: The dataset: a builder from `prepare`, a source that `prepare` accepts (such as a
+        folder), or the name of a built dataset. The options from `class_names` on are passed to
+        `prepare` when you give a source. You can also give a dataset from `keras_dataset`, whose
+        split, class ids and void pixels are then used.
+      split: The name of a split, or a TFDS slice such as `"train[:10%]"`.
+      void_classes: The classes, by id or name, to treat as void in masks.
       **options
+
+    Returns:
+      A dict from class id to weight.
 
     Example:
       >>> class_weights("pets/")

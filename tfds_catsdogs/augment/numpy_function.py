@@ -29,16 +29,27 @@ class PerExample:
 
 
 def per_example(function: ExampleFunction) -> ExampleFunction:
-    """Makes a plain NumPy function a step of `augment`. It runs on several threads at once.
+    """Wraps a NumPy function of your own so that it can be a step of `augment`.
 
-    The example is a dict of arrays. `image` is uint8, as (height, width, channels). Beside it is
-    `label`, the marks `labels`, the numbers `target`, or a (height, width) `mask`. Objects come
-    without padding, as `boxes` in the dataset's format, `labels`, and any `masks`, `keypoints` and
-    `corners`. A function that moves the image must move these too.
+    The function receives one example as a dict of arrays. `image` is uint8, with the shape
+    `(height, width, channels)`. The other keys depend on the task:
+
+    - Classification has `label`, multi-label classification has a multi-hot `labels`, and
+      regression has `target`.
+    - Semantic segmentation has a `mask` of the shape `(height, width)`.
+    - Tasks with objects have `boxes` in the dataset's `bounding_box_format`, `labels`, and any
+      `masks`, `keypoints` and `corners`. They are not padded.
+
+    A function that moves the image must move its boxes, masks and points too. It is called from
+    several threads at once, so it must be thread-safe.
 
     Args:
-      function: Takes `(example, rng)`, and returns the example. A run repeats and resumes exactly
-        if all of its randomness comes from `rng`, a `numpy.random.Generator`.
+      function: A function that takes `(example, rng)` and returns the example. `rng` is a
+        `numpy.random.Generator`. Take all randomness from it, so that a run can be repeated and
+        resumed exactly.
+
+    Returns:
+      A step to pass as `augment`, alone or in a list.
 
     Example:
       >>> def noisy(example, rng):

@@ -6,7 +6,10 @@ from tfds_catsdogs.base.messages import printable, printable_lines
 
 
 class DatasetError(ValueError):
-    """A source, option or stored dataset cannot be used. The message gives cause and remedy."""
+    """Raised when a source, an option or a stored dataset cannot be used.
+
+    The message gives the cause and the remedy, and names the file if one is at fault.
+    """
 
     def __str__(self) -> str:
         return printable_lines(super().__str__())
@@ -56,4 +59,8 @@ class MissingPicture(Fault):
 
 
 class LeakWarning(UserWarning):
-    """Held-out images, or their copies, are also trained on, so scores on them will be too good."""
+    """Warns that validation or test images, or duplicates of them, are also used for training.
+
+    Scores on those images will be too high. `report` lists the leaks within a dataset, and
+    `evaluate` also gives the scores without them.
+    """

@@ -60,7 +60,11 @@ def spelled_out(function: Callable[P, R]) -> Callable[P, R]:
 
     meanings = "\n".join(
         textwrap.fill(
-            f"{name}: {option.meaning}", _WIDTH, initial_indent="  ", subsequent_indent="    "
+            f"{name}: {option.meaning}",
+            _WIDTH,
+            initial_indent="  ",
+            subsequent_indent="    ",
+            break_on_hyphens=False,  # Markdown would render the break as a space.
         )
         for name, (_, option) in options.items()
     )

@@ -28,10 +28,12 @@ class RowsConfig(BuildConfig):
 
 
 class Builder(LocalBuilder, skip_registration=True):  # type: ignore[call-arg]
-    """The base of your own TFDS dataset. A subclass gives a `VERSION` and a `rows` method.
+    """The base class for a TFDS dataset whose images and labels you list in Python.
 
-    TFDS names the dataset after the class, and its docstring is the description. It takes the
-    build options of `prepare`. It is built again whenever its rows or their files change.
+    Use it when no built-in layout fits your data and you want to load it by name. A subclass
+    defines `VERSION` and a `rows` method. TFDS names the dataset after the class, and uses the
+    class's docstring as its description. The constructor accepts the build options of `prepare`.
+    The dataset is rebuilt whenever the rows or their files change.
 
     Example:
       >>> class Pets(Builder):
@@ -58,12 +60,13 @@ class Builder(LocalBuilder, skip_registration=True):  # type: ignore[call-arg]
 
     @abc.abstractmethod
     def rows(self, root: pathlib.Path) -> Iterable[Mapping[str, Any]]:
-        """Yields a dict for each image, such as {"file": root / "1.jpg", "label": "wren"}.
+        """Yields one dict for each image, such as `{"file": root / "1.jpg", "label": "wren"}`.
 
-        It runs on every load, so it should list the data, and leave decoding to the build.
+        It is called on every load, so it should only list the data. The build decodes the images.
 
         Args:
-          root: The option `source`, or else TFDS's `manual_dir`. Relative files start there.
+          root: The path given as the option `source`, or else TFDS's `manual_dir`. Relative paths
+            in the rows are resolved against it.
         """
 
     @classmethod

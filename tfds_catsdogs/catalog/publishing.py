@@ -57,29 +57,31 @@ def publish(
     public_url: str | None = None,
     **options: Unpack[OpenOptions],
 ) -> pathlib.Path:
-    """Publishes a dataset that stock TFDS opens with `tfds.load(name, data_dir=catalog)`.
+    """Copies a dataset into a catalog, which is a folder of versioned datasets to share.
 
-    A published version never changes: the same data again does nothing, and other data gets the
-    next version.
+    Others can open it with plain TFDS, as `tfds.load(name, data_dir=catalog)`, without installing
+    this package. Each version also gets a web page. A published version never changes: publishing
+    the same data again does nothing, and changed data gets a new version.
 
     Args:
-      builder: A builder, a source or the name of a built dataset. The options from `class_names`
-        on say how a source is built.
-      name: The entry's name: lower-case letters, digits and _.
-      catalog: A folder, which is made if need be, or a place in an object store, such as
-        "s3://bucket/datasets".
-      version: Three numbers, as in "1.0.0". Default: the next one.
-      description: For the entry's page. Default: its counts and task.
-      homepage: Its web address. Default: the source's.
-      license: Its licence. Default: the source's, else unknown.
-      citation: BibTeX. A source's own citation is always kept too.
-      creator: Who made the dataset. Default: the source's provider, else unknown.
-      public_url: The address at which others reach the catalog, for the calls on its pages. The
-        catalog remembers it, and "" makes it forget.
+      builder: The dataset: a builder from `prepare`, a source that `prepare` accepts (such as a
+        folder), or the name of a built dataset. The options from `class_names` on are passed to
+        `prepare` when you give a source.
+      name: The name of the dataset in the catalog, in lower-case letters, digits and `_`.
+      catalog: A folder, which is created if needed, or a location in an object store, such as
+        `"s3://bucket/datasets"`.
+      version: Three numbers, such as `"1.0.0"`. Default: the next version.
+      description: The text for the dataset's page. Default: a sentence with its size and task.
+      homepage: The URL of the dataset's home page. Default: the one that the source gives.
+      license: The dataset's licence. Default: the one that the source gives, or else unknown.
+      citation: A BibTeX entry. If the source has a citation of its own, both are kept.
+      creator: Who made the dataset. Default: the provider that the source names, or else unknown.
+      public_url: The URL at which others reach the catalog, which the code samples on its pages
+        use. The catalog remembers it for later calls; pass `""` to clear it.
       **options
 
     Returns:
-      The version's folder. In an object store, that is an `etils.epath.Path`.
+      The folder of the published version. In an object store, it is an `etils.epath.Path`.
 
     Example:
       >>> publish("pets/", "pets", "team-datasets/", license="CC BY 4.0").name

@@ -18,15 +18,16 @@ from tfds_catsdogs.store.locations import data_root
 
 
 def register_catalog(namespace: str, catalog: Path) -> None:
-    """Makes `tfds.load("<namespace>:<name>")` open the catalog's entries, in this process.
+    """Lets `tfds.load("<namespace>:<name>")` load the datasets of a catalog.
 
-    From an address, a version is downloaded into the data directory on its first use, and checked
-    against its checksums. Later loads work offline.
+    The registration lasts until the process ends. If the catalog is remote, each version is
+    downloaded into the TFDS data directory on first use, and its checksums are verified. Later
+    loads work offline.
 
     Args:
-      namespace: A word such as "myteam".
-      catalog: A folder that `publish` wrote, or its address on a web server or in an object store,
-        such as "https://example.org/datasets/" or "s3://bucket/datasets".
+      namespace: The prefix to use in dataset names, such as `"myteam"`.
+      catalog: A folder that `publish` wrote, or its URL on a web server or in an object store, such
+        as `"https://example.org/datasets/"` or `"s3://bucket/datasets"`.
 
     Example:
       >>> entry = publish("pets/", "pets", "team-datasets/")

@@ -29,41 +29,60 @@ _REVISION = 3
 def report(
     builder: Dataset = None, *, model: Model | None = None, **options: Unpack[OpenOptions]
 ) -> Findings:
-    """Returns what could spoil results from a dataset, as a dict that is ready for JSON.
+    """Checks a dataset for leaks, duplicates, wrong labels and other problems.
 
-    Its `save_html(path)` writes a page, and its `draft_fixes(path)` a file for `fixes=`.
+    A leak is a held-out (validation or test) image that has a duplicate or a related image in
+    train, which makes scores too high. Related images show the same subject or scene, such as two
+    frames of one video.
 
     Args:
-      builder: A builder, a source or the name of a built dataset. The options say how a source is
-        built.
-      model: Also looks for wrong labels, outliers and more copies. "dinov2-small" is downloaded
-        once, and needs the extra `embeddings`. Or give a model's folder, a Keras model, or any
-        callable from a batch of float32 images in 0..255 to a row of numbers for each.
+      builder: The dataset: a builder from `prepare`, a source that `prepare` accepts (such as a
+        folder), or the name of a built dataset. The options from `class_names` on are passed to
+        `prepare` when you give a source.
+      model: An embedding model, which adds checks for wrong labels, outliers and retouched
+        duplicates. `"dinov2-small"` is downloaded on first use, and needs the `embeddings` extra.
+        You can also give a model's folder, a Keras model, or any function that takes a batch of
+        float32 images (0 to 255) and returns one vector for each image.
       **options
 
     Returns:
-      Images go by their `image/filename`. The keys are:
-        name, task, class_names, splits, notes, sizes, boxes, targets: What the dataset holds.
-        labels_from, splits_from: Where the build found them.
-        duplicates, exact_duplicates: Groups of near or identical copies.
-        leaks, label_conflicts: Groups of copies that span splits, or differ in class.
-        related, related_leaks: Groups that show one subject or scene; those that span splits.
-        leaked: For each held-out split, how many images have a copy, or any relative, in train.
-        suggested_group_by: A pattern for `group_by=`, if alike images share part of a name.
-        shortcuts: Cues such as the corners or the size that give away the class or the split.
-        odd_annotations: Boxes that are tiny, coincide or are out of line, and empty masks.
-        shared_names: Images in different splits that may be augmented from one photo.
-        likely_mislabelled, outliers: With a model, `{"path", "score", ...}`, worst first.
-        likely_copies: With a model, pairs that may be retouched copies.
-        not_checked: What a check left out, or that it did not run.
-        model, model_revision: The model's name, and its commit on Hugging Face.
-        fixes, unmatched_fixes: The fixes that were applied, and those that match nothing.
-        reviewed: By check, the findings whose images are all under `keep` in the fixes.
-        similar_classes: Pairs of names that may mean one class.
-        imbalance, missing_classes: Classes that are rare, or absent from a split.
-        blank, dark, blurred, odd_sizes: Images to look at.
-        common_flaws: One entry, in their place, for a flaw that much of a class has.
-        skipped, repaired, ignored: The source's files, each with its reason.
+      A dict that can be saved as JSON. Its method `save_html(path)` writes a page for reviewing the
+      findings, and `draft_fixes(path)` writes suggested corrections to a file for `fixes=`. Images
+      are identified by their `image/filename`. The keys are listed below.
+
+      - `name`, `task`, `class_names`, `splits`, `notes`, `sizes`, `boxes`, `targets`: A summary of
+        the dataset.
+      - `labels_from`, `splits_from`: Where the build found the labels and the splits.
+      - `duplicates`, `exact_duplicates`: Groups of near duplicates, and of identical files.
+      - `leaks`: Groups of duplicates that are in more than one split.
+      - `label_conflicts`: Groups of duplicates that have different labels.
+      - `related`, `related_leaks`: Groups of related images, and those of them that are in more
+        than one split.
+      - `leaked`: For each held-out split, how many images have a duplicate in train, and how many
+        have a duplicate or a related image there.
+      - `suggested_group_by`: A pattern for `group_by=`, if similar images share part of their file
+        name.
+      - `shortcuts`: Irrelevant cues, such as the image's corners or size, that are enough to
+        predict its class or split.
+      - `odd_annotations`: Boxes that are tiny, nearly coincide or are unusual for their class, and
+        empty masks.
+      - `shared_names`: Images in different splits whose names suggest that they are augmented
+        copies of one photo.
+      - `likely_mislabelled`, `outliers`: With `model`, a dict with `path` and `score` for each
+        suspect image, the worst first.
+      - `likely_copies`: With `model`, pairs of images that may be retouched duplicates.
+      - `not_checked`: The checks that did not run or that skipped something, with the reason.
+      - `model`, `model_revision`: The model's name, and its commit on Hugging Face.
+      - `fixes`, `unmatched_fixes`: The fixes that were applied, and those that match nothing.
+      - `reviewed`: For each check, the findings that you accepted by listing all their images under
+        `keep` in the fixes.
+      - `similar_classes`: Pairs of class names that may mean the same class.
+      - `imbalance`, `missing_classes`: Classes that are rare, or absent from a split.
+      - `blank`, `dark`, `blurred`, `odd_sizes`: Images of poor quality or of an unusual size.
+      - `common_flaws`: Quality problems that affect much of a class. Each is listed once here,
+        instead of image by image.
+      - `skipped`, `repaired`, `ignored`: Source files that were left out, corrected or not used,
+        each with the reason.
 
     Example:
       >>> report("pets/")["leaks"]

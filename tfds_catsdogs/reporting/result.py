@@ -39,14 +39,24 @@ class WithPage(dict[str, Any]):
         return f'<iframe srcdoc="{page}" title="Report" style="{_FRAME}"></iframe>'
 
     def save_html(self, path: Path) -> pathlib.Path:
-        """Writes one self-contained page. It replaces an earlier one, and no other file."""
+        """Writes the result as one self-contained HTML page.
+
+        Args:
+          path: The file to write. An existing file is replaced only if this package wrote it.
+
+        Returns:
+          The path of the page.
+        """
         target = writable(path, starts_with_page_mark)
         target.write_text(self._page(), "utf-8")
         return target
 
 
 class Findings(WithPage):
-    """The keys are those of `Report`."""
+    """The result of `report`: a dict of findings, with the keys that `report` lists.
+
+    A notebook displays it as a page. A copy or a pickle of it is a plain dict.
+    """
 
     def __init__(self, stored: StoredDataset, report: Report) -> None:
         super().__init__(report)
@@ -59,8 +69,15 @@ class Findings(WithPage):
         return report_page(self._stored, cast(Report, self), image_bytes=IMAGE_BYTES_IN_A_NOTEBOOK)
 
     def draft_fixes(self, path: Path = "fixes.yaml") -> pathlib.Path:
-        """Writes a file for `fixes=`, with the fixes so far. It never replaces an edited file.
+        """Writes suggested corrections to a YAML file that you can pass as `fixes=`.
 
-        Sure cases are active. Judgements are comments, each with its reason.
+        The file includes the fixes that the dataset was built with. Clear cases are written as
+        active entries. Cases that need your judgement are commented out, each with its reason.
+
+        Args:
+          path: The file to write. A file that you have edited is never replaced.
+
+        Returns:
+          The path of the file.
         """
         return write_draft(self._stored, cast(Report, self), path)

@@ -31,22 +31,37 @@ def evaluate(
     find_leaks: bool = True,
     **options: Unpack[PredictOptions],
 ) -> "Scores":
-    """Scores predictions on a held-out split, with 95% intervals, and again without leaked images.
+    """Scores a model or its predictions on a held-out split, with 95% confidence intervals.
 
-    The result is a dict of plain data. It prints as a table, shows itself in a notebook, and has
-    `save_html(path)` and `draft_fixes(path)`.
+    The metrics are computed twice: on all images, and without the leaked ones. An image has leaked
+    if train holds a duplicate of it or a related image, such as another frame of the same video.
 
     Args:
-      data: What `keras_dataset`, `numpy_batches` or `data_source` returned; or a builder, a source
-        or the name of a built dataset.
-      predictions: A model; what it returned for the unshuffled data; rows like those of `predict`;
-        or the path of COCO results or of a CSV. Classes and files are matched by name.
-      split: Of a builder. Default: the one that the predictions are for, else test.
-      min_score: The score from which an object or a tag counts as predicted. Default: 0.5.
-        Average precision uses all of them.
-      annotations: The COCO file whose ids of images and classes COCO results use.
-      find_leaks: False saves the search for duplicates, and leaves `without_leaks` None.
+      data: The labelled images: a dataset from `keras_dataset`, `numpy_batches` or `data_source`, a
+        builder, a source, or the name of a built dataset.
+      predictions: A model to run, the output of a model for the unshuffled `data`, rows like those
+        that `predict` returns, or the path of a COCO results file or a CSV file. In rows and files,
+        classes and images are matched by name.
+      split: The split to score, if `data` is a builder or a source. Default: the split that the
+        predictions are for, or else `"test"`.
+      min_score: The confidence at which an object, or a label in a multi-label task, counts as
+        predicted. Default: 0.5. Average precision always uses all predictions.
+      annotations: For COCO results, the annotation file that defines their image and class ids.
+      find_leaks: Whether to search for leaked images. `False` is faster, and sets `without_leaks`
+        to `None`.
       **options
+
+    Returns:
+      A dict that can be saved as JSON, and that prints as a table. Its method `save_html(path)`
+      writes a page with the worst mistakes, and `draft_fixes(path)` suggests label corrections. The
+      main keys are listed below.
+
+      - `accuracy`, `f1`, `map`, `map50`, `mean_iou`, `mae`, `rmse`: The metrics. Only those that
+        suit the task are present.
+      - `intervals`: The 95% confidence interval of each metric, as `[low, high]`.
+      - `per_class`, `confusion`: The metrics of each class, and the confusion matrix.
+      - `without_leaks`: The same results for the images that did not leak.
+      - `mistakes`: The wrong predictions, the worst first.
 
     Example:
       >>> test = numpy_batches("pets/", "test", image_size=(32, 32))
@@ -64,7 +79,11 @@ def evaluate(
 
 
 class Scores(WithPage):
-    """The figures, `intervals`, `per_class`, `confusion`, `without_leaks` and `mistakes`."""
+    """The result of `evaluate`: a dict of metrics, with the keys that `evaluate` lists.
+
+    It prints as a table, and a notebook displays it as a page. A copy or a pickle of it is a plain
+    dict.
+    """
 
     def __init__(self, pairing: Pairing, data: dict[str, Any], worst: Sequence[Mistake]) -> None:
         super().__init__(data)
@@ -78,9 +97,20 @@ class Scores(WithPage):
         return score_page(self, self._stored, self._split, self._judge, self._worst)
 
     def draft_fixes(self, path: Path = "fixes.yaml", *, min_score: float = 0.9) -> pathlib.Path:
-        """Adds the mistakes that the model was this sure of to a fixes file, as comments.
+        """Adds the model's confident mistakes to a fixes file, as commented-out suggestions.
 
-        The label may be what is wrong. Look at each image before you take its comment mark away.
+        When a model confidently disagrees with a label, the label may be wrong. Look at each image
+        before you uncomment its line.
+
+        Args:
+          path: The YAML file to create or extend. Pass it as `fixes=` in the next build.
+          min_score: The lowest confidence at which a mistake is included.
+
+        Returns:
+          The path of the file.
+
+        Raises:
+          DatasetError: For semantic segmentation and regression, whose targets a fix cannot change.
         """
         if self._judge.kind in ("mask", "target"):
             raise DatasetError(

@@ -51,22 +51,29 @@ def show(
     like: object = None,
     **options: Unpack[OpenOptions],
 ) -> Image.Image:
-    """Returns a grid of images with their labels, boxes, masks or keypoints, as a Pillow image.
+    """Draws a grid of images with their labels, boxes, masks or keypoints.
 
     Args:
-      data: A builder, a source or the name of a built dataset, whose stored images are drawn; or
-        a dataset or a batch, which is drawn as a model gets it, with its normalisation undone; or
-        the rows that `predict` returned for files or arrays.
-      split: For a builder. Default: all of them; with `predictions`, the one that they are for.
-      classes: Only images with one of these classes.
-      files: Only these file names, folders or patterns such as "cat/1*".
-      predictions: Any that `evaluate` takes. The worst mistakes then come first, or without labels
-        the least sure predictions.
-      min_score: The score from which a predicted object or tag is drawn. Default: 0.5.
-      count: The most images to draw.
-      like: The dataset that a batch came from; by default the latest that gives such batches. For
-        predictions on a builder, as in `evaluate`.
+      data: What to draw. For a builder, a source or the name of a built dataset, the stored images
+        are drawn. For a dataset such as that of `keras_dataset`, or one batch of it, the images are
+        drawn as the model receives them, with the normalisation undone. It can also be the rows
+        that `predict` returned for files or arrays.
+      split: The split to draw, if `data` is a builder or a source. Default: all splits, or with
+        `predictions` the split that they are for.
+      classes: Draw only images that have one of these classes.
+      files: Draw only these files, folders or patterns, such as `"cat/1*"`.
+      predictions: Predictions to draw, in any form that `evaluate` accepts. The worst mistakes come
+        first. If the images have no labels, the least confident predictions come first.
+      min_score: The confidence at which a predicted object, or a label in a multi-label task, is
+        drawn. Default: 0.5.
+      count: The largest number of images to draw.
+      like: If `data` is a batch, the dataset that it came from. Default: the most recent dataset
+        that yields such batches. With `predictions` and a builder, it is the dataset that the model
+        was trained on, as in `evaluate`.
       **options
+
+    Returns:
+      A Pillow image. A notebook displays it, and its `save(path)` writes it to a file.
 
     Example:
       >>> show("pets/", "test", classes="cat").save("cats.png")

@@ -36,19 +36,27 @@ def predict(
     min_score: float | None = None,
     **options: Unpack[PredictOptions],
 ) -> list[dict]:
-    """Runs a model, and returns a row for each image, in the format that `prepare` takes.
+    """Runs a model on images, and returns its predictions with file and class names.
 
-    A row has `file`, and `label`, `labels`, `target`, `mask` or `objects`, with scores. Places are
-    pixels of the upright original, whatever resizing, padding or patches came between.
+    Pass the training dataset, or its `save_preprocessing` file, as `like`. The images are then
+    prepared exactly as they were in training.
 
     Args:
-      model: A Keras model, a PyTorch module, or any function of a batch of images.
-      data: A folder, an archive, files or arrays; a builder; or what `keras_dataset`,
-        `numpy_batches` or `data_source` returned, which needs no `like`.
-      split: Of a builder. Default: test. With one, a source is built, and that split is read.
-      min_score: Leaves out objects and tags below this score, and makes such labels None and
-        such pixels void. Default: 0.5 for tags, else nothing is left out.
+      model: A Keras model, a PyTorch module, or any function that takes a batch of images.
+      data: The images: a folder, an archive, files, arrays or a builder. It can also be a dataset
+        from `keras_dataset`, `numpy_batches` or `data_source`, which needs no `like`.
+      split: The split to read from a builder. Default: `"test"`. If you give a split with a source,
+        the source is built first, and only that split is read.
+      min_score: The lowest confidence to keep. Below it, objects and the labels of a multi-label
+        task are left out, a class label becomes `None`, and a mask pixel becomes void (255).
+        Default: 0.5 for multi-label tasks; other tasks keep everything.
       **options
+
+    Returns:
+      One dict for each image, in the row format that `prepare` accepts. It has `file` and,
+      depending on the task, `label`, `labels`, `target`, `mask` or `objects`, with their confidence
+      scores. Coordinates are pixels of the original image after any EXIF rotation: resizing,
+      padding and patches are undone.
 
     Example:
       >>> train = numpy_batches("pets/", image_size=(32, 32))
