@@ -7,12 +7,14 @@ import logging
 import re
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from tfds_catsdogs.base import heartbeat
 
 T = TypeVar("T")
+Spelling = Callable[[str], str]
+"""How advice spells options: `str` keeps Python's keywords, and the command gives its flags."""
 
 logger = logging.getLogger("tfds_catsdogs")
 summary_logger = logger.getChild("summary")

@@ -46,7 +46,7 @@ def with_remedies(error: LayoutError, evidence: Evidence, sets: Sequence[LayoutS
     ]
     lines = [str(error)]
     if working:
-        lines.append("With these options of prepare(), it reads:")
+        lines.append("The source can be read with these options:")
         lines += [f"  {_spelled(options)}  gives {outcome}" for options, outcome in working]
     message = "\n".join(lines) + how_to_state(evidence)
     return LayoutError(message, [options for options, _ in working])
@@ -91,7 +91,7 @@ def _working(
 def _outcome(evidence: Evidence, options: Options, sets: Sequence[LayoutSet]) -> str:
     """In words; empty if a build would find too little."""
     config = evidence.config.changed(options)
-    trial = Evidence(evidence.tree.for_trial(), config)
+    trial = Evidence(evidence.tree.for_trial(), config, evidence.card)
     if not (takers := [one for one in sets if one.takes(config)]):
         return ""
     scan = resolver.read(trial, resolver.suitable_set(trial, takers))

@@ -103,6 +103,7 @@ def parser() -> argparse.ArgumentParser:
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(parser=sub)
         sub.add_argument("-q", "--quiet", action="store_true", help="no notices or progress bars")
         sub.add_argument("--data-dir", "--data_dir", help="default: TFDS's own directory")
         return sub

@@ -25,11 +25,11 @@ from tfds_catsdogs.base.messages import (
     size_text,
     summary_logger,
 )
-from tfds_catsdogs.base.shell_words import as_flags
 from tfds_catsdogs.build.builder import LocalBuilder
 from tfds_catsdogs.catalog.publishing import check_request, publish
 from tfds_catsdogs.cli import outputs, verifying
 from tfds_catsdogs.cli.flags import build_options, source_of
+from tfds_catsdogs.cli.spelling import Flags
 from tfds_catsdogs.comparing import diff
 from tfds_catsdogs.downloads import download_cache
 from tfds_catsdogs.downloads.addresses import checked_address
@@ -93,23 +93,23 @@ def _mention_losses(stored: StoredDataset) -> None:
 
 
 def _build(arguments: argparse.Namespace) -> None:
-    print(summary.build_summary(_open(arguments)))
+    print(summary.build_summary(_open(arguments), Flags(arguments)))
 
 
 def _inspect(arguments: argparse.Namespace) -> None:
     source, options = source_of(arguments.source), build_options(arguments)
     chosen = Choice(arguments.classes, arguments.files, max(1, arguments.count))
     is_filtered = arguments.split or chosen != Choice([], [])
-    builder = _builder_for(source, options)
+    builder, as_flags = _builder_for(source, options), Flags(arguments)
     if builder:
-        _say(*readings_of(builder))
+        _say(*map(as_flags, readings_of(builder)))
     if builder and not is_filtered and _reads_plain_records(builder.builder_config):
         inspection = inspect_records(builder.builder_config)
-        _say(*inspection.lines)
+        _say(*map(as_flags, inspection.lines))
         name, tiles = builder.builder_config.name, inspection.tiles
     else:
         stored = _open(arguments)
-        print(summary.build_summary(stored))
+        print(summary.build_summary(stored, as_flags))
         name, tiles = stored.name.rpartition("/")[2], stored_tiles(stored, arguments.split, chosen)
     if tiles:
         default = f"{name.rpartition('-')[0] or name}-grid.png"
@@ -177,11 +177,11 @@ def _report(arguments: argparse.Namespace) -> int:
     embedder = embedder_of(arguments.model) if arguments.model else None
     stored = _open(arguments)
     heartbeat.doing("Searching for duplicates and flaws")
-    report = findings(stored, embedder)
+    report, as_flags = findings(stored, embedder), Flags(arguments)
     print(
         json.dumps(report, indent=2)
         if arguments.json == "-"
-        else terminal.summary(report, stored.manifest)
+        else terminal.summary(report, stored.manifest, as_flags)
     )
     if data:
         data.write_text(json.dumps(report, indent=2), newline="\n")

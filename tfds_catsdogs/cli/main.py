@@ -9,6 +9,7 @@ from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import logger, printable_lines
 from tfds_catsdogs.cli import commands
 from tfds_catsdogs.cli.arguments import parser
+from tfds_catsdogs.cli.spelling import Flags
 
 
 def _show_warning(message: Warning | str, *place: object, **details: object) -> None:
@@ -24,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
+    logger.addFilter(flags := Flags(arguments))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -37,3 +39,5 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         logger.error("Interrupted. Any earlier build is untouched.")
         return 130
+    finally:
+        logger.removeFilter(flags)

@@ -14,12 +14,12 @@ from typing import get_args
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.files import write_errors
 from tfds_catsdogs.base.limits import Limits
-from tfds_catsdogs.base.messages import printable
+from tfds_catsdogs.base.messages import Spelling, printable
 from tfds_catsdogs.model.fixes import WITHOUT_VALUE, Action, Value
 from tfds_catsdogs.model.options import Path
 from tfds_catsdogs.reporting.data import Report
 from tfds_catsdogs.reporting.draft_lines import Line, lines_for
-from tfds_catsdogs.reporting.terminal import Spelling, leak_lines
+from tfds_catsdogs.reporting.terminal import leak_lines
 from tfds_catsdogs.source.fixes_file import read_fixes
 from tfds_catsdogs.store.dataset import StoredDataset
 

@@ -1,11 +1,10 @@
 """The report as a few lines of text."""
 
 import collections
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from tfds_catsdogs.base import number_text
-from tfds_catsdogs.base.messages import counted, printable
-from tfds_catsdogs.base.shell_words import as_flags
+from tfds_catsdogs.base.messages import Spelling, counted, printable
 from tfds_catsdogs.model.fixes import changes_in_words
 from tfds_catsdogs.model.manifest import Manifest
 from tfds_catsdogs.reporting.checks import CHECKS
@@ -14,9 +13,6 @@ from tfds_catsdogs.store.summary import what_it_holds
 
 _SHOWN = 3
 _MOST_TARGETS = 10
-
-Spelling = Callable[[str], str]
-"""How advice spells options: `str` for a user of Python, and `as_flags` for one of the command."""
 
 
 def box_lines(boxes: BoxStatistics) -> list[str]:
@@ -77,10 +73,10 @@ def _first_few(entries: Sequence[str]) -> list[str]:
     return [f"  {entry[:200]}" for entry in entries[:_SHOWN]] + more
 
 
-def summary(report: Report, manifest: Manifest) -> str:
+def summary(report: Report, manifest: Manifest, spelled: Spelling) -> str:
     sizes = ", ".join(f"{split} {part['examples']:,}" for split, part in report["splits"].items())
     lines = [f"{report['name']}: {sizes}; {what_it_holds(manifest)}"]
-    lines += leak_lines(report, manifest, as_flags)
+    lines += leak_lines(report, manifest, spelled)
     kept = []
     for check in CHECKS.values():
         found, reviewed = check.shown(report)
@@ -96,7 +92,7 @@ def summary(report: Report, manifest: Manifest) -> str:
                 else ""
             )
             lines.append(
-                f"{check.title}: {len(found)}. {as_flags(check.advice_for(manifest))}{fixing}"
+                f"{check.title}: {len(found)}. {spelled(check.advice_for(manifest))}{fixing}"
             )
             lines += _first_few([finding.text for finding in found])
         if repeated:
@@ -114,5 +110,5 @@ def summary(report: Report, manifest: Manifest) -> str:
             for split, part in by_split.items()
         )
         lines.append(f"Target {name}: {', '.join(ranges)}")
-    lines += clean_lines(report) + gap_lines(report, as_flags)
+    lines += clean_lines(report) + gap_lines(report, spelled)
     return "\n".join(map(printable, lines))

@@ -18,7 +18,7 @@ from tfds_catsdogs.source.picture_index import PictureIndex
 from tfds_catsdogs.store.dataset import StoredDataset
 
 _COCO_REMEDY = (
-    "Give annotations= (--annotations) the COCO file that the results were made for, such as an "
+    "Give annotations= the COCO file that the results were made for, such as an "
     "export's test/_annotations.coco.json."
 )
 

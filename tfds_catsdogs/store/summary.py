@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tfds_catsdogs.base import number_text
 from tfds_catsdogs.base.ledger import OUTCOMES, FileOutcomes
-from tfds_catsdogs.base.messages import counted, printable
+from tfds_catsdogs.base.messages import Spelling, counted, printable
 from tfds_catsdogs.model.manifest import Manifest, SplitStatistics
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import Directory
@@ -101,22 +101,27 @@ def file_lines(files: FileOutcomes) -> list[str]:
     return lines
 
 
-def describe(name: str, manifest: Manifest, files: FileOutcomes) -> list[str]:
+def describe(
+    name: str, manifest: Manifest, files: FileOutcomes, spelled: Spelling = str
+) -> list[str]:
     total = sum(split.examples for split in manifest.splits.values())
-    return [
-        f"{name}: {counted(total, 'image')}, {what_it_holds(manifest)}, "
-        f"{manifest.task.title} ({printable(manifest.layout)})",
-        *(f"  {line}" for line in columns(count_rows(manifest))),
+    sentences = [
         *([f"Labels: {manifest.labels_from}."] if manifest.labels_from else []),
         *filter(None, [manifest.model_labelled_text]),
         *([f"Splits: {manifest.splits_from}."] if manifest.splits_from else []),
         *file_lines(files),
         *(printable(f"Note: {note}") for note in manifest.notes),
     ]
+    return [
+        f"{name}: {counted(total, 'image')}, {what_it_holds(manifest)}, "
+        f"{manifest.task.title} ({printable(manifest.layout)})",
+        *(f"  {line}" for line in columns(count_rows(manifest))),
+        *map(spelled, sentences),
+    ]
 
 
-def build_summary(dataset: StoredDataset) -> str:
-    lines = describe(dataset.name, dataset.manifest, dataset.outcomes())
+def build_summary(dataset: StoredDataset, spelled: Spelling = str) -> str:
+    lines = describe(dataset.name, dataset.manifest, dataset.outcomes(), spelled)
     if directory := dataset.directory:
         package = dataset.info.module_name.partition(".")[0]
         first = "" if package == "__main__" else f", after `import {package}`,"

@@ -5,7 +5,7 @@ import hashlib
 import importlib.resources
 import re
 
-from tfds_catsdogs.base.messages import printable
+from tfds_catsdogs.base.messages import Spelling, printable
 from tfds_catsdogs.model.manifest import UNLABELLED
 from tfds_catsdogs.model.tasks.task import Task
 from tfds_catsdogs.reporting import drafting, drawing, terminal
@@ -14,7 +14,6 @@ from tfds_catsdogs.reporting.draft_lines import lines_for
 from tfds_catsdogs.reporting.review.images import images_of
 from tfds_catsdogs.reporting.review.sections import sections_of
 from tfds_catsdogs.reporting.templating import render
-from tfds_catsdogs.reporting.terminal import Spelling
 from tfds_catsdogs.store import before_fixes, contents
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.fingerprinting import memo_of

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 from collections.abc import Iterator, Sequence, Set
 
-from tfds_catsdogs.base.messages import printable
+from tfds_catsdogs.base.messages import Spelling, printable
 from tfds_catsdogs.base.names import image_and_object
 from tfds_catsdogs.model.fixes import in_words
 from tfds_catsdogs.reporting import drawing
@@ -12,7 +12,6 @@ from tfds_catsdogs.reporting.checks import CHECKS, fixes
 from tfds_catsdogs.reporting.checks.check import Check, Finding, Settled
 from tfds_catsdogs.reporting.data import Report
 from tfds_catsdogs.reporting.draft_lines import Line
-from tfds_catsdogs.reporting.terminal import Spelling
 from tfds_catsdogs.store.before_fixes import MOST_EXAMPLES, BeforeFixes
 from tfds_catsdogs.store.dataset import StoredDataset
 
