@@ -22,7 +22,7 @@ IMAGE_BYTES, IMAGE_BYTES_IN_A_NOTEBOOK = 30_000_000, 5_000_000
 MODULE_SYNTAX = re.compile(r"^import [^;]+;\n|^export ", re.MULTILINE)
 # Each comes after those that it imports.
 _MODULES = (
-    "data dom classes choices fixes_text fixes_parser storage session image controls cards "
+    "data dom classes choices fixes_text fixes_parser storage session picture controls cards "
     "viewer bulk sections saving main"
 )
 
