@@ -112,7 +112,7 @@ def test_mistakes_name_the_remedy(pets, inbox, tmp_path):
             "before any map",
         ),
         (lambda: keras_dataset(inbox, labels=None, on_error="raise"), "bad.jpg"),
-        (lambda: keras_dataset(inbox / "bad.jpg", labels=None), "no sound image"),
+        (lambda: keras_dataset(inbox / "bad.jpg", labels=None), "no valid image"),
         (lambda: keras_dataset(inbox / "gone.jpg", labels=None), "does not exist"),
         (lambda: load_data(inbox, labels=None), "to_numpy"),
         (lambda: prepare(inbox, labels=None), "keras_dataset"),

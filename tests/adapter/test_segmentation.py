@@ -229,7 +229,7 @@ def test_like_says_when_it_may_not_score_what_the_model_learnt(built):
         return {key: values[:20, :20] for key, values in example.items()}
 
     for step, message in [
-        (per_example(corner), "stretched whole"),
+        (per_example(corner), "without keeping the aspect ratio"),
         (layers.CenterCrop(20, 20), "only the centre"),
     ]:
         train = keras_dataset(built["even"], augment=step)

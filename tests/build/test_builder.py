@@ -88,7 +88,7 @@ def test_stored_size_and_colour(pets, storage):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"storage": "raw"}, "needs image_size"),
+        ({"storage": "raw"}, "needs a fixed size"),
         ({"image_size": (0, 3)}, "positive"),
         ({"splits": {"train": 0.5}}, "add up to 1"),
         ({"class_names": ["cat", "cow"]}, "'cow'"),

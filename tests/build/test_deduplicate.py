@@ -35,7 +35,7 @@ def test_augmented_twins_stay_together(make_source, start):
     builder = prepare(make_source(names), splits=THIRDS)
     assert set(map(len, sides(builder).values())) == {1}
     assert builder.info.splits["validation"].num_examples == 18
-    assert "90 images beside their twins" in notes(builder)
+    assert "90 images in the same split as their augmented copies" in notes(builder)
 
 
 def test_a_name_in_every_class_still_groups_within_each(make_source):

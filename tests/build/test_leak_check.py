@@ -60,7 +60,7 @@ def test_two_sources_that_split_the_same_files_differently(tmp_path):
 @pytest.mark.parametrize(
     ("names", "options", "message"),
     [
-        (["train/a/x_jpg.rf.1.jpg", "test/a/x_jpg.rf.2.jpg"], {}, "twin"),
+        (["train/a/x_jpg.rf.1.jpg", "test/a/x_jpg.rf.2.jpg"], {}, "augmented copy"),
         (["train/a/v1_f1.jpg", "test/a/v1_f2.jpg"], {"group_by": "(.+)_f"}, "group_by"),
     ],
 )

@@ -109,7 +109,7 @@ def test_fractions_divide_a_sources_own_train_split(tmp_path):
         "validation": 2,
         "test": 3,
     }
-    assert "did nothing" in notes(prepare(source, splits={"train": 0.5, "test": 0.5}))
+    assert "had no effect" in notes(prepare(source, splits={"train": 0.5, "test": 0.5}))
 
 
 def test_group_by_keeps_recordings_together(tmp_path):

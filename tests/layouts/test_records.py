@@ -433,7 +433,7 @@ def test_inspect_builds_nothing(command, tmp_path, data_dir, capsys):
         command("inspect", DUMMY / "records" / "train.tfrecords", "-o", tmp_path / "grid.png") == 0
     )
     assert re.search(
-        r"12 records(.|\n)*img_raw: bytes x 1, 2,352 bytes(.|\n)*\(28, 28, 3\)(.|\n)*1  6",
+        r"12 records(.|\n)*img_raw: bytes x 1, 2,352 bytes(.|\n)*--shape 28 28 3(.|\n)*1  6",
         capsys.readouterr().out,
     )
     assert Image.open(tmp_path / "grid.png").width > 500

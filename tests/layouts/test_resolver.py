@@ -23,7 +23,7 @@ def assert_remedies_work(source, message):
     offered = re.findall(r"^  (\w+=.*?)  gives", message, re.M)
     for options in offered:
         assert prepare(source, **eval(f"dict({options})")).info.splits.total_num_examples
-    code = message.partition("state the labels in Python:\n")[2]
+    code = message.partition("their labels in Python:\n")[2]
     assert "tfds_catsdogs.prepare(" in code
     if "your_own_" not in code:
         exec(re.sub(r"^  ", "", code, flags=re.M), {})

@@ -183,7 +183,7 @@ class NumpyBatches(Described):
             raise DatasetError("set_state takes what get_state() returned.") from None
         if sizes != [self._batching.size, len(self._pipeline)] or not 0 <= given <= len(self):
             raise DatasetError(
-                f"This state is of {sizes[1]:,} examples in batches of {sizes[0]}, and here are "
+                f"This state is for {sizes[1]:,} examples in batches of {sizes[0]}, but there are "
                 f"{len(self._pipeline):,} in batches of {self._batching.size}. Call numpy_batches "
                 "with the dataset and options of the run that saved it."
             )

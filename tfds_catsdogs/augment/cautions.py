@@ -28,7 +28,7 @@ def about_default_size(chain: Chain, name: str) -> None:
         return
     for step in chain.effects.resizes[:1]:
         warn(
-            f"augment: {step} would get the images of {name} stretched to the default "
+            f"augment: {step} would get the images of {name} already resized to the default "
             f"{chain.reading.size}. It gets the stored ones only as the very first step. "
             "Otherwise give image_size."
         )

@@ -89,7 +89,8 @@ class _OfOneShape:
             if np.shape(batch.images[0])[:2] != self.shape[:2]:
                 raise DatasetError(
                     f"augment: {self.name} changes the size of the images, so boxes and masks "
-                    "cannot be put back. Use image_size, patch_size or a stock transform instead."
+                    "cannot be put back. Use image_size, patch_size or a built-in transform "
+                    "instead."
                 )
             batch.images = np.zeros((len(batch), *self.shape), np.uint8)
             return
@@ -253,8 +254,9 @@ class Chain:
         assert self._size
         self.for_prediction.append(Resize(self._size))
         self.doubts.append(
-            f"{name} changed the size of the training images, so these are stretched whole to "
-            f"{self._size}. If it cropped them, pass patch_size={self._size} and augment=[]."
+            f"{name} changed the size of the training images, so these are resized to "
+            f"{self._size} without keeping the aspect ratio. If it cropped them, pass "
+            f"patch_size={self._size} and augment=[]."
         )
 
     def _add_numpy_function(self, step: PerExample) -> None:
@@ -323,7 +325,7 @@ class Chain:
             if reading.has_places:
                 raise DatasetError(
                     f"augment: {name} changes the size of the images, and boxes and masks cannot "
-                    "follow it. Use a stock layer, or per_example to move both."
+                    "follow it. Use a built-in Keras layer, or per_example to move both."
                 )
             self._guess_resize(name)
 

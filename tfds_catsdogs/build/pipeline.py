@@ -150,7 +150,7 @@ def _deduplicate(
     """Drops copies as `duplicates=` and `new_images=` ask: of whole images, then as stored."""
     ledger, mode, grouping = source.ledger, job.config.duplicates, split.grouping
     barred = {
-        item.name: f"it is new, and a copy or relative of an image in {held_out}"
+        item.name: f"it is new, and a duplicate of, or related to, an image in {held_out}"
         for item in items
         if item.split == "train" and (held_out := split.division.barred.get(item.name))
     }
@@ -198,8 +198,8 @@ def _check_splits(job: Job, source: Scanned, split: _Split, items: list[Item]) -
         *split.division.fractions,
     }:
         ledger.warn(
-            "No image is left in train: all were dropped as copies, fixed away, or held out with "
-            "their relatives. Add images, or try resplit=True with duplicates='keep'."
+            "No image is left in train: all were dropped as duplicates, removed by the fixes, or "
+            "held out with related images. Add images, or try resplit=True with duplicates='keep'."
         )
     for name in sorted(splits - {i.split for i in items if i.objects}) if task.has_objects else ():
         ledger.note(f"No image in {name} has an object. Are its annotations missing?")

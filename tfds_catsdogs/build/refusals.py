@@ -60,7 +60,7 @@ def how_to_state(evidence: Evidence) -> str:
     if is_stated(evidence):
         return hint
     code = "".join(f"\n  {line}" for line in (*_stating(evidence), *_OTHER_TARGETS))
-    return f"{hint}\nYou can state the labels in Python:{code}"
+    return f"{hint}\nYou can also list the images and their labels in Python:{code}"
 
 
 def _spelled(options: Options) -> str:

@@ -43,17 +43,17 @@ def with_ranges(
         low, high = min(lows), max(highs)
         chosen = given or _usual_range(low, high, statistics.median(highs), is_float)
         found = (
-            f"{counted(len(deep), 'float picture' if is_float else 'deep picture')}, such as "
+            f"{counted(len(deep), 'float image' if is_float else 'high-bit-depth image')}, such as "
             f"{names[min(deep)]}, with values from {low:g} to {high:g}"
         )
         remedy = (
             f"Pass value_range=({low:g}, {high:g}) with the values of black and white, or "
-            "value_range='per_image' to stretch each image"
+            "value_range='per_image' to scale each image by its own range"
         )
         if chosen is None and len(deep) > _STRAY_SHARE * len(facts):
             raise DatasetError(f"The source has {found}, which fit no usual range. {remedy}.")
         if chosen is not None:
-            ledger.note(f"Made 8-bit with value_range={chosen!r}: {found}.")
+            ledger.note(f"Converted to 8 bits with value_range={chosen!r}: {found}.")
         fault = "" if chosen else f"its values fit no usual range. {remedy}"
         for number in deep:
             result[number] = dataclasses.replace(facts[number], value_range=chosen, fault=fault)

@@ -176,7 +176,7 @@ def _report(arguments: argparse.Namespace) -> int:
     data = arguments.json not in (None, "-") and writable(arguments.json, outputs.is_report)
     embedder = embedder_of(arguments.model) if arguments.model else None
     stored = _open(arguments)
-    heartbeat.doing("Searching for duplicates and flaws")
+    heartbeat.doing("Searching for duplicates and other problems")
     report, as_flags = findings(stored, embedder), Flags(arguments)
     print(
         json.dumps(report, indent=2)
@@ -234,7 +234,7 @@ def _diff(arguments: argparse.Namespace) -> None:
     else:
         _say(*changes.lines(found))
         if not any(found.values()):
-            _say("That is in the sources. How they are stored, such as a size, is not compared.")
+            _say("Storage options, such as the image size, are not compared.")
 
 
 def _publish(arguments: argparse.Namespace) -> None:

@@ -173,7 +173,8 @@ class Grouping:
         counts = collections.Counter(filter(None, self._uploads))
         if twins := sum(count for count in counts.values() if count > 1):
             found.append(
-                f"Kept {twins:,} images beside their twins, whose names match before '.rf.'."
+                f"Kept {twins:,} images in the same split as their augmented copies, whose names "
+                "match before '.rf.'."
             )
         pairs = zip(self._members, self._uploads, strict=True)
         if common := {upload_name(member.name) for member, key in pairs if not key} - {None}:

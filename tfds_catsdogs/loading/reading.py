@@ -169,10 +169,10 @@ def _checked_label_mode(
     if task.may_be_unlabelled and empty:
         if mode != possible[0]:
             raise DatasetError(
-                f"{split} has {counted(empty, 'unlabelled picture')}. Use label_mode=None, or "
+                f"{split} has {counted(empty, 'unlabelled image')}. Use label_mode=None, or "
                 f"{possible[0]!r}, with images {task.unlabelled_as}."
             )
-        notice(f"{split} has {counted(empty, 'unlabelled picture')}, {task.unlabelled_as}.")
+        notice(f"{split} has {counted(empty, 'unlabelled image')}, {task.unlabelled_as}.")
     elif mode in ONE_LABEL and (mixed or empty):
         raise DatasetError(
             f"One label for each image is not possible: in {split}, {mixed} images hold "

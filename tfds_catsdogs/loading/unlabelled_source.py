@@ -65,7 +65,7 @@ class UnlabelledSource:
         self.outcomes = ledger.outcomes()
         self._mention(ledger.notes)
         if not self._items:
-            raise DatasetError(f"{self.name} holds no sound image. Give one, or their folder.")
+            raise DatasetError(f"{self.name} holds no valid image. Give an image or a folder.")
         self.task, is_raw = TASKS["classification"], bool(model and model.is_raw)
         spec = TargetSpec({"unknown": 0}, config.image_size, 0, 0, ())
         channels = model.stored_channels if model else 3

@@ -153,7 +153,7 @@ class BuildConfig(tfds.core.BuilderConfig):
         choice("duplicates", self.duplicates, get_args(Duplicates))
         choice("fast_decode", self.fast_decode, [True, False])
         if self.storage == "raw" and self.image_size is None:
-            raise DatasetError("storage='raw' needs image_size, such as image_size=(128, 128).")
+            raise DatasetError("storage='raw' needs a fixed size, such as image_size=(128, 128).")
         if self.group_by is not None:
             try:
                 self.group_by = re.compile(self.group_by).pattern

@@ -61,13 +61,15 @@ def _drafted(
     splits = new_splits(stored.manifest, listed.rows, _groups(report, listed), pinned)
     for name, split in splits.items():
         if split != rows[name].split:
-            yield Line("move", name, split, "to lie beside its copies and relatives", is_sure=True)
+            yield Line(
+                "move", name, split, "to join its duplicates and related images", is_sure=True
+            )
             rows[name] = rows[name]._replace(split=split)
     of_copies = list(_all_copies(stored, report, rows, kept))
     yield from of_copies
     leaks = {line.target for line in of_copies if line.is_sure and line.ends_leak} - kept
     for name, leak in twins_in_train(stored.task, list(rows.values()), leaks).items():
-        yield Line("exclude", name, None, f"leak: an augmented twin of {leak}", is_sure=True)
+        yield Line("exclude", name, None, f"leak: an augmented copy of {leak}", is_sure=True)
     yield from _beside_held_out(report, "shared_names", rows, "perhaps made from the same photo as")
     yield from _beside_held_out(report, "related_leaks", rows, "related to")
     yield from _flaws(report, rows)

@@ -39,7 +39,7 @@ def headline(scores: Data) -> str:
     if not clean:
         return f"{text}; leaks were not looked for"
     if not clean["leaked"]:
-        return f"{text}; no image has a duplicate or relative in training"
+        return f"{text}; no image has a duplicate or related image in training"
     if not clean["images"]:
         return f"{text}; but every image is leaked from training"
     leaked = counted(len(clean["leaked"]), "leaked image")
@@ -49,7 +49,7 @@ def headline(scores: Data) -> str:
 def notes(scores: Data) -> list[str]:
     count = counted(scores["images"], "image")
     if scores["groups"] < scores["images"]:
-        count += f" in {counted(scores['groups'], 'group')}, which the intervals draw whole"
+        count += f" in {counted(scores['groups'], 'group')}; the intervals resample whole groups"
     lines = [f"{scores['split']} of {scores['name']}: {count}."]
     if scores["unlabelled"]:
         lines.append(f"Left out: {counted(scores['unlabelled'], 'unlabelled image')}.")
@@ -58,7 +58,10 @@ def notes(scores: Data) -> list[str]:
     if scores["scored"] in _COMPARED:
         lines.append(f"Objects are compared by their {_COMPARED[scores['scored']]}.")
     if (least := scores["min_score"]) is not None:
-        lines.append(f"Precision, recall, F1 and the confusion count scores from {least:g}.")
+        lines.append(
+            "Precision, recall, F1 and the confusion matrix count predictions with a score of at "
+            f"least {least:g}."
+        )
     return lines
 
 

@@ -18,10 +18,10 @@ _MOST_TARGETS = 10
 def box_lines(boxes: BoxStatistics) -> list[str]:
     count, area, aspect = boxes["per_image"], boxes["relative_area"], boxes["aspect_ratio"]
     return [
-        f"{counted(boxes['count'], 'box')}; {count['min']:g} to {count['max']:g} an image, "
+        f"{counted(boxes['count'], 'box')}; {count['min']:g} to {count['max']:g} per image, "
         f"median {count['median']:g}",
         f"area {area['min']:.2%} to {area['max']:.2%} of the image, median {area['median']:.2%}",
-        f"width over height {aspect['min']:.2f} to {aspect['max']:.2f}, median "
+        f"aspect ratio (width / height) {aspect['min']:.2f} to {aspect['max']:.2f}, median "
         f"{aspect['median']:.2f}",
         f"images with no object: {boxes['images_without_objects']}; with a tiny box: "
         f"{len(boxes['tiny'])}; with a repeated box: {len(boxes['repeated'])}",

@@ -207,7 +207,8 @@ class RowReader:
         if self._stretched:
             warn(
                 f"{counted(self._stretched, 'predicted mask')} had another shape than the image, "
-                "and were stretched to it. If the model saw padding or a crop, use predict."
+                "and were resized to it without keeping the aspect ratio. If the model saw padding "
+                "or a crop, use predict."
             )
 
     def _guess(self, row: Row, value: Any, size: Size) -> Guess:

@@ -175,7 +175,8 @@ def _list_rows(location: str) -> Listing:
     """Just the files that the rows name. Their reader reports those that are missing."""
     if not os.path.exists(location):
         raise SourceNotFoundError(
-            "These stated rows were cleaned away. Give them to prepare again."
+            "`tfds-catsdogs clean` deleted the saved copy of these rows. Give them to prepare "
+            "again."
         )
     root, files = rows_file.root_of(location), rows_file.files_of(location)
     listing = Listing(location, rows=location)

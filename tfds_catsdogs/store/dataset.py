@@ -91,7 +91,8 @@ class StoredDataset:
         except (KeyError, ValueError, AssertionError, TypeError, AttributeError):
             raise DatasetError(
                 f"{self.name} has no split {split!r}. It has {', '.join(self.splits)}. Use one of "
-                "them or a slice such as 'train[:80%]', or build with other splits=."
+                "them or a slice such as 'train[:80%]', or build the dataset with the splits= that "
+                "you need."
             ) from None
         return split
 

@@ -80,7 +80,7 @@ def _message(count: int, source: str, training: _Reads, evaluating: _Reads) -> s
     if training.name == evaluating.name:
         builds = "before the dataset was rebuilt and split anew"
     return (
-        f"{counted(count, 'held-out picture')} of {evaluating.name} from {source} were also read "
+        f"{counted(count, 'held-out image')} of {evaluating.name} from {source} were also read "
         f"for training, {builds}. Scores on them will be too good. Call prepare() once and read "
         "every split from that builder, or give each call the same split_seed and build options."
     )

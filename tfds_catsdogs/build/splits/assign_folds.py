@@ -45,7 +45,7 @@ def with_no_fold_empty(items: list[Item], grouping: Grouping, count: int, seed: 
     if (filled := len({item.fold for item in items if item.name in train})) < count:
         remedy = "Ask for fewer folds." if filled > 1 else "Add images, or leave out folds."
         raise DatasetError(
-            f"folds={count} is more than the {counted(filled, 'separate picture')}, or groups of "
+            f"folds={count} is more than the {counted(filled, 'separate image')}, or groups of "
             f"them, in train. {remedy}"
         )
     return items

@@ -178,7 +178,7 @@ class Splitter:
         self.ledger.note("The source's own splits were pooled and made again.")
         if apart:
             self.ledger.note(
-                f"Its {counted(len(apart), 'unlabelled picture')} lie apart, in {UNLABELLED}."
+                f"The split {UNLABELLED} holds its {counted(len(apart), 'unlabelled image')}."
             )
         if "train" not in sizes or len(sizes) < 2:
             return apart, stratify.DEFAULT_FRACTIONS
@@ -207,15 +207,15 @@ class Splitter:
 
     def _note_unused_options(self) -> None:
         config = self.config
-        unused = ["splits"] * bool(config.splits)
+        unused = ["splits="] * bool(config.splits)
         if not config.folds:
-            unused += ["group_by"] * bool(config.group_by)
+            unused += ["group_by="] * bool(config.group_by)
             unused += ["duplicates='group'"] * (config.duplicates == "group")
-            unused += ["split_seed"] * bool(config.seed)
+            unused += ["split_seed="] * bool(config.seed)
         if unused:
             self.ledger.note(
-                f"The source has its own splits, so {' and '.join(unused)} did nothing to them. "
-                "resplit=True makes them again."
+                f"The source has its own splits, so {' and '.join(unused)} had no effect. "
+                "Pass resplit=True to merge the splits and split the images again."
             )
 
     def _note_kept(

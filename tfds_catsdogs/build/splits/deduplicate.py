@@ -48,7 +48,7 @@ def spare_copies(
 def twins_of_leaks(items: Sequence[Item], leaks: Container[str], task: Task) -> dict[str, str]:
     """Each with the reason to drop it."""
     found = twins_in_train(task, items, leaks)
-    return {name: f"an augmented twin of {leak}, which leaked" for name, leak in found.items()}
+    return {name: f"an augmented copy of {leak}, which leaked" for name, leak in found.items()}
 
 
 def note_conflicts(items: Sequence[Item], grouping: Grouping, ledger: Ledger) -> None:

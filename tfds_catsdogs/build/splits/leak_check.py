@@ -20,11 +20,11 @@ from tfds_catsdogs.model.tasks.task import Task
 _RELATIVES: dict[Relation, str] = {
     "identical": "an identical file",
     "near": "a near duplicate",
-    "twins": "what seems an augmented twin, by the name before '.rf.',",
+    "twins": "a likely augmented copy (same name before '.rf.')",
     "group": "an image of the same group_by group",
     "stated": "an image of the same group",
     "scene": "a related image, of the same subject or scene,",
-    "named": "an image that shares part of its name, as alike images here do,",
+    "named": "a likely related image, which shares part of its name,",
 }
 
 
@@ -46,7 +46,7 @@ def warn_of_leaks(
     for relation, pairs in by_relation.items():
         item, relative = min(pairs, key=lambda pair: pair[0].name)
         is_moved = any(i.name in moved or i.image_name in moved for pair in pairs for i in pair)
-        count = f"{counted(len(pairs), 'held-out picture')} {'has' if len(pairs) == 1 else 'have'}"
+        count = f"{counted(len(pairs), 'held-out image')} {'has' if len(pairs) == 1 else 'have'}"
         is_one_image = item.image_name == relative.image_name
         what = "another crop of the same image" if is_one_image else _RELATIVES[relation]
         # Dropping compares whole images before a crop is moved.
@@ -61,7 +61,7 @@ def warn_of_leaks(
             more = options_to_regroup(item.split in drawn, bool(config.based_on))
             remedy = f"To keep them together, pass group_by=r'{grouping.suggested_pattern}'{more}."
         ledger.warn(
-            f"{count} {what} in train. Such a leak makes scores too good. For example, {item.name} "
+            f"{count} {what} in train. This leak inflates scores. For example, {item.name} "
             f"is in {item.split}, and {relative.name} is in train. {remedy}",
             LeakWarning,
         )

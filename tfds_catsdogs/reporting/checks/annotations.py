@@ -104,6 +104,6 @@ ODD_ANNOTATIONS = Check(
     "Odd boxes and masks",
     _find,
     lambda found: list(map(_finding, found)),
-    "They may be slips of whoever drew them.",
-    "Exclude the slips, and keep the rest",
+    "They may be annotation mistakes.",
+    "Exclude the mistakes, and keep the rest",
 )

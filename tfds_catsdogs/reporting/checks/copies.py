@@ -48,14 +48,14 @@ def _regrouping_advice(manifest: Manifest) -> str:
 
 
 def _leak_advice(manifest: Manifest) -> str:
-    dropping = " To keep the splits, and take the copies from train, use duplicates='drop_leaks'."
+    dropping = " To keep the splits, and remove the copies from train, use duplicates='drop_leaks'."
     return _regrouping_advice(manifest) + dropping * bool(manifest.regrouping_needs)
 
 
 def _related_advice(manifest: Manifest) -> str:
     return (
         f"Each group seems to show one subject or scene. {_regrouping_advice(manifest)} Groups "
-        "that only their names show need group_by= as well."
+        "that were found only by their file names also need group_by=."
     )
 
 
@@ -114,7 +114,7 @@ LABEL_CONFLICTS = Check(
     "Label conflicts",
     _conflicts,
     each_group,
-    "One image has different labels.",
+    "Copies of the same image have different labels.",
     "Exclude or relabel the wrong copy",
     settled_by="one label",
 )
@@ -135,6 +135,6 @@ SHARED_NAMES = Check(
     _shared_names,
     each_group,
     "Their names suggest one source image in two splits.",
-    "Exclude those in train that show the same as a held-out image",
+    "Exclude the train images that show the same photo as a held-out image",
     settled_by="one split",
 )

@@ -84,5 +84,5 @@ COMMON_FLAWS = Check(
     "Flaws common in a class",
     _common,
     lambda found: list(map(_common_finding, found)),
-    "That may be how the subject looks, so they are not listed one by one.",
+    "This may be normal for the class, so the images are not listed one by one.",
 )

@@ -36,5 +36,6 @@ SHORTCUTS = Check(
     _find,
     lambda found: list(map(_finding, found)),
     "A model can score well on such a cue without learning the subject, and a split that differs "
-    "from train tests something else. Unless the cue is part of the job, even it out.",
+    "from train tests something else. Unless the cue is relevant to your task, balance it across "
+    "the classes and splits.",
 )

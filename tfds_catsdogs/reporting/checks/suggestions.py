@@ -99,7 +99,7 @@ LIKELY_COPIES = Check(
     "Likely copies",
     _likely_copies,
     each_group,
-    "A model finds them alike, and they agree in part.",
+    "The model finds them similar, and parts of them match.",
     "Exclude one of each pair of copies",
     lambda evidence: [] if evidence.embedder else [_NO_MODEL],
     settled_by="one left",
@@ -109,7 +109,7 @@ LIKELY_MISLABELLED = Check(
     "Likely mislabelled",
     _mislabelled,
     lambda found: list(map(_doubt_finding, found)),
-    "These are a model's suggestions, the surest first.",
+    "These are a model's suggestions, the most confident first.",
     "Relabel those that are wrong, and keep the rest",
     _label_gaps,
 )
@@ -118,7 +118,7 @@ OUTLIERS = Check(
     "Outliers",
     _outliers,
     lambda found: list(map(_outlier_finding, found)),
-    "To a model they are like no other image.",
+    "The model finds them unlike any other image.",
     "Exclude those that do not belong, and keep the rest",
     _outlier_gaps,
 )
