@@ -8,7 +8,7 @@ from tfds_catsdogs.build.builder import LocalBuilder
 from tfds_catsdogs.model.changes import Changes, compare
 from tfds_catsdogs.model.options import OpenOptions
 from tfds_catsdogs.preparing import Dataset, is_built, open_dataset
-from tfds_catsdogs.store import contents
+from tfds_catsdogs.store import contents, differences
 from tfds_catsdogs.store.dataset import StoredDataset
 
 
@@ -52,7 +52,7 @@ def diff(old: Dataset, new: Dataset, **options: Unpack[OpenOptions]) -> Changes:
     if isinstance(old, LocalBuilder) and old._opened_id not in (None, old._directory.build_id()):
         before = contents.of_replaced(old._directory, old._opened_id)
     elif old is not None:
-        return contents.between(opened(old), after)
+        return differences.between(opened(old), after)
     elif after.directory:
         before = contents.of_replaced(after.directory)
     else:

@@ -64,7 +64,7 @@ def test_records_keep_the_boxes(command, tmp_path, capsys, classes):
 def test_what_a_format_cannot_hold_is_refused_or_said(command, tmp_path, capsys):
     source = [DUMMY / "roboflow" / "coco-polygons", "--class-names", "dog"]
     assert command("export", *source, "--format", "voc", "-o", tmp_path / "flat") == 2
-    assert "task='detection'" in capsys.readouterr().err
+    assert "--task detection" in capsys.readouterr().err
     assert command("export", *source, "-o", tmp_path / "folders") == 0
     assert "hold no boxes" in capsys.readouterr().err
 

@@ -16,6 +16,7 @@ from hypothesis.extra.numpy import arrays
 import tfds_catsdogs
 from tests.helpers import DUMMY, SHARED, manifest, needs_shared, snapshot, write
 from tfds_catsdogs import DatasetError, prepare, publish
+from tfds_catsdogs.export import outlines
 from tfds_catsdogs.export.job import HELD
 from tfds_catsdogs.imaging import masks
 from tfds_catsdogs.store.dataset import StoredDataset
@@ -39,6 +40,9 @@ def by_bytes(builder):
 def assert_same(builder, again, kind):
     before, after, task = by_bytes(builder), by_bytes(again), manifest(builder)["task"]
     assert before.keys() == after.keys()
+    if task == "keypoints":
+        assert StoredDataset(again).keypoint_names == StoredDataset(builder).keypoint_names
+        assert manifest(again)["keypoint_flips"] == manifest(builder)["keypoint_flips"]
     for key in ("credit", "class_names", "target_names", "task"):
         is_changed = (kind, task) in CHANGED and key != "credit"
         assert is_changed or manifest(again)[key] == manifest(builder)[key], key
@@ -60,9 +64,6 @@ def assert_same(builder, again, kind):
             distances = np.abs(old.corners[:, :, None] - new.corners[:, None]).max(-1)
             assert distances.min(-1).max(initial=0) < 0.06  # Any skew goes.
             continue
-        if (kind, task) == ("cvat", "keypoints"):  # Points that no image shows go.
-            seen = [points[points[..., 2] > 0] for points in (old.keypoints, new.keypoints)]
-            np.testing.assert_allclose(*seen, atol=1e-3)
         assert (old.labels, old.numbers) == (new.labels, new.numbers)
         np.testing.assert_array_equal(old.class_mask, new.class_mask)
         if old.relative_yxyx is not None and not (
@@ -70,21 +71,15 @@ def assert_same(builder, again, kind):
         ):
             pixels = np.abs(old.relative_yxyx - new.relative_yxyx) * (example.size() * 2)
             assert pixels.max(initial=0) <= (0.51 if kind == "voc" else 0.01)
-        if (kind, task) not in CHANGED:
-            for one, other in zip(old.object_masks(), new.object_masks(), strict=True):
-                np.testing.assert_array_equal(one, other)
-            for one, other in ((old.keypoints, new.keypoints), (old.corners, new.corners)):
-                assert one is None or np.allclose(one, other, atol=1e-4)
+        for one, other in zip(old.object_masks(), new.object_masks(), strict=True):
+            np.testing.assert_array_equal(one, other)
+        assert old.corners is None or np.allclose(old.corners, new.corners, atol=1e-4)
+        if old.keypoints is not None:  # An absent point has no position.
+            present = (one.keypoints * (one.keypoints[..., 2:] > 0) for one in (old, new))
+            np.testing.assert_allclose(*present, atol=1e-4)
 
 
-CHANGED = {
-    ("cvat", "keypoints"),
-    ("cvat", "semantic_segmentation"),
-    ("coco", "oriented_boxes"),
-    ("masks", "instance_segmentation"),
-    ("tfrecord", "instance_segmentation"),
-    ("tfrecord", "keypoints"),
-}
+CHANGED = {("cvat", "semantic_segmentation"), ("masks", "instance_segmentation")}
 
 
 @pytest.mark.parametrize(
@@ -143,7 +138,7 @@ def test_pycocotools_reads_it(source, tmp_path):
             found, () if targets.keypoints is None else targets.keypoints, strict=False
         ):
             np.testing.assert_allclose(
-                one["keypoints"][::3], points[:, 0] * image["width"], atol=0.01
+                one["keypoints"][::3], points[:, 0] * (points[:, 2] > 0) * image["width"], atol=0.01
             )
 
 
@@ -174,16 +169,14 @@ def test_supervision_reads_it(source, kind, tmp_path):
         for number, mask in enumerate(example.targets.object_masks()):
             theirs, ours = found.mask[number], mask > 0
             # It fills a polygon's border too.
-            assert theirs[ours].all() and ours.sum() / theirs.sum() >= (
-                1 if kind == "coco" else 0.8
-            )
+            assert theirs[ours].all() and ours.sum() / theirs.sum() >= 0.8
 
 
 @given(arrays(np.uint8, (7, 9), elements=st.integers(0, 1), fill=st.nothing()))
 def test_one_polygon_fills_exactly_any_mask(mask):
     filled = np.zeros_like(mask)
-    if rings := masks.outlines(mask):
-        filled = masks.filled([masks.joined(rings).astype(float)], filled.shape)
+    if rings := outlines.rings_around(mask):
+        filled = masks.filled([outlines.joined(rings).astype(float)], filled.shape)
     np.testing.assert_array_equal(filled, mask)
 
 
@@ -224,10 +217,8 @@ def test_names_stay_text_and_keep_their_order(kind, make_source, tmp_path):
     out = tfds_catsdogs.export(builder, tmp_path / "out", kind.replace("tags", "csv"))
     assert_same(builder, prepare(out), kind)
     if kind == "yolo":
-        assert (
-            yaml.safe_load((out / "data.yaml").read_text())["names"]
-            == manifest(builder)["class_names"]
-        )
+        written = [name.replace("\x01", "_") for name in manifest(builder)["class_names"]]
+        assert yaml.safe_load((out / "data.yaml").read_text())["names"] == written
     if kind == "voc":
         assert ElementTree.parse(out / "train/1.xml").findtext("object/name") == '<b a="1">&_'
     if kind in ("csv", "tags"):

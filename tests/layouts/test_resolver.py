@@ -88,7 +88,7 @@ def test_inspect_says_why_a_reading_won(make_source, command, capsys, tmp_path):
     assert command("inspect", source, "-o", tmp_path / "grid.png") == 0
     printed = capsys.readouterr().out
     assert re.search(r"folder: .*\(class folders\)\n(.*\n)*  table: t.csv \(trace\)", printed)
-    assert "Chosen: folder, since no other reading ranks as high" in printed
+    assert "Chosen: folder, since no other layout ranks as high" in printed
     assert "Split list test.txt: test 1" in printed
 
 

@@ -18,7 +18,7 @@ from tfds_catsdogs.model.origin import Request
 from tfds_catsdogs.model.samples import Source
 from tfds_catsdogs.source.rows_file import is_rows_file
 from tfds_catsdogs.source.several import paths_in
-from tfds_catsdogs.store import contents
+from tfds_catsdogs.store import contents, differences
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import Directory, directories_in
 
@@ -62,7 +62,7 @@ def compared(
     else:
         try:
             pair = (StoredDataset(tfds.builder_from_directory(path)) for path in (folder, staged))
-            found = contents.between(*pair)
+            found = differences.between(*pair)
         except DAMAGED_INFO:  # Then there is nothing to compare with.
             return None
     if job.baseline or any(fix["action"] == "move" for fix in plan.fixes):

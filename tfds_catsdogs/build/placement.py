@@ -134,7 +134,7 @@ def _annotation_turn(sample: Sample, facts: Facts, frame: str, ledger: Ledger) -
         ledger.note(
             "Some images have an EXIF rotation, and their annotations do not show which way up "
             f"they were drawn. They were read as drawn on the {taken} image. Check with "
-            f"`tfds-catsdogs inspect`; annotation_frame={other!r} gives the other reading."
+            f"`tfds-catsdogs inspect`; annotation_frame={other!r} reads them the other way."
         )
     return facts.orientation if on_stored else 1
 
@@ -218,7 +218,7 @@ def _usual_size(resized: list[_Resized], shown: list[str], ledger: Ledger) -> st
         f"The annotations of {counted(len(resized), 'image')} declare the wrong size, "
         f"such as {_size_text(first.declared)} for {first.sample.name}, which has "
         f"{_size_text(first.actual)}. Boxes that fit both were read as drawn on the {usual} size. "
-        f"Check with `tfds-catsdogs inspect`; annotation_frame={other!r} gives the other reading."
+        f"Check with `tfds-catsdogs inspect`; annotation_frame={other!r} reads them the other way."
     )
     return usual
 

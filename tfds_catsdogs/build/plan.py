@@ -82,6 +82,7 @@ class Plan:
                 item.name: [found.stated_area for found in item.objects]
                 for item in self.items
                 if any(found.stated_area for found in item.objects)
+                and self.encoder.task.name in ("detection", "keypoints")  # A mask shows its own.
             },
         )
 

@@ -123,16 +123,13 @@ def _tree(job: Job, listing: Listing) -> Tree:
     return Tree(listing, job.limits, _new_ledger(job), scratch, job.config.encoding)
 
 
-def evidence_in(tree: Tree, config: BuildConfig) -> tuple[Evidence, cards.Card | None]:
-    """With the card of an export, which may settle how it is read."""
-    card = cards.take_from(tree)
-    config = config.changed(_as_exported(config, card, tree) if card else {})
-    return Evidence(tree, config), card
+def evidence_in(tree: Tree, config: BuildConfig) -> Evidence:
+    return Evidence(tree, config, cards.take_from(tree))
 
 
 def _read_tree(job: Job, tree: Tree, listing: Listing) -> _Reading:
     wanted = classes_to_read(job.config.class_names, job.fixes)
-    evidence, card = evidence_in(tree, dataclasses.replace(job.config, class_names=wanted))
+    evidence = evidence_in(tree, dataclasses.replace(job.config, class_names=wanted))
     layouts = job.layouts
     if job.listing.parts:
         evidence, layouts = resolver.for_one_of_several(evidence, job.all_layouts)
@@ -140,8 +137,8 @@ def _read_tree(job: Job, tree: Tree, listing: Listing) -> _Reading:
         found = resolver.read(evidence, layouts)
     except LayoutError as error:
         raise refusals.with_remedies(error, evidence, job.all_layouts) from None
-    if card:
-        found = card.applied_to(found)
+    if evidence.card:
+        tree.hide([evidence.card.folder + "data.yaml"])  # Its `val` may stand in for a split.
     if found.may_have_split_lists and evidence.config.labels != "folders":
         found = with_owners_splits(tree, found)
     refusals.warn_of_guessed_encodings(tree, found)
@@ -165,19 +162,6 @@ def _numbered(sample: Sample) -> Sample:
         return sample
     objects = (dataclasses.replace(found, number=n) for n, found in enumerate(sample.objects))
     return dataclasses.replace(sample, objects=tuple(objects))
-
-
-def _as_exported(config: BuildConfig, card: cards.Card, tree: Tree) -> dict[str, object]:
-    """A table does not show whether its numbers are classes, tags or amounts. The card does."""
-    if not tree.with_name("labels.csv") or config.options().keys() & {
-        "labels",
-        "label_column",
-        "task",
-    }:
-        return {}
-    columns = card.targets or (card.classes if card.task == "multi_label" else ["label"])
-    written = ",".join(card.written_as.get(name, name) for name in columns)
-    return {"task": card.task, "labels": "csv", "label_column": written}
 
 
 def _account_for_the_rest(tree: Tree, scan: Scan) -> None:

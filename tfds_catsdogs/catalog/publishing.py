@@ -26,7 +26,7 @@ from tfds_catsdogs.model import changes
 from tfds_catsdogs.model.manifest import MANIFEST_KEY, Manifest, Publication
 from tfds_catsdogs.model.options import OpenOptions, Path
 from tfds_catsdogs.preparing import Dataset, open_dataset
-from tfds_catsdogs.store import checksums, contents
+from tfds_catsdogs.store import checksums, contents, differences
 from tfds_catsdogs.store.dataset import StoredDataset
 from tfds_catsdogs.store.directory import (
     EXAMPLES_FILE,
@@ -262,7 +262,7 @@ def _write_changes(
     destination.fetch_for_comparing(previous, needs_shards=not contents.listed(stored.folder))
     try:
         before = StoredDataset(tfds.builder_from_directory(previous))
-        found = contents.between(before, stored)
+        found = differences.between(before, stored)
     except tfds_private.DAMAGED_INFO as error:
         notice(f"{previous.name} cannot be read ({error}), so the changes are not recorded.")
         return "", []

@@ -6,17 +6,16 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from tfds_catsdogs.base.messages import notice
 from tfds_catsdogs.base.names import background_in
-from tfds_catsdogs.export.file_names import safe
+from tfds_catsdogs.export import outlines
+from tfds_catsdogs.export.file_names import safe, without_controls
 from tfds_catsdogs.export.job import Job
 from tfds_catsdogs.export.pictures import PictureWriter
-from tfds_catsdogs.export.voc import xml_text
 from tfds_catsdogs.imaging import masks
 from tfds_catsdogs.layouts.annotations import shapes
+from tfds_catsdogs.model.samples import corners_of, hull
 from tfds_catsdogs.model.tasks.task import Targets
 from tfds_catsdogs.store import rows
-from tfds_catsdogs.store.dataset import StoredDataset
 
 _Element = ElementTree.Element
 
@@ -25,20 +24,18 @@ def write(job: Job, path: pathlib.Path) -> str:
     job.require("cvat")
     stored, pictures = job.stored, PictureWriter(job, path)
     if stored.task.has_objects:
-        job.mention_lost_flags("CVAT")
-    if stored.task.name == "oriented_boxes":
-        notice("CVAT's boxes are rectangles, so a skewed one becomes the rectangle around it.")
+        job.note_lost_details("CVAT")
     if stored.task.labels_pixels:
-        notice("CVAT has no class masks, so each class but the background becomes one object.")
-    class_names = job.spelled(stored.class_names, xml_text)
-    point_names = list(map(xml_text, stored.keypoint_names))
+        job.note("CVAT has no class masks, so each class but the background becomes one object.")
+    class_names = job.spelled(stored.class_names, without_controls)
+    point_names = list(map(without_controls, stored.keypoint_names))
     marked = rows.model_labelled(stored)
     for split in job.splits:
         root, folder = _document(class_names, point_names), safe(str(split))
         for number, example in enumerate(stored.examples(split)):
             name, (height, width) = pictures.write(f"{folder}/images", example).name, example.size()
             image = _add(root, "image", id=number, name=name, width=width, height=height)
-            _draw(image, stored, example.targets, class_names, point_names, (width, height))
+            _draw(image, job, example.targets, class_names, point_names, (width, height))
             for shape in image:
                 shape.set("source", "auto" if example.name in marked else "manual")
         ElementTree.indent(root)
@@ -69,12 +66,13 @@ def _document(class_names: Sequence[str], point_names: Sequence[str]) -> _Elemen
 
 def _draw(
     image: _Element,
-    stored: StoredDataset,
+    job: Job,
     targets: Targets,
     class_names: Sequence[str],
     point_names: Sequence[str],
     sides: tuple[int, int],
 ) -> None:
+    stored = job.stored
     if targets.class_mask is not None:
         for label in targets.labels:
             if stored.class_names[label] != background_in(stored.class_names):
@@ -84,12 +82,17 @@ def _draw(
     for number, name in enumerate(class_names[label] for label in targets.labels):
         if targets.relative_yxyx is None:
             _add(image, "tag", label=name)
-        elif (mask := next(object_masks, None)) is not None and mask.any():
+            continue
+        xyxy = targets.relative_yxyx[number, [1, 0, 3, 2]] * (sides * 2)
+        if (mask := next(object_masks, None)) is not None and mask.any():
             _add_mask(image, name, mask)
+            outlines.count_other_box(job, mask, xyxy)
         elif targets.corners is not None:
-            _add_turned_box(image, name, targets.corners[number] * sides)
+            _add_turned_box(image, job, name, targets.corners[number] * sides)
         else:
-            box = _add_box(image, name, targets.relative_yxyx[number, [1, 0, 3, 2]] * (sides * 2))
+            box = _add_box(image, name, xyxy)
+            if mask is not None:
+                job.lose("object", "the mask is empty, so only the box is written")
             if targets.keypoints is not None:
                 # A skeleton would have to be drawn in the task beforehand. A group needs nothing.
                 box.set("group_id", str(number + 1))
@@ -112,12 +115,15 @@ def _add_box(image: _Element, label: str, xyxy: np.ndarray) -> _Element:
     return _add(image, "box", None, label=label, occluded=0, **sides)
 
 
-def _add_turned_box(image: _Element, label: str, corners: np.ndarray) -> None:
+def _add_turned_box(image: _Element, job: Job, label: str, corners: np.ndarray) -> None:
     centre, along = corners.mean(0), corners[1] - corners[0]
     radians = float(np.arctan2(along[1], along[0]))
     level = shapes.rotated(corners, centre, -radians)
-    box = _add_box(image, label, np.append(level.min(0), level.max(0)))
-    box.set("rotation", f"{np.degrees(radians) % 360:.2f}")
+    xyxy = hull(level)
+    if np.abs(level[:, None] - corners_of(xyxy)).max(axis=2).min(axis=1).max() > 0.01:
+        job.lose("object", "the box is skewed, and became the rectangle around it")
+    box = _add_box(image, label, np.array(xyxy))
+    box.set("rotation", f"{np.degrees(radians) % 360:.4f}")
 
 
 def _add_mask(image: _Element, label: str, mask: np.ndarray) -> None:

@@ -84,7 +84,9 @@ def job_for(
 
 def write(job: Job, kind: str, target: pathlib.Path) -> str:
     with staged(target) as path:
+        job.note_lost_groups()
         code = FORMATS[kind].write(job, path)
+        job.note_losses()
         if path.is_dir():
             (path / cards.NAME).write_text(job.card().text(), "utf-8")
         return code

@@ -1,4 +1,4 @@
-"""Names for exported files."""
+"""Names that exported files can have and hold."""
 
 import collections
 import re
@@ -13,6 +13,11 @@ def safe(name: str) -> str:
     name = re.sub(r'[\x00-\x1f\x7f<>:"/\\|?*]|^[.~]|[. ]$', "_", name)
     name = name.encode()[:200].decode(errors="ignore") or "_"
     return f"_{name}" if _DEVICE_NAMES.fullmatch(name) or names.is_litter(name) else name
+
+
+def without_controls(name: str) -> str:
+    """XML cannot hold them, and YAML only as escapes."""
+    return re.sub("[\x00-\x1f\x7f-\x9f\ufeff\ufffe\uffff]", "_", name)
 
 
 class Namer:

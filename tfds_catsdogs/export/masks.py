@@ -5,11 +5,11 @@ import pathlib
 import numpy as np
 
 from tfds_catsdogs.base.errors import DatasetError
-from tfds_catsdogs.base.messages import notice
 from tfds_catsdogs.export.file_names import safe
 from tfds_catsdogs.export.job import Job
 from tfds_catsdogs.export.pictures import PictureWriter
 from tfds_catsdogs.imaging import masks
+from tfds_catsdogs.layouts.exported.readers import CLASS_LIST
 from tfds_catsdogs.model.samples import VOID
 from tfds_catsdogs.store.dataset import StoredExample
 
@@ -21,7 +21,9 @@ def write(job: Job, path: pathlib.Path) -> str:
     if stored.task.has_objects:
         if len(class_names) >= VOID:
             raise DatasetError(f"A mask holds at most {VOID - 1} classes of objects. Use coco.")
-        notice("One mask cannot tell objects apart, so they are merged, with 0 as the background.")
+        job.note(
+            "One mask cannot tell objects apart, so they are merged, with 0 as the background."
+        )
         class_names = [
             "_background_" if "background" in class_names else "background",
             *class_names,
@@ -31,7 +33,7 @@ def write(job: Job, path: pathlib.Path) -> str:
         for example in stored.examples(split):
             picture = pictures.write(f"{folder.parent.name}/images", example)
             (folder / f"{picture.stem}.png").write_bytes(masks.encode(_class_mask(example)))
-    (path / "classes.txt").write_text("".join(f"{name}\n" for name in class_names), "utf-8")
+    (path / CLASS_LIST).write_text("".join(f"{name}\n" for name in class_names), "utf-8")
     return ""
 
 

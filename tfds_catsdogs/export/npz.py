@@ -12,9 +12,9 @@ from tfds_catsdogs.export.job import Job
 def write(job: Job, path: pathlib.Path) -> str:
     arrays: dict[str, Any] = {"class_names": np.array(job.stored.class_names)}
     arrays |= {"target_names": np.array(job.stored.manifest.target_names, str)}
-    arrays["card"] = np.array(job.card().text())
     if job.stored.task.has_objects:
-        job.mention_lost_flags("An array of boxes")
+        job.note_lost_details("An array of boxes")
+    arrays["card"] = np.array(job.card().text())
     for split in job.splits:
         images, targets, names = to_numpy(
             job.stored.builder, split, with_filenames=True, **job.reading

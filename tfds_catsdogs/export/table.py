@@ -6,11 +6,12 @@ import re
 
 import numpy as np
 
+from tfds_catsdogs.export import hugging_face
 from tfds_catsdogs.export.file_names import safe
 from tfds_catsdogs.export.job import Job
 from tfds_catsdogs.export.pictures import PictureWriter
+from tfds_catsdogs.layouts.exported.readers import FIRST_COLUMNS, TABLE
 
-_OWN_COLUMNS = ["filename", "split"]
 _FORMULA = re.compile(r"[=@]|[+-](?![0-9.]+$)")
 
 
@@ -20,7 +21,7 @@ def _as_text(name: str) -> str:
 
 
 def _as_title(name: str) -> str:
-    return _as_text(name).replace(",", ";") + "_" * (name.lower() in _OWN_COLUMNS)
+    return _as_text(name).replace(",", ";") + "_" * (name.lower() in FIRST_COLUMNS)
 
 
 def write(job: Job, path: pathlib.Path) -> str:
@@ -30,10 +31,11 @@ def write(job: Job, path: pathlib.Path) -> str:
     names = stored.class_names or stored.manifest.target_names
     written = job.spelled(names, _as_text if is_single else _as_title)
     path.mkdir()
-    with (path / "labels.csv").open("w", encoding="utf-8", newline="") as file:
+    with (path / TABLE).open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        table.writerow([*_OWN_COLUMNS, *(["label"] if is_single else written)])
+        table.writerow([*FIRST_COLUMNS, *(["label"] if is_single else written)])
         for split in job.splits:
+            metadata = hugging_face.Metadata(stored)
             for example in stored.examples(split):
                 targets = example.targets
                 cells: list[object] = [written[label] for label in targets.labels] or [""]
@@ -46,4 +48,6 @@ def write(job: Job, path: pathlib.Path) -> str:
                     cells = [int(label in targets.labels) for label in range(len(names))]
                 picture = pictures.write(safe(str(split)), example)
                 table.writerow([str(picture), str(split), *cells])
+                metadata.add(picture, example)
+            metadata.write(path / safe(str(split)), stored.task.key)
     return ""

@@ -1,33 +1,27 @@
 """Pascal VOC: a folder for each split, with an XML file beside each image."""
 
 import pathlib
-import re
 from xml.etree import ElementTree
 
 import numpy as np
 
-from tfds_catsdogs.base.messages import counted, notice
-from tfds_catsdogs.export.file_names import safe
+from tfds_catsdogs.export.file_names import safe, without_controls
 from tfds_catsdogs.export.job import Job
 from tfds_catsdogs.export.pictures import PictureWriter
 
 
-def xml_text(name: str) -> str:
-    return re.sub("[\x00-\x1f\ufffe\uffff]", "_", name)
-
-
 def write(job: Job, path: pathlib.Path) -> str:
     job.require("voc")
-    job.mention_lost_flags("Pascal VOC", "is_difficult")
-    stored, pictures, moved = job.stored, PictureWriter(job, path), 0
-    class_names = job.spelled(stored.class_names, xml_text)
+    job.note_lost_details("Pascal VOC", "is_difficult")
+    stored, pictures = job.stored, PictureWriter(job, path)
+    class_names = job.spelled(stored.class_names, without_controls)
     for split in job.splits:
         for example in stored.examples(split):
             picture = pictures.write(safe(str(split)), example)
             targets, (height, width) = example.targets, example.size()
             assert targets.relative_yxyx is not None
             root = ElementTree.Element("annotation")
-            _add(root, folder=picture.parent.name, filename=xml_text(picture.name))
+            _add(root, folder=picture.parent.name, filename=without_controls(picture.name))
             size = ElementTree.SubElement(root, "size")
             _add(size, width=width, height=height, depth=stored.shape[-1])
             hard = targets.flags.get("is_difficult", [0] * len(targets.labels))
@@ -36,7 +30,8 @@ def write(job: Job, path: pathlib.Path) -> str:
                 # Many readers take only whole numbers. VOC counts from 1, and includes the last.
                 top, left = np.minimum(np.rint(box[:2]), [height - 1, width - 1]).astype(int)
                 bottom, right = np.maximum(np.rint(box[2:]), [top + 1, left + 1]).astype(int)
-                moved += np.abs(box - [top, left, bottom, right]).max() > 0.01
+                if np.abs(box - [top, left, bottom, right]).max() > 0.01:
+                    job.lose("object", "the box was rounded, since Pascal VOC has whole pixels")
                 found = ElementTree.SubElement(root, "object")
                 _add(
                     found,
@@ -49,8 +44,6 @@ def write(job: Job, path: pathlib.Path) -> str:
                 _add(sides, xmin=left + 1, ymin=top + 1, xmax=right, ymax=bottom)
             ElementTree.indent(root)
             ElementTree.ElementTree(root).write(path / picture.with_suffix(".xml"), "utf-8")
-    if moved:
-        notice(f"Pascal VOC has whole pixels, so {counted(int(moved), 'box')} had to be rounded.")
     return ""
 
 

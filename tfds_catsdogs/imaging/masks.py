@@ -9,7 +9,7 @@ from pycocotools import mask as coco_masks
 
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.base.limits import Limits
-from tfds_catsdogs.imaging import images, opencv
+from tfds_catsdogs.imaging import images
 from tfds_catsdogs.model.items import PlacedObject
 from tfds_catsdogs.model.samples import VOID, MaskStyle, RunLengths, Size, corners_of
 
@@ -154,25 +154,3 @@ def bounds(mask: np.ndarray) -> tuple[int, int, int, int]:
 def extremes(runs: RunLengths) -> np.ndarray:
     """Rows of x, y whose hull is the mask's box."""
     return np.reshape(bounds(unpack(runs)), (2, 2))
-
-
-def outlines(mask: np.ndarray) -> list[np.ndarray]:
-    """Rings of x, y along the edges of the pixels, around each part and each hole."""
-    cv2 = opencv.load()
-    # OpenCV goes through the pixels' centres. At twice the size, those round to the corners.
-    doubled = mask.repeat(2, axis=0).repeat(2, axis=1)
-    found = cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-    rings = ((contour[:, 0] + 1) // 2 for contour in found)
-    return [ring[(ring != np.roll(ring, 1, axis=0)).any(axis=1)] for ring in rings]
-
-
-def joined(rings: Sequence[np.ndarray]) -> np.ndarray:
-    """One ring that fills the same pixels: it goes to each other ring, and back the same way."""
-    whole, *rest = sorted(rings, key=len, reverse=True)
-    for ring in rest:
-        start = int(np.abs(ring - whole.mean(axis=0)).sum(axis=1).argmin())
-        for _ in range(2):  # Near enough to the closest pair, without comparing all pairs.
-            near = int(np.abs(whole - ring[start]).sum(axis=1).argmin())
-            start = int(np.abs(ring - whole[near]).sum(axis=1).argmin())
-        whole = np.vstack([whole[: near + 1], ring[start:], ring[: start + 1], whole[near:]])
-    return whole

@@ -9,17 +9,20 @@ from tfds_catsdogs.layouts.masks import pairing
 from tfds_catsdogs.layouts.tables import agreement, columns, finding
 from tfds_catsdogs.layouts.tables.finding import Table
 from tfds_catsdogs.model.config import BuildConfig
+from tfds_catsdogs.source.cards import Card
 from tfds_catsdogs.source.picture_index import PictureIndex
 from tfds_catsdogs.source.tree import Tree
 
 
 class Evidence:
-    def __init__(self, tree: Tree, config: BuildConfig) -> None:
+    def __init__(self, tree: Tree, config: BuildConfig, card: Card | None = None) -> None:
         self.tree = tree
         self.config = config
+        self.card = card
+        """That of our own export, if the source is one."""
 
     def for_trial(self) -> "Evidence":
-        return Evidence(self.tree.for_trial(), self.config)
+        return Evidence(self.tree.for_trial(), self.config, self.card)
 
     @functools.cached_property
     def mask_pairs(self) -> list[pairing.Pair]:

@@ -32,7 +32,7 @@ def check(evidence: Evidence, scan: Scan) -> None:
         tree.ledger.warn(
             f"Read as {scan.layout}, the source gives {counted(len(scan.samples), 'image')} and "
             f"leaves out {len(rest):,}, such as {some(rest, 2)}: {scan.unclaimed}. If they belong "
-            "to the dataset, give its own folder, or state its rows."
+            "to the dataset, give its own folder, or list its images as rows."
         )
 
 

@@ -21,12 +21,16 @@ class Rank(enum.IntEnum):
     SINGLE_FOLDER = enum.auto()
     FILE_NAMES = enum.auto()
     CLASS_FOLDERS = enum.auto()
+    EXPORTED_FOLDERS = enum.auto()
+    """Class folders that the card of our own export vouches for."""
     UNREAD_ANNOTATIONS = enum.auto()
     """Any tree fits folders or names, so these must not win while other labels go unused."""
     LONE_ANNOTATIONS = enum.auto()
     """Such files also lie beside the masks or tables that were made from them."""
     LABEL_TABLE = enum.auto()
     MASKS = enum.auto()
+    EXPORTED_LABELS = enum.auto()
+    """Likewise, a table or masks."""
     EXPORT_FILES = enum.auto()
     PACKED_IMAGES = enum.auto()
     INCOMPLETE_ANNOTATIONS = enum.auto()

@@ -16,6 +16,7 @@ from tfds_catsdogs.layouts.annotations import (
 )
 from tfds_catsdogs.layouts.annotations.common import format_layout
 from tfds_catsdogs.layouts.evidence import Evidence
+from tfds_catsdogs.layouts.exported import readers as exported
 from tfds_catsdogs.layouts.folders import reader as folders
 from tfds_catsdogs.layouts.masks import detection as masks
 from tfds_catsdogs.layouts.protocol import Layout, Match, Rank
@@ -31,13 +32,24 @@ RECORDS = Layout(
     "tfrecord",
     Rank.RECORDS,
     records.detect,
-    lambda e: records.read(e.tree, e.config),
+    lambda e: records.read(e.tree, e.config, card=e.card),
     {"format": "tfrecord"},
 )
 
 PLAIN = (
     Layout("packed", Rank.PACKED_IMAGES, _detect_packed, lambda e: packed.read(e.tree)),
     Layout("export", Rank.EXPORT_FILES, unread.detect_export, None),
+    Layout("exported table", Rank.EXPORTED_LABELS, exported.detect_table, exported.read_table),
+    Layout(
+        "exported masks",
+        Rank.EXPORTED_LABELS,
+        exported.detect_masks,
+        exported.read_masks,
+        has_masks=True,
+    ),
+    Layout(
+        "exported folders", Rank.EXPORTED_FOLDERS, exported.detect_folders, exported.read_folders
+    ),
     Layout(
         "masks",
         Rank.MASKS,

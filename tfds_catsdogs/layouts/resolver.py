@@ -12,6 +12,7 @@ from tfds_catsdogs.base.errors import DatasetError, LayoutError
 from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.layouts import packed, plausibility
 from tfds_catsdogs.layouts.evidence import Evidence
+from tfds_catsdogs.layouts.exported import restoring
 from tfds_catsdogs.layouts.protocol import Layout, LayoutSet, Match, Rank
 from tfds_catsdogs.layouts.stated import reader as stated
 from tfds_catsdogs.model.config import LAYOUT_OPTIONS, BuildConfig
@@ -79,7 +80,7 @@ def for_one_of_several(evidence: Evidence, sets: Sequence[LayoutSet]) -> tuple[E
         takers = [one for one in takers if weigh(evidence.for_trial(), _meant(one.layouts, config))]
     if not takers:
         options = {k: v for k, v in config.options().items() if k not in LAYOUT_OPTIONS}
-        evidence, takers = Evidence(evidence.tree, config.of(options)), list(sets)
+        evidence, takers = Evidence(evidence.tree, config.of(options), evidence.card), list(sets)
     return evidence, suitable_set(evidence, takers)
 
 
@@ -96,7 +97,7 @@ def choose(evidence: Evidence, layouts: Sequence[Layout]) -> tuple[Layout, str]:
     config = evidence.config
     evidence.tree.refuse_lone_text()
     if stated.is_stated(evidence):
-        return stated.LAYOUT, "the rows were stated"
+        return stated.LAYOUT, "the rows were given in Python"
     if config.task == "semantic_segmentation":
         readings = weigh(evidence, [layout for layout in layouts if layout.has_masks])
         if whole := [layout for layout, match in readings if not match.lacks]:
@@ -119,8 +120,8 @@ def choose(evidence: Evidence, layouts: Sequence[Layout]) -> tuple[Layout, str]:
         raise LayoutError(best.lacks, best.options)
     if rivals := [other for other in tied if not other.match.lacks]:
         _require_agreement(evidence, [readings[0], *rivals])
-        return layout, "the readings of its rank give the same objects"
-    return layout, f"no other reading ranks as high as {best.rank}"
+        return layout, "the layouts of its rank give the same objects"
+    return layout, f"no other layout ranks as high as {best.rank}"
 
 
 def read(evidence: Evidence, layouts: LayoutSet) -> Scan:
@@ -129,7 +130,8 @@ def read(evidence: Evidence, layouts: LayoutSet) -> Scan:
     scan = layout.read(evidence)
     if layout is not stated.LAYOUT and not layout.is_named_by(evidence.config):
         plausibility.check(evidence, scan)
-    return layouts.credited(evidence.tree, scan)
+    scan = layouts.credited(evidence.tree, scan)
+    return restoring.restored(scan, evidence.card) if evidence.card else scan
 
 
 def _require_agreement(evidence: Evidence, tied: Sequence[Reading]) -> None:

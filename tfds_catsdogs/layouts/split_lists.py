@@ -91,7 +91,7 @@ def with_owners_splits(tree: Tree, scan: Scan) -> Scan:
     if not divides and not any("imagesets/" in path.lower() for path in lists.paths):
         if listed and (rest := sum(s.name not in listed and not s.split for s in scan.samples)):
             tree.ledger.warn(
-                f"{some(lists.paths, 3)} lists {counted(len(listed), 'training picture')}, and "
+                f"{some(lists.paths, 3)} lists {counted(len(listed), 'training image')}, and "
                 f"nothing lists the other {rest:,}, so all were split anew. To hold those out, "
                 "list them in a test.txt."
             )

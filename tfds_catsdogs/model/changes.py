@@ -10,7 +10,6 @@ from tfds_catsdogs.base.messages import counted, some
 from tfds_catsdogs.base.names import image_and_object
 
 ID_LENGTH = 16
-"""Published versions hold this phrase, and the history looks for it."""
 Answer = Sequence[str | float]
 ClassChange = TypedDict("ClassChange", {"class": str, "old": int | None, "new": int | None})
 
@@ -42,7 +41,7 @@ class Contents(NamedTuple):
     model_labelled: Sequence[int] = ()
     """The numbers of those rows."""
     areas: Mapping[str, Sequence[float]] = {}
-    """By name, the share of the image that the source states for each object with keypoints."""
+    """By name, the share of the image that the source states for each object, where it does."""
 
 
 class Change(TypedDict):
@@ -223,7 +222,7 @@ def dangers(changes: Changes) -> list[str]:
         )
     if seen := changes["trained_on"]:
         found.append(
-            f"{counted(len(seen), 'held-out picture')} ({some(seen, 3)}) "
+            f"{counted(len(seen), 'held-out image')} ({some(seen, 3)}) "
             f"{'was' if len(seen) == 1 else 'were'} in train before, so a model that was trained "
             "then scores too well."
         )

@@ -1,4 +1,4 @@
-"""Says which readings of a source were weighed, and why one won."""
+"""Says which layouts were considered for a source, and why one won."""
 
 import tempfile
 from collections.abc import Sequence
@@ -23,11 +23,11 @@ def readings_of(builder: LocalBuilder) -> list[str]:
     for name, part in (listing.parts or {"": listing}).items():
         with tempfile.TemporaryDirectory() as scratch:
             tree = Tree(part, Limits.of(config.limits), Ledger(), scratch, config.encoding)
-            evidence, _ = scanning.evidence_in(tree, config)
+            evidence = scanning.evidence_in(tree, config)
             own = builder._LAYOUTS
             if name:
                 evidence, own = resolver.for_one_of_several(evidence, layout_sets())
-            lines.append(f"Readings weighed{name and f' for {name}'}, the strongest first:")
+            lines.append(f"Layouts considered{name and f' for {name}'}, the best match first:")
             lines += [f"  {line}" for line in _weighed(evidence, own, layout_sets())]
     return lines
 

@@ -10,6 +10,7 @@ from tfds_catsdogs.imaging import opencv
 from tfds_catsdogs.loading import objects
 from tfds_catsdogs.loading.objects import Objects
 from tfds_catsdogs.model.samples import Size
+from tfds_catsdogs.model.tasks.keypoints import USUAL_SHARE_OF_BOX
 from tfds_catsdogs.model.tasks.task import Targets
 from tfds_catsdogs.scoring import run_lengths
 from tfds_catsdogs.scoring.guesses import NO_CLASS
@@ -20,8 +21,6 @@ HIT, FALSE, IGNORED = 1, 0, -1
 _COCO_SIGMAS = (
     np.array([26, 25, 25, 35, 35, 79, 79, 72, 72, 62, 62, 107, 107, 87, 87, 89, 89]) / 1000
 )
-# A person fills about this share of their box.
-_FILL = 0.53
 # Stored places are float32 fractions. Rounded, they are the annotation's own numbers again.
 _STORED_DECIMALS, _GUESSED_DECIMALS = 3, 8
 
@@ -133,7 +132,7 @@ def _overlaps(
         return run_lengths.overlaps(guessed, true, is_crowd)
     if part == "keypoints" and truth.keypoints is not None:
         stated = np.multiply(areas, sides.prod()) if len(areas) else 0
-        sized = np.where(stated, stated, _FILL * (boxes[:, 2:] - boxes[:, :2]).prod(1))
+        sized = np.where(stated, stated, USUAL_SHARE_OF_BOX * (boxes[:, 2:] - boxes[:, :2]).prod(1))
         points = truth.keypoints * [*sides, 1]
         return _point_likeness(found["keypoints"][..., :2] * sides, points, boxes, sized)
     if part == "corners" and truth.corners is not None:

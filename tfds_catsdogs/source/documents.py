@@ -61,25 +61,57 @@ def _json_depth(text: str) -> int:
 
 
 def read_yaml(tree: Tree, path: str) -> Any:
-    """Every scalar stays text, so classes named `no` or `007` survive."""
+    # Hand edits bring Windows paths in double quotes, which YAML takes for escapes.
     text = read_text(tree, path)
-    # Hand edits bring tabs, and Windows paths in double quotes, which YAML takes for escapes.
     text = re.sub(r'"[A-Za-z.]+:?\\[^"\n]*"', lambda found: found[0].replace("\\", "/"), text)
-    text = text.replace("\t", "  ")
+    return parse_yaml(tree, path, text)
+
+
+def parse_yaml(tree: Tree, path: str, text: str) -> Any:
+    """Every scalar stays text, so classes named `no` or `007` survive."""
+    text = text.replace("\t", "  ")  # Editors indent with them, which YAML forbids.
     try:
-        depth = 0
-        for event in yaml.parse(text, yaml.BaseLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > tree.limits.max_nesting:
-                raise _too_deep(tree, path)
-            if "python" in (getattr(event, "tag", None) or ""):
-                raise Fault("it holds a Python tag, which is never evaluated", path)
+        _check_yaml(tree, path, text)
         return yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = f"it is not valid YAML ({getattr(error, 'problem', None) or 'a bad character'})"
         raise Fault(cause, path, mark.line + 1 if mark else None) from error
+
+
+@dataclasses.dataclass
+class _Extent:
+    """Of a YAML node, with its aliases written out."""
+
+    anchor: str | None
+    size: int = 1
+    depth: int = 0
+
+
+def _check_yaml(tree: Tree, path: str, text: str) -> None:
+    """Aliases within aliases let a few lines stand for billions of values."""
+    opened, anchored = [_Extent(None)], dict[str, _Extent]()
+    for event in yaml.parse(text, yaml.BaseLoader):
+        if "python" in (getattr(event, "tag", None) or ""):
+            raise Fault("it holds a Python tag, which is never evaluated", path)
+        node = None
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append(_Extent(event.anchor))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            node = opened.pop()
+            node.depth += 1
+        elif isinstance(event, yaml.ScalarEvent):
+            node = _Extent(event.anchor, 1 + len(event.value))
+        elif isinstance(event, yaml.AliasEvent):
+            node = anchored.get(event.anchor or "")  # The loader refuses any other.
+        if node:
+            anchored[node.anchor or ""] = node
+            opened[-1].size += node.size
+            opened[-1].depth = max(opened[-1].depth, node.depth)
+        if len(opened) - 1 + opened[-1].depth > tree.limits.max_nesting:
+            raise _too_deep(tree, path)
+        if opened[-1].size > tree.limits.max_expansion * (1 + len(text)):
+            raise Fault(f"its aliases make it grow {tree.limits.exceeded('max_expansion')}", path)
 
 
 def field(record: Any, key: str, kind: type = object, default: Any = ...) -> Any:

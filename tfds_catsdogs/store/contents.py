@@ -11,10 +11,8 @@ from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.model.changes import (
     ID_LENGTH,
     Answer,
-    Changes,
     Contents,
     Row,
-    compare,
     outline_digest,
 )
 from tfds_catsdogs.store.dataset import StoredDataset, StoredExample
@@ -73,12 +71,6 @@ def _row(stored: StoredDataset, split: str, example: StoredExample) -> Row:
     picture = hashlib.sha256(example.data).hexdigest()[:ID_LENGTH]
     answer: Answer = list(targets.numbers) if targets.numbers else sorted(labels)
     return Row(example.name, split, picture, answer, outline_digest(parts))
-
-
-def between(old: StoredDataset, new: StoredDataset) -> Changes:
-    if (before := listed(old.folder)) and (after := listed(new.folder)):
-        return compare(before, after)
-    return compare(from_shards(old), from_shards(new))
 
 
 def remember_replaced(memo: Memo, old_id: str, contents: Contents, new_id: str) -> None:

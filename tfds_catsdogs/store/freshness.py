@@ -12,7 +12,7 @@ from tfds_catsdogs.source.listing import Listing
 from tfds_catsdogs.store.directory import Directory, read_outcomes
 
 # Raised when a release reads the same source differently, so that older builds are remade.
-READER_REVISION = 7
+READER_REVISION = 8
 
 
 class State(enum.Enum):

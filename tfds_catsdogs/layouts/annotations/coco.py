@@ -211,7 +211,8 @@ def _annotation(entry: dict[str, Any], place: Place, max_pixels: float) -> Annot
     item = Annotation(
         "", place, xyxy, polygons=tuple(polygons), run_lengths=runs, keypoints=points, flags=flags
     )
-    if points is not None and text.is_number(area := field(entry, "area", default=0)):
+    area = field(entry, "area", default=0)
+    if (points is not None or item.has_outline) and text.is_number(area):
         item = dataclasses.replace(item, stated_area=max(text.number(area), 0))
     # CVAT writes a box as it was before it was turned. An outline is already turned.
     attributes = field(entry, "attributes", default=None)

@@ -233,5 +233,5 @@ def infer_range(low: float, high: float, sample: np.ndarray, where: str) -> tupl
         f"{where}: the pixel values run from {low:g} to {high:g}, so they seem to be {kind}, and "
         "storing them in 8 bits would lose information. To accept that, pass "
         f"value_range=({low:g}, {high:g}) with the values of black and white, or "
-        "value_range='per_image' to stretch each image."
+        "value_range='per_image' to scale each image by its own range."
     )

@@ -11,6 +11,8 @@ from tfds_catsdogs.base.errors import DatasetError, Fault
 from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.layouts.class_lists import ClassList
 from tfds_catsdogs.layouts.evidence import Evidence
+from tfds_catsdogs.layouts.exported import records as exported
+from tfds_catsdogs.layouts.exported.restoring import split_called
 from tfds_catsdogs.layouts.masks import values as mask_values
 from tfds_catsdogs.layouts.protocol import Match, Rank
 from tfds_catsdogs.layouts.records import labels, objects, streams, targets, values
@@ -22,6 +24,7 @@ from tfds_catsdogs.layouts.records.streams import Features, RecordRef
 from tfds_catsdogs.layouts.records.survey import Survey, survey
 from tfds_catsdogs.model.config import BuildConfig
 from tfds_catsdogs.model.samples import Sample, Scan, TaskName
+from tfds_catsdogs.source.cards import Card
 from tfds_catsdogs.source.tree import Tree
 
 T = TypeVar("T")
@@ -43,12 +46,16 @@ def detect(evidence: Evidence) -> Match:
     )
 
 
-def read(tree: Tree, config: BuildConfig, found: Survey | None = None) -> Scan:
+def read(
+    tree: Tree, config: BuildConfig, found: Survey | None = None, card: Card | None = None
+) -> Scan:
     found = found or survey(tree, salvage=config.salvage)
+    if card:
+        config = exported.with_options(config, card, found)
     layout = infer_layout(tree, found, config)
     name_key = next(filter(vocabulary.FILE_NAME_KEY.fullmatch, found.keys), None)
     taken = {layout.key, *layout.size_keys, *filter(None, [name_key, layout.channels_key])}
-    records = _Records(tree, found, layout, name_key)
+    records = _Records(tree, found, layout, name_key, card)
     has_objects = objects.holds_objects(found) and config.label_key is None
     mask_key = targets.find_mask_key(found, layout, config)
     has_labels = has_objects or labels.has_label_key(found, taken | {mask_key or ""})
@@ -66,7 +73,9 @@ def read(tree: Tree, config: BuildConfig, found: Survey | None = None) -> Scan:
             if keys.key is None and config.label_key is None:
                 targets.refuse_unread_target(found, taken)
         scan = _with_classes(records, keys, has_objects, config)
-        used = {*filter(None, [keys.key, keys.text_key]), *(objects.KEYS if has_objects else ())}
+        used = {*filter(None, [keys.key, keys.text_key])}
+        if has_objects:
+            used.update(objects.KEYS, objects.PART_KEYS.get(scan.task, ()))
         if mask_key:
             tree.ledger.note(f"task='semantic_segmentation' would use the masks in {mask_key!r}.")
     if unused := [key for key in found.keys if key not in {*taken, *used, "image/format"}]:
@@ -83,10 +92,11 @@ class _Records:
     found: Survey
     layout: PixelLayout
     name_key: str | None
+    card: Card | None
 
     def each(self, make: Callable[[Sample, Features, RecordRef], T]) -> list[T]:
         """What `make` gives for each record, from its sample without a target."""
-        splits = {path: _split_of(path) for path in self.found.paths}
+        splits = {path: _split_of(path, self.card) for path in self.found.paths}
         made = []
         for ref in self.found.records:
             with self.tree.ledger.guard(ref.name, losing="image"):
@@ -111,9 +121,12 @@ def _with_masks(records: _Records, key: str, config: BuildConfig) -> Scan:
         listed = ClassList("The label map", names.class_list(by_id.values()), list(by_id))
     files = [sample.mask for sample in samples if sample.mask]
     are_classes = config.task == "semantic_segmentation"
-    legend = mask_values.legend(
-        tree, files, repr(key), listed, config.class_names, are_classes=are_classes
-    )
+    if records.card and label_map.names:
+        legend = mask_values.Legend("ids", label_map.names)
+    else:
+        legend = mask_values.legend(
+            tree, files, repr(key), listed, config.class_names, are_classes=are_classes
+        )
     tree.ledger.note(f"Masks are in {key!r}.")
     class_names = list(legend.names.values())
     return Scan(
@@ -147,22 +160,27 @@ def _with_classes(
     label_map = _one_label_map(tree, records.found.paths, keys.key)
     texts: dict[int, str] = {}
     may_be_pixels = has_objects and objects.has_pixel_boxes(records.found)
+    object_task = objects.task_for(records.found, config.task, tree.ledger) if has_objects else None
 
     def labelled(sample: Sample, features: Features, ref: RecordRef) -> tuple[Sample, list[Label]]:
         if not has_objects:
             return sample, labels.labels_of(features, keys, texts)
-        pairs = objects.objects_of(features, ref, label_map, texts, tree.ledger, may_be_pixels)
+        pairs = objects.objects_of(
+            features, ref, label_map, texts, tree, may_be_pixels, object_task
+        )
         sample = dataclasses.replace(sample, objects=tuple(item for _, item in pairs))
         return sample, [label for label, _ in pairs]
 
     rows = records.each(labelled)
     samples, class_names = _with_class_names(tree, rows, label_map, texts, keys, config)
     has_tags = any(len(sample.labels) > 1 for sample in samples)
-    task: TaskName = "detection" if has_objects else "multi_label" if has_tags else "classification"
+    task: TaskName = object_task or ("multi_label" if has_tags else "classification")
     return Scan(samples, task, "TFRecord", class_names)
 
 
-def _split_of(path: str) -> str | None:
+def _split_of(path: str, card: Card | None) -> str | None:
+    if card and (split := split_called(posixpath.basename(path), card)):
+        return split
     by_folder, by_name = names.split_of_folder(path), names.split_in_file_name(path)
     return by_folder or by_name
 

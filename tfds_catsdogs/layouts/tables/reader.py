@@ -145,7 +145,7 @@ def read(evidence: Evidence) -> Scan:
     if len(unlisted) > len(samples):
         tree.ledger.warn(
             f"{paths} labels {len(samples):,} images, and {len(unlisted):,} are left out, such "
-            f"as {unlisted[0]}. If they belong to the dataset, state its rows."
+            f"as {unlisted[0]}. If they belong to the dataset, list its images as rows."
         )
     titles = [chosen[0].header[n] for n in meanings[0].columns]
     scan = Scan(

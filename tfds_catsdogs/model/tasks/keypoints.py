@@ -18,6 +18,9 @@ from tfds_catsdogs.model.tasks.task import (
     Task,
 )
 
+USUAL_SHARE_OF_BOX = 0.53
+"""About what a person fills. It stands in where the source gives no area, as in Ultralytics."""
+
 
 class Keypoints(Detection):
     name = "keypoints"

@@ -1,0 +1,21 @@
+<annotation>
+  <folder>holdout</folder>
+  <filename>2.png</filename>
+  <size>
+    <width>12</width>
+    <height>10</height>
+    <depth>3</depth>
+  </size>
+  <object>
+    <name>Unlabeled</name>
+    <pose>Unspecified</pose>
+    <truncated>0</truncated>
+    <difficult>0</difficult>
+    <bndbox>
+      <xmin>4</xmin>
+      <ymin>3</ymin>
+      <xmax>9</xmax>
+      <ymax>6</ymax>
+    </bndbox>
+  </object>
+</annotation>
