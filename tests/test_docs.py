@@ -17,7 +17,7 @@ from tfds_catsdogs.base.limits import Limits
 from tfds_catsdogs.export import FORMATS as EXPORT_FORMATS
 from tfds_catsdogs.model.options import AnnotationFormat
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.M | re.S)
 # `.ci/run` and the example's own test cover the set-up commands; benchmarks are not tests.
 NOT_RUN = ("python3 -m venv", "python benchmarks/", "pip install")
@@ -92,7 +92,8 @@ def undocumented(names, *pages):
 
 
 def test_every_public_name_is_documented(sample):
-    assert not undocumented(tfds_catsdogs.__all__, "options.md")
+    for page in ("options.md", "api.md"):
+        assert not undocumented(tfds_catsdogs.__all__, page)
     for function in (tfds_catsdogs.prepare, tfds_catsdogs.keras_dataset):
         parameters = inspect.signature(function).parameters.values()
         names = [p.name for p in parameters if p.kind == p.KEYWORD_ONLY]

@@ -15,6 +15,11 @@ class _Registered:
         return ", ".join(vars(importlib.import_module(self._module))[self._registry])
 
 
+def _describe(flag: argparse.Action, text: str, names: _Registered) -> None:
+    """From Python 3.14, `add_argument` fills in its help at once, which would import `names`."""
+    vars(flag).update(help=text, names=names)
+
+
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
 _SWITCH = {"action": "store_const", "const": True}
 _EITHER: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
@@ -264,10 +269,11 @@ def parser() -> argparse.ArgumentParser:
         metavar="PATH",
         help="the new file or folder to write; you can also give it after the source",
     )
-    kind = export.add_argument(
-        "--format", help="the format to write: %(names)s; default: chosen by the output's name"
+    _describe(
+        export.add_argument("--format"),
+        "the format to write: %(names)s; default: chosen by the output's name",
+        _Registered("tfds_catsdogs.export", "FORMATS"),
     )
-    vars(kind)["names"] = _Registered("tfds_catsdogs.export", "FORMATS")
     export.add_argument(
         "--split",
         action="append",
@@ -291,15 +297,11 @@ def parser() -> argparse.ArgumentParser:
         help="also find wrong labels and outliers with this embedding model: dinov2-small, "
         "or a model's folder",
     )
-    fail_on = report.add_argument(
-        "--fail-on",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="KIND",
-        help="exit with status 1 if any of these checks finds something: %(names)s",
+    _describe(
+        report.add_argument("--fail-on", default=[], metavar="KIND", **_MANY),
+        "exit with status 1 if any of these checks finds something: %(names)s",
+        _Registered("tfds_catsdogs.reporting.checks", "CHECKS"),
     )
-    vars(fail_on)["names"] = _Registered("tfds_catsdogs.reporting.checks", "CHECKS")
 
     evaluate = with_source(
         "evaluate",

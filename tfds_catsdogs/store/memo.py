@@ -62,7 +62,10 @@ class Memo:
         os.makedirs(self._folder, exist_ok=True)
         path = os.path.join(self._folder, _FILES[0])
         try:
-            with contextlib.closing(sqlite3.connect(path, _WAIT_SECONDS)) as database, database:
+            with (
+                contextlib.closing(sqlite3.connect(path, timeout=_WAIT_SECONDS)) as database,
+                database,
+            ):
                 database.execute("PRAGMA synchronous = OFF")
                 database.execute("CREATE TABLE IF NOT EXISTS memo (key PRIMARY KEY, sum, value)")
                 yield database

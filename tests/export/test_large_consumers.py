@@ -1,4 +1,4 @@
-"""Exports as Ultralytics and torchvision read them. CONTRIBUTING.md says how to run these."""
+"""Exports as Ultralytics, torchvision and Datumaro read them. CONTRIBUTING.md says how to run these."""
 
 import json
 import os
@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from tests.export.sources import built, classes
-from tests.helpers import DUMMY, SHARED, examples, labels, needs_shared
+from tests.helpers import DUMMY, SHARED, examples, labels, manifest, needs_shared
 from tfds_catsdogs import export as export_to
 from tfds_catsdogs import prepare
 
-PYTHON = os.environ.get("ULTRALYTICS_PYTHON")
+PYTHON = os.environ.get("CONSUMERS_PYTHON")
 pytestmark = [
-    pytest.mark.skipif(not PYTHON, reason="ULTRALYTICS_PYTHON names no Python with ultralytics"),
+    pytest.mark.skipif(not PYTHON, reason="CONSUMERS_PYTHON names no Python that has them"),
     pytest.mark.filterwarnings("ignore:YOLO needs", "ignore::tfds_catsdogs.LeakWarning"),
 ]
 
@@ -139,3 +139,29 @@ for _, target in wrapped:
         for name, example in examples(builder).items()
         if example["split"] == "train"
     }
+
+
+@pytest.mark.parametrize("name", ["multiclass", "coco", "coco-polygons", "yolo-pose"])
+def test_datumaro_reads_cvat(consumer, name, tmp_path):
+    builder = prepare(DUMMY / "roboflow" / name)
+    code = """
+import datumaro
+found = datumaro.Dataset.import_from(out + "/train", "cvat")
+names = found.categories()[datumaro.AnnotationType.label]
+for item in found:
+    result[item.id] = [
+        [names[one.label].name, getattr(one, "points", None), int(getattr(one, "get_area", int)())]
+        for one in item.annotations if one.type.name != "points"]
+"""
+    found = consumer(code, export_to(builder, tmp_path / "out", "cvat"))
+    truth = {name: one for name, one in examples(builder).items() if one["split"] == "train"}
+    assert len(found) == len(truth)
+    for path, example in truth.items():
+        read, objects = found[os.path.splitext(os.path.basename(path))[0]], example.get("objects")
+        ids = objects["label"] if objects else example["labels"]
+        assert [one[0] for one in read] == [manifest(builder)["class_names"][n] for n in ids]
+        if objects and "segmentation" in objects:
+            assert [one[2] for one in read] == [mask.sum() for mask in objects["segmentation"]]
+        elif objects:
+            boxes = objects["bbox"][:, [1, 0, 3, 2]] * (example["image"].shape[1::-1] * 2)
+            np.testing.assert_allclose(np.reshape([b[1] for b in read], (-1, 4)), boxes, atol=0.01)
