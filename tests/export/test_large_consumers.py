@@ -1,4 +1,4 @@
-"""Exports as Ultralytics, torchvision and Datumaro read them. CONTRIBUTING.md says how to run these."""
+"""Exports as Ultralytics, torchvision and Datumaro read them. See CONTRIBUTING.md."""
 
 import json
 import os
