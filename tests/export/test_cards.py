@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pandas as pd
 import pytest
 
 from tests.export.sources import built, classes, coco
@@ -35,6 +36,7 @@ def out(tmp_path):
         ("task: classification", "task: pets", "'task' is 'pets'"),
         ("task:", "credit: me\ntask:", "'credit' is 'me'"),
         ("task:", "credit: {license: [a]}\ntask:", "'license' is a list"),
+        ("task:", "credit: {licence: MIT}\ntask:", "a credit has no 'licence'"),
         ("task:", "written_as: {cat: [a]}\ntask:", "'cat' is a list"),
         ("task:", "model_labelled: some\ntask:", "'model_labelled' is 'some'"),
         ("task:", "keypoint_flips: {cat: [a]}\ntask:", "'a' is not a number"),
@@ -61,10 +63,40 @@ def test_a_card_as_an_editor_saves_it(out):
 def test_edited_class_folders(out):
     (out / "train/cat").rename(out / "train/puss")
     shutil.rmtree(out / "holdout/cat")
-    write(out, ["holdout/bird/9.jpg"])
-    again = prepare(out)
+    write(out, ["holdout/bird/9.jpg", "preview.png"])
+    with pytest.warns(UserWarning, match="dog now have other ids"):
+        again = prepare(out)
     assert manifest(again)["class_names"] == ["dog", "bird", "puss"]
     assert by_stem(again)["9.jpg"] == ("holdout", "bird")
+
+
+@pytest.mark.parametrize(
+    ("kind", "file", "renamed"),
+    [("csv", "labels.csv", "a"), ("yolo", "data.yaml", "ab"), ("voc", "train/0.xml", "a")],
+)
+def test_renamed_classes_keep_their_ids(tmp_path, kind, file, renamed):
+    objects = [{"objects": [{"label": f"old {name}", "xyxy": [1, 2, 30, 30]}]} for name in "abc"]
+    task = "classification" if kind == "csv" else None
+    builder = built(zip(["train", "train", "validation"], objects, strict=True), task=task)
+    out = export_to(builder, tmp_path / "out", kind)
+    for name in renamed:
+        edit(out / file, f"old {name}", f"the {name}")
+    expected = [f"the {name}" if name in renamed else f"old {name}" for name in "abc"]
+    assert manifest(prepare(out))["class_names"] == expected
+
+
+def test_decimal_commas_in_an_exported_table(tmp_path):
+    builder = built([("train", {"target": n}) for n in (3.375, 11.25)])
+    path = export_to(builder, tmp_path / "out", "csv") / "labels.csv"
+    pd.read_csv(path).to_csv(path, sep=";", decimal=",")
+    found = examples(prepare(path.parent)).values()
+    assert sorted(one["target"][0] for one in found) == [3.375, 11.25]
+
+
+def test_a_split_added_to_predictions_is_not_model_labelled(tmp_path):
+    builder = built([("train", {"label": name, "model_labelled": True}) for name in "ab"])
+    again = prepare(write(export_to(builder, tmp_path / "out"), ["test/a/9.jpg"]))
+    assert [one["model_labelled"] for one in manifest(again)["splits"].values()] == [2, 0]
 
 
 def test_an_edited_table(tmp_path):
@@ -72,6 +104,68 @@ def test_an_edited_table(tmp_path):
     edit(out / "labels.csv", '"train/1.png","train","dog"', '"train/1.png","val","cat"')
     edit(out / "labels.csv", ",", ";")
     assert by_stem(prepare(out))["1.png"] == ("validation", "cat")
+
+
+def test_a_table_with_other_columns_keeps_its_task(tmp_path):
+    builder = built([("train", {"target": n}) for n in (1, 2, 3)])
+    out = write(export_to(builder, tmp_path / "out", "csv"), ["preview.png"])
+    table = pd.read_csv(out / "labels.csv").assign(checked=1)
+    table[["checked", "target", "filename"]].to_csv(out / "labels.csv", index=False)
+    assert sorted(one["target"][0] for one in examples(prepare(out)).values()) == [1, 2, 3]
+    edit(out / "labels.csv", "target", "age")
+    with pytest.raises(DatasetError, match="lacks one of the columns target"):
+        prepare(out)
+
+
+@pytest.mark.parametrize(
+    ("kind", "renamed", "expected"),
+    [
+        ("tfrecord", {"train.tfrecord": "train_00.tfrecord"}, ["train", "holdout"]),
+        ("tfrecord", {"holdout.tfrecord": "pets_test.tfrecord"}, ["train", "test"]),
+        ("folders", {"holdout": "test_set"}, ["train", "test"]),
+        ("coco", {"holdout": "val2017"}, ["train", "validation"]),
+        ("voc", {"holdout": "train2"}, ["train"]),
+    ],
+)
+def test_usual_names_of_splits_count_beside_an_old_card(tmp_path, kind, renamed, expected):
+    out = shutil.copytree(RELEASED / kind, tmp_path / "out")
+    for old, new in renamed.items():
+        (out / old).rename(out / new)
+    splits = prepare(out).info.splits
+    assert (list(splits), splits.total_num_examples) == (expected, 3)
+
+
+def test_a_split_that_no_folder_may_be_called(tmp_path):
+    out = export_to(classes(train="cat dog", aux="dog"), tmp_path / "out")
+    assert list(prepare(out).info.splits) == ["train", "aux"]
+
+
+@pytest.mark.parametrize(
+    "text", ["# mine\nbackground\ncat\ndog\n", "0 background\n1 cat\n2 dog\n", None]
+)
+def test_a_masks_export_with_another_list_or_without_test_masks(tmp_path, text):
+    builder = prepare(DUMMY / "roboflow/mask")
+    out = export_to(builder, tmp_path / "out", "masks")
+    if text:
+        (out / "classes.txt").write_text(text)
+    else:
+        shutil.rmtree(out / "test/masks")
+    again = prepare(out)
+    assert manifest(again)["class_names"] == ["background", "cat", "dog"]
+    assert manifest(again)["splits"]["train"] == manifest(builder)["splits"]["train"]
+    assert len(examples(again)) == len(examples(builder))
+
+
+def test_mirror_pairs_follow_edits(tmp_path):
+    person = {"keypoints": [9, 9, 2, 5, 5, 2, 13, 5, 2]}
+    builder, _ = coco(tmp_path / "s", [person], {"keypoints": ["nose", "left eye", "right eye"]})
+    with pytest.warns(UserWarning, match="needs a validation split"):
+        out = export_to(builder, tmp_path / "yolo", "yolo")
+    edit(out / "data.yaml", "flip_idx:\n- 0\n- 2\n- 1", "flip_idx: [1, 0, 2]")
+    assert manifest(prepare(out))["keypoint_flips"] == [[1, 0, 2]]
+    out = export_to(builder, tmp_path / "cvat", "cvat")
+    edit(out / "train/annotations.xml", "person", "face")
+    assert manifest(prepare(out))["keypoint_flips"] == [[0, 2, 1]]
 
 
 def test_a_class_renamed_in_the_list_of_a_masks_export(tmp_path):

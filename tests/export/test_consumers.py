@@ -73,8 +73,9 @@ def test_keypoints_score_as_on_the_source(tmp_path):
     np.testing.assert_allclose(found, expected)
 
 
-def test_boxes_of_outlined_objects_keep_their_size_class(tmp_path):
-    thin = {"area": 30, "segmentation": [[2, 2, 30, 20, 30, 22]]}
+@pytest.mark.parametrize("outline", [[], [[2, 2, 30, 20, 30, 22]]])
+def test_boxes_of_thin_objects_keep_their_size_class(tmp_path, outline):
+    thin = {"area": 30, "segmentation": outline}
     builder, source = coco(tmp_path / "s", [thin] * 2, task="detection")
     results = [{"bbox": [2, 2, 27, 19]}] * 2
     out = export_to(builder, tmp_path / "out", "coco")
@@ -203,3 +204,21 @@ def test_yolo_always_names_train_and_a_labelled_val(tmp_path, held_out, split, t
     settings = yaml.safe_load((out / "data.yaml").read_text())
     assert (settings["train"], settings["val"]) == (train and f"{train}/images", f"{val}/images")
     assert list((out / settings["val"]).iterdir())
+
+
+def test_predictions_on_an_exported_slice_find_their_images(make_source, tmp_path):
+    builder = tfds_catsdogs.prepare(make_source([f"{c}/{n}.jpg" for c in "ab" for n in range(20)]))
+    out = export_to(builder, tmp_path / "out", "csv", split="train[50%:]")
+    table = pd.read_csv(out / "labels.csv").rename(columns={"label": "predicted"})
+    assert tfds_catsdogs.evaluate(builder, table, split="train[50%:]")["accuracy"] == 1
+
+
+def test_results_for_a_slice_do_not_pass_for_the_whole_split(tmp_path):
+    builder, _ = coco(tmp_path / "s", [{}] * 4)
+    out = export_to(builder, tmp_path / "out", "coco", split="train[2:]")
+    annotations = out / "train[2_]/_annotations.coco.json"
+    results = [one | {"score": 1} for one in json.loads(annotations.read_text())["annotations"]]
+    with pytest.warns(UserWarning, match="annotations list 2 images"):
+        tfds_catsdogs.evaluate(builder, results, annotations=annotations)
+    scores = tfds_catsdogs.evaluate(builder, results, annotations=annotations, split="train[2:]")
+    assert scores["map"] == pytest.approx(1)

@@ -21,7 +21,7 @@ CLASSES = {
 def windows_zip(path, files, encoding):
     class Entry(zipfile.ZipInfo):
         def _encodeFilenameFlags(self):
-            return self.filename.encode(encoding), self.flag_bits
+            return self.filename.encode(encoding), self.flag_bits & ~0x800  # Not marked as UTF-8.
 
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in files.items():

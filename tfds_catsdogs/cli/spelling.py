@@ -51,7 +51,7 @@ class Flags(logging.Filter):
     def _words(self, name: str, text: str | None) -> str | None:
         """None where the command has no way to say it."""
         flag = "--" + name.replace("_", "-")
-        if not (action := self._actions.get(flag)):
+        if not (action := self._actions.get(flag)) or name == "help":
             return None
         if text is None:
             return flag

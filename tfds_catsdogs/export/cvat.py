@@ -26,8 +26,11 @@ def write(job: Job, path: pathlib.Path) -> str:
     if stored.task.has_objects:
         job.note_lost_details("CVAT")
     if stored.task.labels_pixels:
-        job.note("CVAT has no class masks, so each class but the background becomes one object.")
-    class_names = job.spelled(stored.class_names, without_controls)
+        job.note(
+            "CVAT has no class masks, so each class but the background becomes one object. The "
+            "export can be built again only for instance segmentation."
+        )
+    class_names = job.writable_names(stored.class_names, without_controls)
     point_names = list(map(without_controls, stored.keypoint_names))
     marked = rows.model_labelled(stored)
     for split in job.splits:

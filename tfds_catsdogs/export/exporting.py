@@ -4,8 +4,10 @@ import pathlib
 from collections.abc import Sequence
 from typing import Literal, Unpack, cast
 
+from tfds_catsdogs.base import names
 from tfds_catsdogs.base.choices import choice
 from tfds_catsdogs.base.manual import spelled_out
+from tfds_catsdogs.base.messages import notice, warn
 from tfds_catsdogs.export import FORMATS
 from tfds_catsdogs.export.destination import require_free, staged
 from tfds_catsdogs.export.job import Job
@@ -32,18 +34,22 @@ def export(
 ) -> pathlib.Path:
     """Writes a dataset for other tools, with its splits, class order, fixes and credit.
 
-    It appears whole or not at all. What the format cannot hold is refused, or named in a notice.
+    The export appears complete or not at all. If the format cannot hold the task, it is refused.
+    Any smaller loss is printed, and recorded in the export's `dataset-card.yaml`.
 
     Args:
-      builder: A builder, a source or the name of a built dataset. The options from `class_names`
-        on say how a source is built.
-      path: A new or empty folder; for "npz", a new file. Nothing is overwritten.
-      format: "coco", "yolo", "voc", "cvat", "tfrecord", "masks", "csv", "folders" or "npz".
-        Default: "npz" for a path that ends so, else "folders".
-      split: One split or slice, or several. Default: all.
-      label_mode: For "npz", as in `keras_dataset`.
-      raw: For "tfrecord": pixels, not encoded images.
+      builder: A builder, a source, or the name of a built dataset. The options from `data_dir` on
+        say how a source is built.
+      path: A folder that is new or empty; for `"npz"`, a new file. Nothing is overwritten.
+      format: `"folders"`, `"csv"`, `"coco"`, `"yolo"`, `"voc"`, `"cvat"`, `"masks"`, `"tfrecord"`
+        or `"npz"`. Default: `"npz"` if the path ends in `.npz`, and otherwise `"folders"`.
+      split: The split or slice to export, or a list of them. Default: all splits.
+      label_mode: For `"npz"`, the form of the targets, as in `keras_dataset`.
+      raw: For `"tfrecord"`, whether to write uint8 pixels instead of JPEG or PNG.
       **options
+
+    Returns:
+      The path of the export.
 
     Example:
       >>> sorted(path.name for path in export("pets/", "table/", format="csv").glob("*.csv"))
@@ -79,12 +85,17 @@ def job_for(
         reading["color_mode"] = options.pop("color_mode", None)
     stored = open_dataset(dataset, options)
     checked = dict.fromkeys(stored.checked_split(split) for split in splits or stored.splits)
+    for split in checked:
+        if not stored.count(split):
+            warn(f"{split} of {stored.name} has no images, so nothing is exported for it.")
     return Job(stored, list(checked), reading, raw)
 
 
 def write(job: Job, kind: str, target: pathlib.Path) -> str:
+    if names.has_archive_suffix(target.name) and kind != "npz":
+        notice(f"{target} will be a folder, not an archive. Zip it afterwards if you need one.")
     with staged(target) as path:
-        job.note_lost_groups()
+        job.note_lost_divisions()
         code = FORMATS[kind].write(job, path)
         job.note_losses()
         if path.is_dir():

@@ -33,7 +33,7 @@ def write_splits(
     elif not stored.task.has_one_label:
         job.note("Class folders hold no tags, so each image's one tag becomes its class.")
     namer, pictures = Namer(), PictureWriter(job, path)
-    class_folders = job.spelled(stored.class_names, lambda name: namer.unused(safe(name)))
+    class_folders = job.writable_names(stored.class_names, lambda name: namer.unused(safe(name)))
     _warn_of_other_ids(job, class_folders)
     metadata, empty = {}, []
     for split, folder in split_folders.items():
@@ -43,7 +43,7 @@ def write_splits(
                 picture = pictures.write(f"{folder}/{class_folders[labels[0]]}", example)
             else:
                 picture = pictures.write(folder + unlabelled_suffix, example)
-                where = f"they lie loose in {folder}{unlabelled_suffix}, outside any class folder"
+                where = f"the file lies directly in {folder}{unlabelled_suffix}, in no class folder"
                 job.lose("unlabelled image", where)
             metadata[split].add(picture, example)
         empty += _add_missing(path, folder, class_folders)

@@ -12,6 +12,7 @@ import numpy as np
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import DatasetError
 from tfds_catsdogs.base.messages import counted, notice, some, warn
+from tfds_catsdogs.layouts.exported.readers import TABLE_TASKS
 from tfds_catsdogs.model.changes import Contents
 from tfds_catsdogs.model.fixes import changes_in_words
 from tfds_catsdogs.model.options import ReadOptions
@@ -29,14 +30,15 @@ HELD: dict[str, tuple[TaskName, ...]] = {
     "voc": ("detection",),
     "cvat": tuple(task for task in TASKS if task != "regression"),
     "masks": ("semantic_segmentation", "instance_segmentation"),
-    "csv": ("classification", "multi_label", "regression"),
+    "csv": TABLE_TASKS,
     "tfrecord": tuple(task for task in TASKS if task != "oriented_boxes"),
     "npz": tuple(TASKS),
 }
 
 
 def holders(task: TaskName) -> str:
-    return ", ".join(name for name, tasks in HELD.items() if task in tasks)
+    held = [name for name, tasks in HELD.items() if task in tasks]
+    return ", ".join(["folders"] * TASKS[task].has_one_label + held)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Job:
     raw: bool
     """For records: pixels, not encoded images."""
     written_as: dict[str, str] = dataclasses.field(default_factory=dict)
-    """Filled by `spelled`."""
+    """Filled by `writable_names`."""
     image_paths: dict[str, str] = dataclasses.field(default_factory=dict)
     """Where each image was written, by its stored name. Filled by `PictureWriter`."""
     notes: list[str] = dataclasses.field(default_factory=list)
@@ -78,7 +80,7 @@ class Job:
         """Those that a slice or union draws on."""
         return list(dict.fromkeys(name for name, _ in self.stored.stretches(split)))
 
-    def spelled(self, names: Sequence[str], writable: Callable[[str], str]) -> list[str]:
+    def writable_names(self, names: Sequence[str], writable: Callable[[str], str]) -> list[str]:
         """Distinct names that the format can hold. The card leads back from them."""
         written: list[str] = []
         for name in names:
@@ -125,7 +127,14 @@ class Job:
         if self.has_stated_areas and "area" not in held:
             self.note(f"{title} has no place for the source's areas, which COCO's scores use.")
 
-    def note_lost_groups(self) -> None:
+    def note_lost_divisions(self) -> None:
+        drawn_on = collections.Counter(n for s in self.splits for n in self.whole_splits(s))
+        for name in (name for name, count in drawn_on.items() if count > 1):
+            self.note(
+                f"Several slices of {name} are exported. Tools that go by the folders' names, as "
+                f"this one and Hugging Face do, read them all as {name}. To get a validation "
+                "split, build with splits={'train': 0.9, 'validation': 0.1}."
+            )
         if self._contents.groups or self.stored.manifest.folds:
             self.note(
                 "The export has the splits, but not the groups or folds. If it is split again, "

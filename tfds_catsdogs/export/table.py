@@ -29,7 +29,7 @@ def write(job: Job, path: pathlib.Path) -> str:
     stored, pictures = job.stored, PictureWriter(job, path)
     is_single = stored.task.has_one_label
     names = stored.class_names or stored.manifest.target_names
-    written = job.spelled(names, _as_text if is_single else _as_title)
+    written = job.writable_names(names, _as_text if is_single else _as_title)
     path.mkdir()
     with (path / TABLE).open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)

@@ -14,7 +14,7 @@ def write(job: Job, path: pathlib.Path) -> str:
     job.require("voc")
     job.note_lost_details("Pascal VOC", "is_difficult")
     stored, pictures = job.stored, PictureWriter(job, path)
-    class_names = job.spelled(stored.class_names, without_controls)
+    class_names = job.writable_names(stored.class_names, without_controls)
     for split in job.splits:
         for example in stored.examples(split):
             picture = pictures.write(safe(str(split)), example)

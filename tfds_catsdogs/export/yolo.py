@@ -42,7 +42,7 @@ def write(job: Job, path: pathlib.Path) -> str:
 
 def _count_if_small(job: Job, example: StoredExample) -> None:
     if min(example.size()) < _SMALLEST_SIDE:
-        job.lose("image", f"a side is under {_SMALLEST_SIDE} pixels, so Ultralytics skips them")
+        job.lose("image", f"a side is under {_SMALLEST_SIDE} pixels, which Ultralytics skips")
 
 
 def _keys(job: Job) -> dict[str, str]:
@@ -104,7 +104,7 @@ def _settings(job: Job, keys: dict[str, str]) -> dict[str, object]:
     found = _folder_settings(job, keys)
     found["task"] = _TASKS.get(stored.task.name, "detect")
     found["nc"] = len(stored.class_names)
-    found["names"] = job.spelled(stored.class_names, without_controls)
+    found["names"] = job.writable_names(stored.class_names, without_controls)
     if stored.task.has_sides:
         count = stored.features["objects"]["keypoints"].shape[0]
         found["kpt_shape"] = [count, 3]
@@ -142,7 +142,7 @@ def _is_accepted(values: np.ndarray) -> np.ndarray:
 
 def _keypoints(job: Job, points: np.ndarray) -> np.ndarray:
     is_present, is_inside = points[:, 2] > 0, _is_accepted(points[:, :2])
-    cause = "the position is outside the image, which YOLO does not allow, so they are unlabelled"
+    cause = "the label is dropped, since YOLO allows no position outside the image"
     job.lose("keypoint", cause, (is_present & ~is_inside).sum())
     return np.where((is_present & is_inside)[:, None], points, 0)
 

@@ -131,7 +131,9 @@ def read(evidence: Evidence, layouts: LayoutSet) -> Scan:
     if layout is not stated.LAYOUT and not layout.is_named_by(evidence.config):
         plausibility.check(evidence, scan)
     scan = layouts.credited(evidence.tree, scan)
-    return restoring.restored(scan, evidence.card) if evidence.card else scan
+    if evidence.card:
+        return restoring.restored(scan, evidence.card, evidence.tree.ledger)
+    return scan
 
 
 def _require_agreement(evidence: Evidence, tied: Sequence[Reading]) -> None:

@@ -78,7 +78,7 @@ class Annotation:
     may_pass_edge: bool = False
     """Whether tools let this shape leave the image, as a circle does. It is then clipped."""
     stated_area: float = 0
-    """In square pixels, where the source gives it for an outline or keypoints. Scores use it."""
+    """In square pixels, where the source gives it. COCO's scores depend on it."""
 
     @property
     def has_outline(self) -> bool:

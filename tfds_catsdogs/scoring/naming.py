@@ -72,7 +72,9 @@ class FileNumbers:
         if reference in self._numbers:
             return [self._numbers[reference]]
         path = reference.replace("\\", "/")
-        folders = (names.standard_split(folder) for folder in reversed(path.split("/")[:-1]))
+        folders = (  # A slice's folder is called `train[_80%]`.
+            names.standard_split(folder.partition("[")[0]) for folder in path.split("/")[-2::-1]
+        )
         split = next((folder for folder in folders if folder in self._splits), None)
         if (name := self.index.get(path)) and "/" in name and path.endswith(f"/{name}"):
             return [self._numbers[name]]

@@ -43,6 +43,8 @@ class Predicted:
     rows: Sequence[Row]
     lists_only_finds: bool = False
     """Whether an image without a row is one in which nothing was found."""
+    image_count: int | None = None
+    """How many images they were made for, where their annotations say so."""
 
     def files(self) -> list[str | None]:
         given = (row.get("file", row.get("image")) for row in self.rows)
@@ -121,6 +123,12 @@ def aligned(
         raise DatasetError(
             f"No predicted file, such as {some(strangers, 2)}, is in {what}. Give the split that "
             "they are for."
+        )
+    if predicted.image_count is not None and predicted.image_count < len(found):
+        warn(
+            f"The annotations list {counted(predicted.image_count, 'image')}, but {what} has "
+            f"{len(found):,}, so every object in the others counts as missed. If the results are "
+            "for a slice, give it as split=."
         )
     if strangers:
         say = warn if predicted.lists_only_finds else notice

@@ -19,7 +19,7 @@ from tfds_catsdogs.store.dataset import StoredDataset
 
 _COCO_REMEDY = (
     "Give annotations= the COCO file that the results were made for, such as an "
-    "export's test/_annotations.coco.json."
+    "export's test/_annotations.coco.json. For a YOLO export, also export the dataset as COCO."
 )
 
 
@@ -72,7 +72,7 @@ def _text_of(path: Path) -> str:
 
 def _coco(entries: Sequence[Row], stored: StoredDataset, annotations: Path | None) -> Predicted:
     images, classes = _coco_ids(annotations) if annotations else ({}, _numbering(entries, stored))
-    found = collections.defaultdict(list)
+    found, image_count = collections.defaultdict(list), len(images) if annotations else None
     for entry in entries:
         if entry["category_id"] not in classes:
             raise DatasetError(
@@ -106,7 +106,7 @@ def _coco(entries: Sequence[Row], stored: StoredDataset, annotations: Path | Non
         # Without annotations they come from an export, whose images have the stored size.
         file, frame = known or (key, None if annotations else stored.common_size)
         rows.append({"file": file, "objects": objects, FRAME: frame})
-    return Predicted(rows, lists_only_finds=True)
+    return Predicted(rows, lists_only_finds=True, image_count=image_count)
 
 
 def _coco_ids(path: Path) -> tuple[dict[object, tuple[str, Any]], dict[object, str]]:

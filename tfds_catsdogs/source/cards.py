@@ -47,7 +47,7 @@ class Card:
         fields = {key: value for key, value in every.items() if value}
         return _FIRST_LINE + yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=200)
 
-    def spelled(self, own_names: Sequence[str]) -> list[str]:
+    def as_written(self, own_names: Sequence[str]) -> list[str]:
         return [self.written_as.get(name, name) for name in own_names]
 
 
@@ -77,7 +77,7 @@ def take_from(tree: Tree) -> Card | None:
 
 
 def _card(fields: object, folder: str) -> Card:
-    task = field(fields, "task", str, "") or None
+    task = field(fields, "task", str, "").lower() or None
     if task and task not in TASKS:
         raise Fault(f"'task' is {text.brief(task)}, which is none of {', '.join(TASKS)}")
     flips, spellings = _mapping(fields, "keypoint_flips"), _mapping(fields, "written_as")
@@ -111,6 +111,8 @@ def _texts(fields: object, key: str) -> list[str]:
 def _credit(fields: dict[str, Any]) -> Credit:
     sources = _mapping(fields, "sources")
     keys = {one.name for one in dataclasses.fields(Credit)} - {"sources"}
+    if unknown := fields.keys() - keys - {"sources"}:
+        raise Fault(f"a credit has no {min(unknown)!r}, only {', '.join(sorted(keys))}")
     return Credit(
         **{key: field(fields, key, str, "") for key in keys},
         sources={name: _credit(_mapping(sources, name)) for name in sources},

@@ -24,6 +24,8 @@ def decode(data: bytes, encoding: str | None, usual: str = "windows-1252") -> De
     Raises:
       UnicodeError: For bytes that fit neither Unicode nor `encoding`.
     """
+    if not data:
+        return Decoded("")
     from bs4.dammit import EncodingDetector, UnicodeDammit  # Many sources have no text.
 
     unicode, declared = json.detect_encoding(data), EncodingDetector.find_declared_encoding(data)
@@ -37,7 +39,7 @@ def decode(data: bytes, encoding: str | None, usual: str = "windows-1252") -> De
     known = list(filter(None, [*stated, json.detect_encoding(data[line_end : line_end + 2])]))
     # Latin-1 takes any bytes, so the result never depends on which detectors are installed.
     found = UnicodeDammit(data, known_definite_encodings=[*known, usual, "latin-1"])
-    if not data or any(found.original_encoding == found.find_codec(name) for name in known):
+    if any(found.original_encoding == found.find_codec(name) for name in known):
         return Decoded(found.unicode_markup or "")
     if encoding or not unicode.startswith("utf-8"):
         raise UnicodeError(f"it is not valid {encoding or unicode} text")

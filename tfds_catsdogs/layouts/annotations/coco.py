@@ -1,6 +1,7 @@
 """COCO JSON: boxes, polygons, run lengths and keypoints."""
 
 import dataclasses
+import math
 import posixpath
 import re
 from collections.abc import Sequence
@@ -211,9 +212,11 @@ def _annotation(entry: dict[str, Any], place: Place, max_pixels: float) -> Annot
     item = Annotation(
         "", place, xyxy, polygons=tuple(polygons), run_lengths=runs, keypoints=points, flags=flags
     )
-    area = field(entry, "area", default=0)
-    if (points is not None or item.has_outline) and text.is_number(area):
-        item = dataclasses.replace(item, stated_area=max(text.number(area), 0))
+    if text.is_number(given := field(entry, "area", default=0)):
+        area, box_area = max(text.number(given), 0), (xyxy[2] - xyxy[0]) * (xyxy[3] - xyxy[1])
+        # Many tools write the area of the box, which a box needs no record of.
+        if points is not None or not math.isclose(area, box_area, rel_tol=0.02, abs_tol=1):
+            item = dataclasses.replace(item, stated_area=area)
     # CVAT writes a box as it was before it was turned. An outline is already turned.
     attributes = field(entry, "attributes", default=None)
     if isinstance(attributes, dict) and not item.has_outline:

@@ -12,7 +12,7 @@ from tfds_catsdogs.base.messages import some
 from tfds_catsdogs.layouts.class_lists import ClassList
 from tfds_catsdogs.layouts.evidence import Evidence
 from tfds_catsdogs.layouts.exported import records as exported
-from tfds_catsdogs.layouts.exported.restoring import split_called
+from tfds_catsdogs.layouts.exported.restoring import splits_called
 from tfds_catsdogs.layouts.masks import values as mask_values
 from tfds_catsdogs.layouts.protocol import Match, Rank
 from tfds_catsdogs.layouts.records import labels, objects, streams, targets, values
@@ -96,7 +96,9 @@ class _Records:
 
     def each(self, make: Callable[[Sample, Features, RecordRef], T]) -> list[T]:
         """What `make` gives for each record, from its sample without a target."""
-        splits = {path: _split_of(path, self.card) for path in self.found.paths}
+        files = {path: posixpath.basename(path) for path in self.found.paths}
+        named = splits_called(files.values(), self.card) if self.card else {}
+        splits = {path: _split_of(path, named.get(name)) for path, name in files.items()}
         made = []
         for ref in self.found.records:
             with self.tree.ledger.guard(ref.name, losing="image"):
@@ -178,11 +180,9 @@ def _with_classes(
     return Scan(samples, task, "TFRecord", class_names)
 
 
-def _split_of(path: str, card: Card | None) -> str | None:
-    if card and (split := split_called(posixpath.basename(path), card)):
-        return split
+def _split_of(path: str, by_card: str | None) -> str | None:
     by_folder, by_name = names.split_of_folder(path), names.split_in_file_name(path)
-    return by_folder or by_name
+    return by_folder or by_card or by_name
 
 
 def _one_label_map(tree: Tree, paths: list[str], key: str | None) -> LabelMap:
