@@ -171,8 +171,19 @@ def s3(tmp_path_factory):
             server.kill()
 
 
+# No single test in these is slow, but together they would double the quick run.
+LONG_FILES = """
+    build/test_fixes.py build/test_harness.py build/test_leak_check.py build/test_reuse.py
+    catalog/test_downloading.py catalog/test_history.py duplicates/test_close_look.py
+    duplicates/test_name_patterns.py export/test_cards.py layouts/test_stated.py
+    reporting/test_shortcuts.py roboflow/test_formats.py roboflow/test_shapes.py
+    scoring/test_predicting.py
+""".split()
+
+
 def pytest_collection_modifyitems(items):
     """Another process imports TensorFlow again, and real samples are large."""
     for item in items:
-        if {"run", "s3"} & set(item.fixturenames) or needs_shared.mark in item.own_markers:
+        is_heavy = {"run", "s3"} & set(item.fixturenames) or needs_shared.mark in item.own_markers
+        if is_heavy or f"{item.path.parent.name}/{item.path.name}" in LONG_FILES:
             item.add_marker(pytest.mark.slow)

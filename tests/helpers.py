@@ -4,6 +4,7 @@ They also serve in parametrisation. Whatever needs set-up is a fixture in confte
 """
 
 import io
+import itertools
 import json
 import pathlib
 import struct
@@ -117,19 +118,34 @@ def examples(builder):
     }
 
 
+def _unparsed(builder):
+    """Each record's name, split and features. tf.data would take longer to start than a build."""
+    import tensorflow as tf
+
+    for split, info in builder.info.splits.items():
+        if builder.info.file_format.value != "tfrecord":
+            records = builder.as_data_source(split, deserialize_method="raw_bytes")
+        else:
+            shards = map(tf.compat.v1.io.tf_record_iterator, map(str, info.filepaths))
+            records = itertools.chain(*shards)
+        for record in records:
+            features = tf.train.Example.FromString(record).features.feature
+            yield features["image/filename"].bytes_list.value[0].decode(), split, features
+
+
 def labels(builder):
     """The split and class name of every file."""
-    names = builder.info.features["label"].names
+    names = dict(enumerate(builder.info.features["label"].names)) | {-1: None}
     return {
-        name: (example["split"], names[example["label"]] if example["label"] >= 0 else None)
-        for name, example in examples(builder).items()
+        name: (split, names[features["label"].int64_list.value[0]])
+        for name, split, features in _unparsed(builder)
     }
 
 
 def names_by_split(builder):
     found = {}
-    for name, example in examples(builder).items():
-        found.setdefault(example["split"], []).append(name)
+    for name, split, _ in _unparsed(builder):
+        found.setdefault(split, []).append(name)
     return found
 
 

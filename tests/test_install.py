@@ -11,7 +11,9 @@ from tests.helpers import DUMMY, ROOT
 
 MAIN_JOBS = """
 import json, sys
-sys.modules.update(dict.fromkeys(json.loads(sys.argv[1])))  # None makes their import fail.
+from importlib.machinery import PathFinder
+absent, find = set(json.loads(sys.argv[1])), PathFinder.find_spec
+PathFinder.find_spec = lambda name, *rest: None if name in absent else find(name, *rest)
 source = sys.argv[2]
 
 import keras, tensorflow_datasets as tfds, tfds_catsdogs, tfds_roboflow

@@ -1,11 +1,13 @@
 """Beam runners and a remote source, all on loopback."""
 
 import contextlib
+import importlib.metadata
 import os
 import shutil
 
 import pytest
 import tensorflow_datasets as tfds
+from packaging.version import Version
 
 from tests.helpers import (
     DUMMY,
@@ -85,6 +87,10 @@ def cluster():
                 default_client().close()
 
 
+@pytest.mark.skipif(
+    Version(importlib.metadata.version("apache-beam")) < Version("2.79"),
+    reason="its Dask runner loses the side inputs of TFDS's writer",
+)
 def test_dask_cluster(source, tmp_path, monkeypatch, cluster):
     flags = ["--runner=DaskRunner", f"--dask_client_address={cluster.scheduler_address}"]
     assert_beam_matches(source, tmp_path, monkeypatch, flags)
