@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -179,6 +180,20 @@ def test_a_stand_in_for_val_stays_in_its_split(tmp_path):
     box = {"objects": [{"label": "a", "xyxy": [1, 2, 30, 30]}]}
     again = prepare(export_to(built([("train", box), ("holdout", box)]), tmp_path / "out", "yolo"))
     assert list(again.info.splits) == ["train", "holdout"] and not manifest(again)["notes"]
+
+
+def test_the_labels_of_an_image_called_test_are_no_split_list(tmp_path):
+    mask = np.ones((40, 60), np.uint8)  # Its row has a 1, which names the other image.
+    whole = {"objects": [{"label": "a", "mask": mask}]}
+    builder = built([("train", whole | {"file": "test.png"}), ("validation", whole)])
+    again = prepare(export_to(builder, tmp_path / "out", "yolo"))
+    assert list(again.info.splits) == ["train", "validation"]
+
+
+def test_the_tags_0_and_1_are_no_one_hot_vector(tmp_path):
+    builder = built([("train", {"labels": ["a", "b"]})] * 2)
+    again = prepare(export_to(builder, tmp_path / "out", "tfrecord"))
+    assert [one["labels"].tolist() for one in examples(again).values()] == [[0, 1]] * 2
 
 
 def test_records_without_a_card_give_masks_on_request(tmp_path):

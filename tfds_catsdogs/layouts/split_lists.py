@@ -13,6 +13,7 @@ from collections.abc import Container, Iterator
 from tfds_catsdogs.base import names, vocabulary
 from tfds_catsdogs.base.errors import Fault
 from tfds_catsdogs.base.messages import counted, some
+from tfds_catsdogs.layouts.annotations.yolo_rows import in_labels_folder
 from tfds_catsdogs.layouts.tables import columns, finding
 from tfds_catsdogs.model.samples import Sample, Scan
 from tfds_catsdogs.source import documents, text
@@ -210,7 +211,12 @@ def _glued_lists(paths: list[str]) -> set[str]:
 def _from_tables(
     tree: Tree, index: PictureIndex, has_masks: bool, used: Container[str]
 ) -> list[Division]:
-    paths = finding.table_paths(tree)
+    # Beside `images/test.jpg`, `labels/test.txt` holds its objects.
+    paths = [
+        path
+        for path in finding.table_paths(tree)
+        if not (path in tree.sidecars and in_labels_folder(path))
+    ]
     paths += [path for path in finding.doubtful_tables(tree) if path in used]
     own_folder = "imagesets/segmentation/" if has_masks else "imagesets/main/"
     # VOC has a list for each class and each challenge beside the plain ones.

@@ -66,7 +66,9 @@ def read(
         scan, used = _with_numbers(records, number_key), {number_key}
     else:
         keys = LabelKeys()
-        if not has_objects:
+        if card and config.label_key is None and exported.TAGS_KEY in found.keys:
+            keys = LabelKeys(exported.TAGS_KEY)  # The ids [0, 1] would pass for a one-hot vector.
+        elif not has_objects:
             keys = labels.find_label_keys(
                 found, taken | {mask_key or ""}, config.label_key, tree.ledger
             )
