@@ -108,11 +108,17 @@ class Collector:
         ]
 
 
+def as_oriented(item: Annotation) -> Annotation:
+    """Its corners are those of its polygon, which must have four, or else of its box."""
+    if item.corners is not None:
+        return item
+    corners = item.polygons[0] if item.polygons else corners_of(item.xyxy)
+    return dataclasses.replace(item, corners=corners, polygons=())
+
+
 def _with_corners(item: Annotation) -> Annotation:
     """Among rotated boxes, an upright one is rotated by 0."""
-    if item.corners is not None or item.has_outline:
-        return item
-    return dataclasses.replace(item, corners=corners_of(item.xyxy))
+    return item if item.has_outline else as_oriented(item)
 
 
 def _once_each(objects: list[Annotation]) -> tuple[Annotation, ...]:

@@ -12,10 +12,10 @@ import numpy as np
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.errors import Fault, LayoutError
 from tfds_catsdogs.layouts.annotations import common, yolo_rows
-from tfds_catsdogs.layouts.annotations.collector import task_of_objects
+from tfds_catsdogs.layouts.annotations.collector import as_oriented, task_of_objects
 from tfds_catsdogs.layouts.protocol import NO_MATCH, Match
 from tfds_catsdogs.model.config import BuildConfig
-from tfds_catsdogs.model.samples import Annotation, Sample, Scan, corners_of
+from tfds_catsdogs.model.samples import Sample, Scan
 from tfds_catsdogs.source import documents, text
 from tfds_catsdogs.source.documents import field
 from tfds_catsdogs.source.tree import Tree
@@ -99,7 +99,7 @@ def read(tree: Tree, config: BuildConfig) -> Scan:
     )
     if _are_oriented(tree, samples, config.task or ("oriented_boxes" if is_declared else None)):
         samples = [
-            dataclasses.replace(s, objects=tuple(map(_oriented, s.objects))) for s in samples
+            dataclasses.replace(s, objects=tuple(map(as_oriented, s.objects))) for s in samples
         ]
     scan = Scan(
         samples,
@@ -186,8 +186,3 @@ def _are_oriented(tree: Tree, samples: list[Sample], task: str | None) -> bool:
                 "task='instance_segmentation' reads them as polygons."
             )
     return True
-
-
-def _oriented(item: Annotation) -> Annotation:
-    corners = item.polygons[0] if item.polygons else corners_of(item.xyxy)
-    return dataclasses.replace(item, corners=corners, polygons=())

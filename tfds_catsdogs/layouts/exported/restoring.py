@@ -9,7 +9,8 @@ import numpy as np
 from tfds_catsdogs.base import names
 from tfds_catsdogs.base.ledger import Ledger
 from tfds_catsdogs.base.messages import some
-from tfds_catsdogs.model.samples import Annotation, Sample, Scan, corners_of
+from tfds_catsdogs.layouts.annotations.collector import as_oriented
+from tfds_catsdogs.model.samples import Annotation, Sample, Scan
 from tfds_catsdogs.model.tasks import TASKS
 from tfds_catsdogs.source.cards import NAME, Card
 from tfds_catsdogs.source.picture_index import PictureIndex
@@ -62,10 +63,12 @@ def splits_of(paths: Iterable[str], card: Card) -> dict[str, str]:
 def _with_model_marks(scan: Scan, card: Card) -> Scan:
     if not card.model_labelled:
         return scan
-    index = PictureIndex(sample.name for sample in scan.samples)
-    marked = set(map(index.get, card.model_labelled))
+    marked: set[str | None]
     if card.model_labelled == "all":  # A split that was added since is not meant.
         marked = {s.name for s in scan.samples if s.split in card.splits or not card.splits}
+    else:
+        index = PictureIndex(sample.name for sample in scan.samples)
+        marked = set(map(index.get, card.model_labelled))
     samples = [dataclasses.replace(s, is_model_labelled=s.name in marked) for s in scan.samples]
     return dataclasses.replace(scan, samples=samples)
 
@@ -85,7 +88,7 @@ def _with_task(scan: Scan, card: Card) -> Scan:
         return dataclasses.replace(scan, task="keypoints", class_names=classes)
     if card.task == "oriented_boxes" and objects and all(map(_may_be_oriented, objects)):
         samples = [
-            dataclasses.replace(sample, objects=tuple(map(_oriented, sample.objects)))
+            dataclasses.replace(sample, objects=tuple(map(as_oriented, sample.objects)))
             for sample in scan.samples
         ]
         return dataclasses.replace(scan, task="oriented_boxes", samples=samples)
@@ -95,13 +98,6 @@ def _with_task(scan: Scan, card: Card) -> Scan:
 def _may_be_oriented(item: Annotation) -> bool:
     has_four_corners = [len(ring) for ring in item.polygons] in ([], [4])
     return has_four_corners and not item.run_lengths and item.keypoints is None
-
-
-def _oriented(item: Annotation) -> Annotation:
-    if item.corners is not None:
-        return item
-    corners = item.polygons[0] if item.polygons else corners_of(item.xyxy)
-    return dataclasses.replace(item, corners=corners, polygons=())
 
 
 def _with_classes(scan: Scan, card: Card, ledger: Ledger) -> Scan:
@@ -150,8 +146,8 @@ def _with_keypoints(scan: Scan, card: Card) -> Scan:
     if is_by_name and set(own) <= set(card.keypoints):
         rows = list(map(card.keypoints.index, own))
         scan = dataclasses.replace(scan, samples=[_in_rows(s, rows, count) for s in scan.samples])
-    elif own:
-        count = count * (own == card.keypoints)  # Others were edited, and stay.
+    elif own and own != card.keypoints:
+        return scan  # They were edited, and stay.
     sizes = {len(o.keypoints) for s in scan.samples for o in s.objects if o.keypoints is not None}
     if sizes != {count}:
         return scan
